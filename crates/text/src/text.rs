@@ -1,0 +1,178 @@
+//! A borrowed string in PEP 393's layout.
+
+use std::cmp::Ordering;
+use std::fmt::{self, Write};
+use std::ops::{Range, RangeBounds};
+
+use crate::Unit;
+
+/// Borrowed code points, lone surrogates included. The slice may be wider than its content needs.
+#[derive(Clone, Copy)]
+pub enum Text<'a> {
+    Latin1(&'a [u8]),
+    Ucs2(&'a [u16]),
+    Ucs4(&'a [u32]),
+}
+
+/// Evaluates an expression with a [`Text`]'s slice, once compiled for each width.
+///
+/// ```
+/// use imugi_text::{Text, Unit, with_units};
+/// assert_eq!(with_units!(Text::Ucs2(&[1, 2]), |units| units[1].code()), 2);
+/// ```
+#[macro_export]
+macro_rules! with_units {
+    ($text:expr, |$units:ident| $body:expr) => {
+        match $text {
+            $crate::Text::Latin1($units) => $body,
+            $crate::Text::Ucs2($units) => $body,
+            $crate::Text::Ucs4($units) => $body,
+        }
+    };
+}
+
+impl<'a> Text<'a> {
+    pub const EMPTY: Text<'static> = Text::Latin1(&[]);
+
+    /// Views a Rust string, which must be ASCII.
+    #[inline]
+    pub const fn ascii(text: &'a str) -> Self {
+        debug_assert!(text.is_ascii());
+        Text::Latin1(text.as_bytes())
+    }
+
+    /// The number of code points.
+    #[inline]
+    pub fn len(self) -> usize {
+        with_units!(self, |units| units.len())
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The code point at `index`, which must be in bounds.
+    #[inline]
+    pub fn at(self, index: usize) -> u32 {
+        with_units!(self, |units| units[index].code())
+    }
+
+    #[inline]
+    pub fn get(self, index: usize) -> Option<u32> {
+        with_units!(self, |units| units.get(index).map(|unit| unit.code()))
+    }
+
+    /// The code points in `range`, which must be in bounds, at the same width.
+    #[inline]
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Text<'a> {
+        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
+        with_units!(self, |units| Unit::text(&units[bounds]))
+    }
+
+    #[inline]
+    pub fn chars(self) -> Chars<'a> {
+        Chars { text: self, rest: 0..self.len() }
+    }
+
+    /// The largest code point, or 0 if there is none.
+    pub fn max_char(self) -> u32 {
+        with_units!(self, |units| units.iter().copied().fold(0, Ord::max).code())
+    }
+
+    #[inline]
+    pub fn is_ascii(self) -> bool {
+        match self {
+            Text::Latin1(bytes) => bytes.is_ascii(),
+            _ => self.max_char() < 0x80,
+        }
+    }
+
+    pub fn starts_with(self, prefix: Text<'_>) -> bool {
+        prefix.len() <= self.len() && self.slice(..prefix.len()) == prefix
+    }
+
+    pub fn ends_with(self, suffix: Text<'_>) -> bool {
+        suffix.len() <= self.len() && self.slice(self.len() - suffix.len()..) == suffix
+    }
+}
+
+impl<'b> PartialEq<Text<'b>> for Text<'_> {
+    #[inline]
+    fn eq(&self, other: &Text<'b>) -> bool {
+        match (*self, *other) {
+            (Text::Latin1(left), Text::Latin1(right)) => left == right,
+            (Text::Ucs2(left), Text::Ucs2(right)) => left == right,
+            (Text::Ucs4(left), Text::Ucs4(right)) => left == right,
+            (left, right) => left.len() == right.len() && left.chars().eq(right.chars()),
+        }
+    }
+}
+
+impl Eq for Text<'_> {}
+
+impl PartialEq<&str> for Text<'_> {
+    fn eq(&self, other: &&str) -> bool {
+        self.chars().eq(other.chars().map(u32::from))
+    }
+}
+
+impl PartialOrd for Text<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Text<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (*self, *other) {
+            (Text::Latin1(left), Text::Latin1(right)) => left.cmp(right),
+            (Text::Ucs2(left), Text::Ucs2(right)) => left.cmp(right),
+            (Text::Ucs4(left), Text::Ucs4(right)) => left.cmp(right),
+            (left, right) => left.chars().cmp(right.chars()),
+        }
+    }
+}
+
+/// Writes U+FFFD for each surrogate.
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.chars().try_for_each(|code| out.write_char(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)))
+    }
+}
+
+impl fmt::Debug for Text<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.to_string(), out)
+    }
+}
+
+/// The code points of a [`Text`].
+#[derive(Clone)]
+pub struct Chars<'a> {
+    text: Text<'a>,
+    rest: Range<usize>,
+}
+
+impl Iterator for Chars<'_> {
+    type Item = u32;
+
+    #[inline]
+    fn next(&mut self) -> Option<u32> {
+        self.rest.next().map(|index| self.text.at(index))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.rest.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for Chars<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<u32> {
+        self.rest.next_back().map(|index| self.text.at(index))
+    }
+}
+
+impl ExactSizeIterator for Chars<'_> {}
