@@ -1,10 +1,14 @@
 //! Python's string algorithms and Unicode properties, with no knowledge of the runtime.
 //!
-//! A `str` is borrowed as a [`Text`] and built in a [`TextBuilder`]. Algorithms that `bytes` shares are generic
-//! over [`Unit`]; [`with_units!`] applies them to a `Text`.
+//! A `str` is borrowed as a [`Text`] and built in a [`TextBuilder`]. `bytes` shares the algorithms by
+//! passing [`Text::Latin1`]. [`with_units!`] reaches the slice inside a `Text`.
 
 mod builder;
+pub mod quote;
+pub mod search;
+pub mod split;
 mod text;
+pub mod unicode;
 mod unit;
 mod utf8;
 
