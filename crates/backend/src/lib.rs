@@ -1,0 +1,5 @@
+//! Turns optimised IR into machine code.
+
+mod interface;
+
+pub use interface::*;
