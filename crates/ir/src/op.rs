@@ -205,6 +205,8 @@ pub enum Op {
     Store(Place),
     /// As `Store`, with one more operand: the object that memory held, whose reference this activation takes over.
     Replace(Place),
+    /// As `Store`, of an object word, but memory gains no reference. The next `Call` in the block borrows the object.
+    Lend(Place),
     /// Gives up a reference to the operand, to memory that already holds the word.
     Give,
     /// Gains a reference to each object among the operands.
