@@ -1,0 +1,164 @@
+//! Floats to and from decimal text.
+
+use std::fmt::Write;
+use std::iter::repeat_n;
+
+use imugi_text::{Text, TextBuilder};
+
+use crate::literal::{split_sign, trim, without_underscores};
+use crate::{Error, Result, Source};
+
+/// How digits are chosen, with the precision where there is one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notation {
+    /// The fewest digits that identify the value.
+    Shortest,
+    /// `e`.
+    Exponent(usize),
+    /// `f`.
+    Fixed(usize),
+    /// `g`.
+    General(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    pub notation: Notation,
+    /// The `#` flag: keep the point, and the trailing zeros of `g`.
+    pub alternate: bool,
+    /// Whether a whole number still looks like a float, as in `1.0`.
+    pub point_zero: bool,
+    pub uppercase: bool,
+}
+
+impl Style {
+    pub const REPR: Self = Self { point_zero: true, ..Self::new(Notation::Shortest) };
+
+    pub const fn new(notation: Notation) -> Self {
+        Self { notation, alternate: false, point_zero: false, uppercase: false }
+    }
+}
+
+/// No float has a non-zero digit past this many places.
+const EXACT_PLACES: usize = 1100;
+
+/// `repr(value)`.
+pub fn repr(value: f64) -> String {
+    let mut buffer = zmij::Buffer::new();
+    if (1e-4..1e15).contains(&value.abs()) {
+        return buffer.format_finite(value).to_owned();
+    }
+    to_string(value, Style::REPR)
+}
+
+/// Appends `repr(value)`.
+pub fn push_repr(out: &mut TextBuilder, value: f64) {
+    if (1e-4..1e15).contains(&value.abs()) {
+        out.push_text(Text::ascii(zmij::Buffer::new().format_finite(value)));
+    } else {
+        out.push_str(&to_string(value, Style::REPR));
+    }
+}
+
+/// The value in a given style, with a minus if it is negative.
+pub fn to_string(value: f64, style: Style) -> String {
+    let mut text = magnitude_to_string(value, style);
+    if value.is_sign_negative() && !value.is_nan() {
+        text.insert(0, '-');
+    }
+    text
+}
+
+pub(crate) fn magnitude_to_string(value: f64, style: Style) -> String {
+    let value = value.abs();
+    let scientific = |places: usize| Digits::read(&format!("{value:.*e}", places.min(EXACT_PLACES)));
+    let mut text = match style.notation {
+        _ if value.is_nan() => "nan".to_owned(),
+        _ if value.is_infinite() => "inf".to_owned(),
+        Notation::Fixed(places) => {
+            let mut text = format!("{value:.*}", places.min(EXACT_PLACES));
+            text.extend(repeat_n('0', places.saturating_sub(EXACT_PLACES)));
+            text.extend((places == 0 && style.alternate).then_some('.'));
+            text
+        }
+        Notation::Exponent(places) => scientific(places).lay_out(true, places + 1, style),
+        Notation::General(precision) => {
+            let precision = precision.max(1);
+            let digits = scientific(precision - 1);
+            let plain = -4..precision as i64 - i64::from(style.point_zero);
+            digits.lay_out(!plain.contains(&digits.exponent), if style.alternate { precision } else { 1 }, style)
+        }
+        Notation::Shortest => {
+            let digits = Digits::read(zmij::Buffer::new().format_finite(value));
+            digits.lay_out(!(-4..16).contains(&digits.exponent), 1, style)
+        }
+    };
+    if style.uppercase {
+        text.make_ascii_uppercase();
+    }
+    text
+}
+
+/// Significant digits, without zeros at either end, and the power of ten of the first.
+struct Digits {
+    digits: String,
+    exponent: i64,
+}
+
+impl Digits {
+    fn read(text: &str) -> Self {
+        let (coefficient, power) = text.split_once('e').unwrap_or((text, "0"));
+        let (whole, fraction) = coefficient.split_once('.').unwrap_or((coefficient, ""));
+        let mut digits = [whole, fraction].concat();
+        let Some(first) = digits.find(|digit| digit != '0') else { return Self { digits: String::new(), exponent: 0 } };
+        digits.truncate(digits.trim_end_matches('0').len());
+        digits.drain(..first);
+        let power: i64 = power.parse().expect("the formatter writes a valid exponent");
+        Self { digits, exponent: power + whole.len() as i64 - 1 - first as i64 }
+    }
+
+    /// Writes at least `significant` digits.
+    fn lay_out(&self, scientific: bool, significant: usize, style: Style) -> String {
+        let first_place = if scientific { 0 } else { self.exponent };
+        let (leading_zeros, whole) = ((-first_place).max(0) as usize, first_place.max(0) as usize + 1);
+        let shortest = whole + usize::from(style.point_zero && !scientific);
+        let len = (leading_zeros + self.digits.len().max(significant)).max(shortest);
+        let mut text = String::with_capacity(len + 8);
+        text.extend(repeat_n('0', leading_zeros));
+        text.push_str(&self.digits);
+        text.extend(repeat_n('0', len - text.len()));
+        if len > whole || style.alternate {
+            text.insert(whole, '.');
+        }
+        if scientific {
+            write!(text, "e{:+03}", self.exponent).expect("a String accepts any text");
+        }
+        text
+    }
+}
+
+/// `float(source)`.
+pub fn parse<'a>(source: impl Into<Source<'a>>) -> Result<f64> {
+    let source = source.into();
+    without_underscores(trim(&source.to_ascii()), u8::is_ascii_digit)
+        .and_then(|text| text.parse().ok())
+        .ok_or_else(|| Error::value(format!("could not convert string to float: {}", source.repr())))
+}
+
+/// Reads the longest float at the start of `text`, and returns what follows.
+pub(crate) fn parse_prefix(text: &str) -> Option<(f64, &str)> {
+    fn skip_digits(text: &str) -> &str {
+        text.trim_start_matches(|character: char| character.is_ascii_digit())
+    }
+    let body = split_sign(text).1;
+    let starts_with = |word: &&str| body.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let rest = if let Some(word) = ["infinity", "inf", "nan"].into_iter().find(starts_with) {
+        &body[word.len()..]
+    } else {
+        let rest = skip_digits(body);
+        let rest = rest.strip_prefix('.').map_or(rest, skip_digits);
+        let power = rest.strip_prefix(['e', 'E']).map(|power| split_sign(power).1);
+        power.filter(|power| skip_digits(power).len() < power.len()).map_or(rest, skip_digits)
+    };
+    Some((text[..text.len() - rest.len()].parse().ok()?, rest))
+}
