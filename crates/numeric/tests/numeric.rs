@@ -50,6 +50,7 @@ fn rounding_and_division_follow_python() {
     assert_eq!(float::div_mod(-7.0, 2.0), Ok((-4.0, 1.0)));
     assert_eq!(int::div_mod_i64(7, -2), Some((-4, -1)));
     assert_eq!(int::pow_mod(&38.into(), &(-1).into(), &97.into()), Ok(23.into()));
+    assert_eq!(int::shift_left(&IBig::ONE, &(1u64 << 63).into()).unwrap_err().message, "too many digits in integer");
     assert_eq!(float::pow(-8.0, 0.5), Ok(None));
     assert_eq!([1e16, 1e-5, -0.0].map(float::repr), ["1e+16", "1e-05", "-0.0"]);
 }

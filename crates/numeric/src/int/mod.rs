@@ -151,7 +151,7 @@ fn shift_count(count: &IBig) -> Result<usize> {
 pub fn shift_left(value: &IBig, count: &IBig) -> Result<IBig> {
     match shift_count(count)? {
         _ if value.is_zero() => Ok(IBig::ZERO),
-        usize::MAX => Err(Error::overflow("too many digits in integer")),
+        count if count >= isize::MAX as usize => Err(Error::overflow("too many digits in integer")),
         count if count as u64 > MAX_BITS => Err(Error::MEMORY),
         count => Ok(value << count),
     }
