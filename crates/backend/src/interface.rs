@@ -62,14 +62,14 @@ pub enum Source {
 }
 
 /// An object whose allocation was removed.
-#[derive(Debug)]
+#[derive(PartialEq, Debug)]
 pub struct Virtual {
     /// Only `page_offset` and `prefix` apply: the fields are those below.
     pub layout: Layout,
     pub fields: Vec<(Place, Source)>,
 }
 
-#[derive(Debug)]
+#[derive(PartialEq, Debug)]
 pub struct FrameMap {
     pub tag: u32,
     pub slots: Vec<Source>,
@@ -87,12 +87,13 @@ pub enum ExitKind {
     Call { return_address: u32, landing: u32 },
 }
 
-#[derive(Debug)]
+#[derive(PartialEq, Debug)]
 pub struct ExitMap {
     pub kind: ExitKind,
     pub reason: u32,
     /// Outermost first.
     pub frames: Vec<FrameMap>,
+    /// Each comes after those that its fields refer to.
     pub virtuals: Vec<Virtual>,
     /// The words (perhaps null or immediate) to which the activation holds one reference each, to be released.
     pub owned: Vec<Location>,

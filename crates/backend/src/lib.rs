@@ -1,5 +1,11 @@
 //! Turns optimised IR into machine code.
 
+mod backend;
+mod executable;
+mod exit_map;
 mod interface;
+mod x64;
 
+pub use backend::{Backend, Stubs};
+pub use executable::Executable;
 pub use interface::*;

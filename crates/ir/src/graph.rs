@@ -1,10 +1,9 @@
 //! Blocks, instructions and the interpreter states that exits rebuild.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use crate::{Layout, LayoutId, Op, Repr};
+use crate::{Kinds, Layout, LayoutId, Op, Repr};
 
 /// An instruction, and the value that it defines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -78,8 +77,19 @@ pub struct Singletons {
     pub float_type: u64,
 }
 
-/// A function with a reducible control-flow graph. Block 0 is the entry.
-#[derive(Debug)]
+/// The references that the activation holds, as the ownership pass found them.
+#[derive(Clone, Default, Debug)]
+pub struct Ownership {
+    /// At each instruction's exit.
+    pub at_node: HashMap<Node, Vec<Node>>,
+    /// At each `Exit` terminator.
+    pub at_end: HashMap<BlockId, Vec<Node>>,
+    /// The parameters that take over a reference to their arguments.
+    pub params: HashSet<Node>,
+}
+
+/// A function with a reducible control-flow graph. Block 0 is the entry, and has no predecessor.
+#[derive(Clone, Debug)]
 pub struct Graph {
     pub blocks: Vec<Block>,
     pub nodes: Vec<Instruction>,
@@ -87,6 +97,8 @@ pub struct Graph {
     pub layouts: Vec<Layout>,
     pub scratch_size: u32,
     pub singletons: Singletons,
+    /// `None` until the graph is optimised.
+    pub ownership: Option<Ownership>,
     constants: HashMap<(u64, Repr), Node>,
 }
 
@@ -99,7 +111,8 @@ impl Graph {
             layouts: Vec::new(),
             scratch_size: 0,
             singletons,
-            constants: HashMap::new(),
+            ownership: None,
+            constants: HashMap::default(),
         }
     }
 
@@ -150,6 +163,161 @@ impl Graph {
 
     pub fn terminate(&mut self, block: BlockId, terminator: Terminator) {
         self.blocks[block.0 as usize].terminator = Some(terminator);
+    }
+
+    pub fn block(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+
+    pub fn block_mut(&mut self, block: BlockId) -> &mut Block {
+        &mut self.blocks[block.index()]
+    }
+
+    pub fn state(&self, state: StateId) -> &State {
+        &self.states[state.0 as usize]
+    }
+
+    pub fn layout(&self, layout: LayoutId) -> &Layout {
+        &self.layouts[layout.0 as usize]
+    }
+
+    pub fn terminator(&self, block: BlockId) -> &Terminator {
+        self.block(block).terminator.as_ref().expect("reachable blocks are terminated")
+    }
+
+    pub fn successors(&self, block: BlockId) -> SmallVec<[BlockId; 2]> {
+        match self.block(block).terminator {
+            Some(Terminator::Jump(ref edge)) => [edge.target].into_iter().collect(),
+            Some(Terminator::Branch { if_true, if_false, .. }) => [if_true, if_false].into(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// What a block passes to its successor's parameters.
+    pub fn arguments(&self, block: BlockId) -> &[Node] {
+        match self.terminator(block) {
+            Terminator::Jump(edge) => &edge.arguments,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn arguments_mut(&mut self, block: BlockId) -> &mut Vec<Node> {
+        match &mut self.block_mut(block).terminator {
+            Some(Terminator::Jump(edge)) => &mut edge.arguments,
+            _ => unreachable!("only jumps lead to parameters and merges"),
+        }
+    }
+
+    /// A constant's bits.
+    pub fn bits(&self, node: Node) -> Option<u64> {
+        match self[node].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The forms that a node may take anywhere; none unless it is an object.
+    pub fn kinds(&self, node: Node) -> Kinds {
+        let Repr::Object(declared) = self[node].repr else { return Kinds(0) };
+        match self.bits(node) {
+            None => declared,
+            Some(0) => Kinds::NULL,
+            Some(word) if word & 1 == 1 => Kinds::INT,
+            Some(word) if word & 3 == 2 => Kinds::FLOAT,
+            Some(word) if word == self.singletons.true_word || word == self.singletons.false_word => Kinds::IMMORTAL,
+            Some(_) if declared.intersects(Kinds::POINTER) => declared.within(Kinds::POINTER),
+            Some(_) => Kinds::POINTER,
+        }
+    }
+
+    /// Visits the values that a state and its callers need, looking through recipes.
+    pub fn visit_state(&self, state: StateId, visit: &mut impl FnMut(Node)) {
+        let mut next = Some(state);
+        while let Some(state) = next {
+            self.visit_slots(&self.state(state).slots, visit);
+            next = self.state(state).caller;
+        }
+    }
+
+    fn visit_slots(&self, slots: &[Node], visit: &mut impl FnMut(Node)) {
+        for &slot in slots {
+            if self[slot].op.is_recipe() { self.visit_slots(&self[slot].operands, visit) } else { visit(slot) }
+        }
+    }
+
+    /// Visits an instruction's operands and what its exit needs.
+    pub fn visit_uses(&self, node: Node, visit: &mut impl FnMut(Node)) {
+        self[node].operands.iter().for_each(|&operand| visit(operand));
+        if let Some(exit) = self[node].exit {
+            self.visit_state(exit.state, visit);
+        }
+    }
+
+    pub fn visit_terminator_uses(&self, block: BlockId, visit: &mut impl FnMut(Node)) {
+        let terminator = self.terminator(block);
+        terminator.operands().iter().for_each(|&operand| visit(operand));
+        if let Terminator::Exit(exit) = terminator {
+            self.visit_state(exit.state, visit);
+        }
+    }
+}
+
+impl Node {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl BlockId {
+    pub const ENTRY: BlockId = BlockId(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Instruction {
+    /// Whether a reference to the operand at this position is given away, if it is an object.
+    pub fn consumes(&self, position: usize) -> bool {
+        match self.op {
+            Op::Store(place) | Op::Replace(place) => position == 1 + usize::from(place.indexed),
+            Op::Give | Op::New(_) => true,
+            Op::Call(call) => u32::from(call.consumes) >> position & 1 == 1,
+            _ => false,
+        }
+    }
+
+    /// Whether an object result comes with a reference.
+    pub fn makes_reference(&self) -> bool {
+        match self.op {
+            Op::Take(_) | Op::New(_) | Op::BoxInt | Op::BoxFloat => true,
+            Op::Call(call) => !call.borrowed_result,
+            _ => false,
+        }
+    }
+}
+
+impl Terminator {
+    pub fn operands(&self) -> &[Node] {
+        match self {
+            Terminator::Jump(edge) => &edge.arguments,
+            Terminator::Branch { condition: node, .. } | Terminator::Return(node) => std::slice::from_ref(node),
+            Terminator::Exit(_) => &[],
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Node] {
+        match self {
+            Terminator::Jump(edge) => &mut edge.arguments,
+            Terminator::Branch { condition: node, .. } | Terminator::Return(node) => std::slice::from_mut(node),
+            Terminator::Exit(_) => &mut [],
+        }
+    }
+}
+
+impl std::ops::IndexMut<Node> for Graph {
+    fn index_mut(&mut self, node: Node) -> &mut Instruction {
+        &mut self.nodes[node.index()]
     }
 }
 

@@ -24,6 +24,27 @@ impl Kinds {
     /// Anything but null.
     pub const VALUE: Kinds = Kinds(62);
     pub const ANY: Kinds = Kinds(63);
+    pub const COUNTED: Kinds = Kinds(16 | 32);
+
+    pub fn intersects(self, other: Kinds) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn is_counted(self) -> bool {
+        self.intersects(Kinds::COUNTED)
+    }
+
+    pub fn with(self, other: Kinds) -> Kinds {
+        Kinds(self.0 | other.0)
+    }
+
+    pub fn within(self, other: Kinds) -> Kinds {
+        Kinds(self.0 & other.0)
+    }
+
+    pub fn without(self, other: Kinds) -> Kinds {
+        Kinds(self.0 & !other.0)
+    }
 }
 
 /// How a value is held.
@@ -34,6 +55,17 @@ pub enum Repr {
     Int,
     Float,
     Object(Kinds),
+}
+
+impl Repr {
+    pub fn is_object(self) -> bool {
+        matches!(self, Repr::Object(_))
+    }
+
+    /// Forgets what is known about an object.
+    pub fn widened(self) -> Repr {
+        if self.is_object() { Repr::Object(Kinds::ANY) } else { self }
+    }
 }
 
 /// Wrapping operations. Shift counts are in `0..64`; divisors are not 0, and not -1 when the dividend is `i64::MIN`.
@@ -94,7 +126,18 @@ pub enum Width {
     F32,
 }
 
-/// A class of memory. Accesses in different regions never alias, nor do unindexed ones at different offsets.
+impl Width {
+    pub fn size(self) -> i32 {
+        match self {
+            Width::U8 | Width::I8 => 1,
+            Width::U16 | Width::I16 => 2,
+            Width::U32 | Width::I32 | Width::F32 => 4,
+            Width::Word | Width::Size => 8,
+        }
+    }
+}
+
+/// A class of memory, numbered below 64. Accesses in different regions never alias, nor do unindexed ones at different offsets.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Region(pub u8);
 
@@ -221,9 +264,94 @@ pub enum Op {
     /// that a finaliser can run at once by taking the exit.
     Boundary,
 
-    /// Adds a reference. Only the ownership pass makes these.
-    Retain,
-    /// Drops a reference, and exits (if it has an exit) when that queues a finaliser. Only the ownership pass makes
-    /// these.
-    Release,
+    // Only passes make the rest.
+    /// `BoxInt` of an integer that is known to have an immediate form.
+    TagInt,
+    /// A box that an exit makes. It belongs to no block, and only states and virtual objects refer to it.
+    Deferred(Boxing),
+    /// An object that an exit makes, with one operand for each field. It belongs to no block either.
+    Virtual(LayoutId),
+    /// Adds a reference to a word of these kinds. If none is counted, this only balances the verifier's books.
+    Retain(Kinds),
+    /// Drops a reference, and exits (if it has an exit) when that queues a finaliser. Further operands are borrowed
+    /// words: it exits still holding the reference, rather than free one of them.
+    Release(Kinds),
+    /// Drops a reference that is not the last.
+    Decrement(Kinds),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Boxing {
+    Int,
+    Float,
+    Bool,
+}
+
+impl Op {
+    pub fn boxing(self) -> Option<Boxing> {
+        match self {
+            Op::BoxInt | Op::TagInt => Some(Boxing::Int),
+            Op::BoxFloat => Some(Boxing::Float),
+            Op::BoxBool => Some(Boxing::Bool),
+            _ => None,
+        }
+    }
+
+    /// Whether this describes something for exits to make, and is never executed.
+    pub fn is_recipe(self) -> bool {
+        matches!(self, Op::Deferred(_) | Op::Virtual(_))
+    }
+
+    /// The words for which an unboxing instruction may succeed.
+    pub fn accepted_kinds(self) -> Kinds {
+        let floats = Kinds::FLOAT.with(Kinds::IMMORTAL).with(Kinds::LEAF);
+        match self {
+            Op::UnboxInt => Kinds::INT,
+            Op::UnboxFloat => floats,
+            Op::UnboxNumber => floats.with(Kinds::INT),
+            _ => Kinds::ANY,
+        }
+    }
+
+    pub fn reenters(self) -> bool {
+        matches!(self, Op::Call(Call { effects: Effects::Reenters { .. }, .. }))
+    }
+
+    /// Whether this is a check, and so must have an exit.
+    pub fn needs_exit(self) -> bool {
+        matches!(
+            self,
+            Op::Checked(_)
+                | Op::FloatToInt
+                | Op::UnboxInt
+                | Op::UnboxFloat
+                | Op::UnboxNumber
+                | Op::Guard(_)
+                | Op::Poll
+                | Op::Boundary
+                | Op::Call(Call { effects: Effects::Reenters { checked: true }, .. })
+        )
+    }
+}
+
+impl Boxing {
+    pub fn op(self) -> Op {
+        match self {
+            Boxing::Int => Op::BoxInt,
+            Boxing::Float => Op::BoxFloat,
+            Boxing::Bool => Op::BoxBool,
+        }
+    }
+
+    pub fn boxed(self) -> Repr {
+        Repr::Object(match self {
+            Boxing::Int => Kinds::INT.with(Kinds::LEAF),
+            Boxing::Float => Kinds::FLOAT.with(Kinds::LEAF),
+            Boxing::Bool => Kinds::IMMORTAL,
+        })
+    }
+
+    pub fn unboxed(self) -> Repr {
+        if self == Boxing::Float { Repr::Float } else { Repr::Int }
+    }
 }
