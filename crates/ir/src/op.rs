@@ -210,6 +210,7 @@ pub enum Op {
     /// An address within `Graph::scratch_size` bytes of the native frame.
     Scratch(u32),
 
+    /// An object operand stands for its word.
     Int(IntOp),
     /// `Add`, `Sub`, `Mul` or `Shl`, which exits if the result does not fit 64 bits.
     Checked(IntOp),

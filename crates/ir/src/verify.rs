@@ -82,7 +82,8 @@ fn is_well_typed(graph: &Graph, node: Node) -> bool {
     };
     match (graph[node].op, &operands[..], result) {
         (Op::Vm | Op::Frame | Op::StackPointer | Op::Scratch(_), [], Int)
-        | (Op::Int(_) | Op::Checked(IntOp::Add | IntOp::Sub | IntOp::Mul | IntOp::Shl), [Int, Int], Int)
+        | (Op::Int(_), [Int | Object(_), Int | Object(_)], Int)
+        | (Op::Checked(IntOp::Add | IntOp::Sub | IntOp::Mul | IntOp::Shl), [Int, Int], Int)
         | (Op::Float(_), [Float, Float], Float)
         | (Op::FloatUnary(_), [Float], Float)
         | (Op::IntToFloat, [Int], Float)

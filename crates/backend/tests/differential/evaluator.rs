@@ -56,7 +56,11 @@ impl Evaluator<'_> {
                     edge.target
                 }
                 &Terminator::Branch { condition, if_true, if_false } => {
-                    if self.values[condition.index()] != 0 { if_true } else { if_false }
+                    if self.values[condition.index()] != 0 {
+                        if_true
+                    } else {
+                        if_false
+                    }
                 }
                 Terminator::Return(value) => {
                     return Some(Ending { reason: None, world: self.runtime.world(&[(0, self.all(&[*value]))]) });
@@ -143,7 +147,9 @@ impl Evaluator<'_> {
             }
             Op::BoxBool => self.runtime.object([runtime::FALSE, runtime::TRUE][operands[0] as usize]),
             Op::UnboxInt => self.unbox_int(node, operands[0]).ok_or(Stop::Exit)? as u64,
-            Op::UnboxFloat | Op::UnboxNumber if self.runtime.is(operands[0], runtime::FLOAT) => runtime::field(operands[0], 16),
+            Op::UnboxFloat | Op::UnboxNumber if self.runtime.is(operands[0], runtime::FLOAT) => {
+                runtime::field(operands[0], 16)
+            }
             Op::UnboxFloat => word_to_float(operands[0]).ok_or(Stop::Exit)?.to_bits(),
             Op::UnboxNumber => {
                 let converted = self.unbox_int(node, operands[0]).map(|int| int as f64);
@@ -162,7 +168,9 @@ impl Evaluator<'_> {
                 object
             }
             Op::Call(call) => match (call.effects, &operands[1..]) {
-                (Effects::Pure, &[a, b, c, d, e, f, ..]) => runtime::mix(a, b, c, d, e, f, float(7), float(8)).to_bits(),
+                (Effects::Pure, &[a, b, c, d, e, f, ..]) => {
+                    runtime::mix(a, b, c, d, e, f, float(7), float(8)).to_bits()
+                }
                 (Effects::Writes(_), &[_, observed]) => runtime::swap_items(self.runtime, observed),
                 (_, arguments) => {
                     self.runtime.call_state = self.frames(instruction.exit.unwrap().state);

@@ -13,7 +13,7 @@ const TUPLE: usize = 8;
 const ANYTHING: [usize; 2] = [9, 10];
 const BOOL: usize = 11;
 const COUNTERS: usize = 12;
-const STATEMENTS: u8 = 24;
+const STATEMENTS: u8 = 27;
 const FIELD_REGION: Region = Region(2);
 const ITEM_REGION: Region = Region(3);
 const INTEGERS: [i64; 14] = [0, 1, 1, 2, 3, -1, 5, 7, 8, -13, 255, 1000003, 0xffff_ffff, (1 << 61) + 5];
@@ -44,7 +44,8 @@ pub fn generate(seed: u64, runtime: &Runtime) -> Graph {
     let repertoire = (0..random.u8(3..30)).map(|_| random.u8(..STATEMENTS)).collect();
     let graph = Graph::new(runtime.singletons());
     let (block, state) = (BlockId::ENTRY, StateId(0));
-    let mut this = Generator { graph, runtime, random, repertoire, block, slots: vec![], state, caller: None, loops: 0 };
+    let mut this =
+        Generator { graph, runtime, random, repertoire, block, slots: vec![], state, caller: None, loops: 0 };
     this.graph.scratch_size = if seed.is_multiple_of(16) { 10_000 } else { 32 };
     for slot in 0..SLOTS {
         let frame = this.pure(Op::Frame, Repr::Int, &[]);
@@ -187,7 +188,8 @@ impl Generator<'_> {
             5 | 6 => (relation, self.float(), self.float()),
             7 => (self.choose(&CONDITIONS[..2]), self.slot(&[0, 1, 5, 6, 7, 9, 11]), self.slot(&[0, 2, 5, 6, 7, 11])),
             8 => {
-                let (kinds, word) = (self.choose(&[Kinds::INT, Kinds::FLOAT, Kinds::POINTER, Kinds::NULL]), self.anything());
+                let (kinds, word) =
+                    (self.choose(&[Kinds::INT, Kinds::FLOAT, Kinds::POINTER, Kinds::NULL]), self.anything());
                 return self.pure(Op::Is(kinds), Repr::Int, &[word]);
             }
             9 => (Condition::NotEqual, self.arithmetic(), self.constant(0)),
@@ -203,7 +205,8 @@ impl Generator<'_> {
         let object = self.slot(slots);
         let is_pointer = self.pure(Op::Is(Kinds::POINTER), Repr::Int, &[object]);
         self.checked(Op::Guard(true), Repr::Void, &[is_pointer]);
-        let (actual, expected) = (self.pure(Op::Load(word(8, Region::IMMUTABLE)), OBJECT, &[object]), self.singleton(class));
+        let (actual, expected) =
+            (self.pure(Op::Load(word(8, Region::IMMUTABLE)), OBJECT, &[object]), self.singleton(class));
         let is_expected = self.compare(Condition::Equal, actual, expected);
         self.checked(Op::Guard(true), Repr::Void, &[is_expected]);
         object
@@ -348,7 +351,11 @@ impl Generator<'_> {
                 let (vm, scratch) = (self.pure(Op::Vm, Repr::Int, &[]), self.pure(Op::Scratch(8), Repr::Int, &[]));
                 let (lent, stack_pointer) = (self.anything(), self.pure(Op::StackPointer, Repr::Int, &[]));
                 self.pure(Op::Lend(word(0, Region::VOLATILE)), Repr::Void, &[scratch, lent]);
-                self.pure(Op::Store(word(runtime::STACK_POINTER_OFFSET, Region::VOLATILE)), Repr::Void, &[vm, stack_pointer]);
+                self.pure(
+                    Op::Store(word(runtime::STACK_POINTER_OFFSET, Region::VOLATILE)),
+                    Repr::Void,
+                    &[vm, stack_pointer],
+                );
                 let arguments = [vm, self.anything(), self.anything(), scratch];
                 // The slot that takes the result is dead during the call.
                 let home = self.choose(&ANYTHING);
@@ -395,6 +402,28 @@ impl Generator<'_> {
                         self.set_int(value);
                     }
                 }
+            }
+            // Updates a float attribute while it may be borrowed through another name.
+            23 | 24 => {
+                let place = word(FIELDS[2], FIELD_REGION);
+                let alias = self.typed(&INSTANCES, runtime::INSTANCE);
+                let borrowed = self.pure(Op::Load(place), OBJECT, &[alias]);
+                self.set(&ANYTHING, borrowed);
+                self.boundary();
+                let object = self.typed(&INSTANCES, runtime::INSTANCE);
+                let old = self.pure(Op::Load(place), OBJECT, &[object]);
+                let old = self.checked(Op::UnboxFloat, Repr::Float, &[old]);
+                let doubled = self.pure(Op::Float(FloatOp::Add), Repr::Float, &[old, old]);
+                let boxed = self.checked(Op::BoxFloat, OBJECT, &[doubled]);
+                self.replace(place, &[object], boxed);
+            }
+            25 => {
+                let (frame, value) = (self.pure(Op::Frame, Repr::Int, &[]), self.anything());
+                let place = word(0, Region::VOLATILE);
+                self.pure(Op::Lend(place), Repr::Void, &[frame, value]);
+                self.pure(Op::Give, Repr::Void, &[value]);
+                let taken = self.pure(Op::Take(place), OBJECT, &[frame]);
+                self.set(&ANYTHING, taken);
             }
             // An inlined call, whose caller keeps its old slots.
             _ if depth > 0 => {

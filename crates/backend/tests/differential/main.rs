@@ -18,11 +18,13 @@ fn run(backend: &Backend, runtime: &mut Runtime, graph: &imugi_ir::Graph, world:
     let expected = evaluator::evaluate(graph, runtime);
     runtime.reset(world, true);
     // SAFETY: this is the stub's documented signature.
-    let enter: extern "C" fn(*mut Runtime, *mut u64, usize) -> u64 = unsafe { std::mem::transmute(backend.stubs().enter) };
+    let enter: extern "C" fn(*mut Runtime, *mut u64, usize) -> u64 =
+        unsafe { std::mem::transmute(backend.stubs().enter) };
     let result = enter(runtime, runtime.frame.as_mut_ptr(), runtime.code);
-    let (kind, ending) = runtime.ending.take().unwrap_or_else(|| {
-        (ExitKind::Guard, Ending { reason: None, world: runtime.world(&[(0, vec![result])]) })
-    });
+    let (kind, ending) = runtime
+        .ending
+        .take()
+        .unwrap_or_else(|| (ExitKind::Guard, Ending { reason: None, world: runtime.world(&[(0, vec![result])]) }));
     runtime.release(result);
     runtime.audit();
     let may_interrupt = kind == ExitKind::Interrupt || ending.world.contains("NaN");

@@ -99,8 +99,12 @@ fn clobber_floats() {
     // SAFETY: the block declares everything that it writes.
     unsafe {
         std::arch::asm!(
-            ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "pcmpeqd xmm\\n, xmm\\n", ".endr",
-            ".irp r,rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11", "mov \\r, -1", ".endr",
+            ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+            "pcmpeqd xmm\\n, xmm\\n",
+            ".endr",
+            ".irp r,rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11",
+            "mov \\r, -1",
+            ".endr",
             "movaps xmm0, [rsp]",
             clobber_abi("C")
         );
@@ -331,7 +335,8 @@ impl Runtime {
             virtuals.push(object);
         }
         let frames = exits[index].frames.iter();
-        let frames = frames.map(|frame| (frame.tag, frame.slots.iter().map(|&slot| make(self, slot, &virtuals)).collect()));
+        let frames =
+            frames.map(|frame| (frame.tag, frame.slots.iter().map(|&slot| make(self, slot, &virtuals)).collect()));
         let frames = frames.collect();
         virtuals.into_iter().for_each(|object| self.release(object));
         self.exits = exits;

@@ -230,8 +230,17 @@ impl Pass<'_> {
     /// The exit of the boundary that begins a jump's target, in terms of the jump's arguments.
     fn exit_on(&mut self, edge: &Edge) -> Option<Exit> {
         let target = self.graph.block(edge.target);
-        let first = &self.graph[*target.body.first()?];
-        let exit = first.exit.filter(|_| first.op == Op::Boundary)?;
+        let mut body = target.body.iter().map(|&node| &self.graph[node]);
+        let exit = body.clone().find(|instruction| instruction.op == Op::Boundary)?.exit?;
+        // The checks for NaN parameters may come first.
+        let first = body.find(|instruction| match instruction.op {
+            Op::Compare(_) => false,
+            Op::Guard(_) => instruction.exit != Some(exit),
+            _ => true,
+        })?;
+        if first.op != Op::Boundary {
+            return None;
+        }
         let params = target.params.clone();
         let state = StateCopier::default().copy(self.graph, exit.state, &mut |_, slot| {
             params.iter().position(|&param| param == slot).map_or(slot, |position| edge.arguments[position])

@@ -14,6 +14,7 @@ impl Simplifier<'_> {
         let operands = self.graph[node].operands.clone();
         let float = |position: usize| self.graph.bits(operands[position]).map(f64::from_bits);
         let value = match op {
+            Op::Int(_) if operands.iter().any(|&operand| self.graph[operand].repr.is_object()) => None,
             Op::Int(op) => self.fold_int(node, op),
             Op::Checked(op) => return self.fold_checked(node, op),
             Op::Float(op) => match (float(0), float(1)) {
