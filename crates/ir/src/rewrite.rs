@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::{BlockId, Cfg, Graph, Node, Op, State, StateId, Terminator};
+use crate::{BlockId, Cfg, Edge, Exit, Graph, Node, Op, State, StateId, Terminator};
 
 /// Values to be replaced throughout a graph.
 #[derive(Default)]
@@ -121,6 +121,39 @@ impl StateCopier {
         self.recipes.insert(slot, copy);
         copy
     }
+}
+
+/// The exit that describes the start of a block. Only boxes of its parameters, which no state refers to, and their
+/// checks for NaN may come before that boundary.
+pub(crate) fn first_boundary(graph: &Graph, block: BlockId) -> Option<Exit> {
+    let body = &graph.block(block).body;
+    let is_nan_check = |node: Node| match (graph[node].op, &graph[node].operands[..]) {
+        (Op::Compare(_), [left, right]) => left == right,
+        _ => false,
+    };
+    let length = body.iter().position(|&node| match graph[node].op {
+        Op::Guard(_) => !is_nan_check(graph[node].operands[0]),
+        op => op.boxing().is_none() && !is_nan_check(node),
+    })?;
+    let exit = graph[body[length]].exit.filter(|_| graph[body[length]].op == Op::Boundary)?;
+    let mut is_independent = true;
+    if length != 0 {
+        graph.visit_state(exit.state, &mut |slot| is_independent &= !body[..length].contains(&slot));
+    }
+    is_independent.then_some(exit)
+}
+
+/// The exit that describes the start of a jump's target, in terms of the jump's arguments.
+pub(crate) fn exit_on(graph: &mut Graph, edge: &Edge) -> Option<Exit> {
+    let exit = first_boundary(graph, edge.target)?;
+    let params = graph.block(edge.target).params.iter().copied();
+    let arguments: HashMap<Node, Node> = params.zip(edge.arguments.iter().copied()).collect();
+    let state = StateCopier::default().copy(graph, exit.state, &mut |graph, slot| {
+        let Some(&argument) = arguments.get(&slot) else { return slot };
+        let Some(boxing) = graph[argument].op.boxing() else { return argument };
+        graph.add_node(Op::Deferred(boxing), boxing.boxed(), &[graph[argument].operands[0]], None)
+    });
+    Some(Exit { state, ..exit })
 }
 
 /// Drops a block's other parameters, and their arguments.

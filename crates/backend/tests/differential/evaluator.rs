@@ -13,7 +13,8 @@ pub struct Expectation {
     /// Where compiled code may leave although nothing is wrong.
     pub optional: HashSet<Ending>,
     /// Where it may leave for an interrupt or a NaN.
-    pub boundaries: HashSet<Ending>,
+    pub boundaries: HashSet<String>,
+    pub has_nan: bool,
 }
 
 struct Evaluator<'a> {
@@ -141,6 +142,7 @@ impl Evaluator<'_> {
             Op::BoxInt => self.runtime.boxed_int(int(0)),
             Op::BoxFloat => {
                 if float(0).is_nan() {
+                    self.expectation.has_nan = true;
                     self.may_exit(node);
                 }
                 self.runtime.boxed_float(float(0))
@@ -185,7 +187,7 @@ impl Evaluator<'_> {
             Op::Guard(_) | Op::Give => 0,
             Op::Poll | Op::Boundary => {
                 let ending = self.ending(instruction.exit.unwrap());
-                self.expectation.boundaries.insert(ending);
+                self.expectation.boundaries.insert(ending.world);
                 0
             }
             op => unreachable!("{op} is never built"),

@@ -27,11 +27,15 @@ fn run(backend: &Backend, runtime: &mut Runtime, graph: &imugi_ir::Graph, world:
         .unwrap_or_else(|| (ExitKind::Guard, Ending { reason: None, world: runtime.world(&[(0, vec![result])]) }));
     runtime.release(result);
     runtime.audit();
-    let may_interrupt = kind == ExitKind::Interrupt || ending.world.contains("NaN");
-    if expected.optional.contains(&ending) || (may_interrupt && expected.boundaries.contains(&ending)) {
+    let may_interrupt = kind == ExitKind::Interrupt || expected.has_nan;
+    if expected.ending.as_ref() == Some(&ending) {
+        return true;
+    }
+    if expected.optional.contains(&ending) || (may_interrupt && expected.boundaries.contains(&ending.world)) {
         return false;
     }
-    expected.ending.inspect(|expected| assert_eq!(ending, *expected)).is_some()
+    assert!(expected.ending.is_none(), "expected {:?}, got {ending:?}", expected.ending);
+    false
 }
 
 #[test]

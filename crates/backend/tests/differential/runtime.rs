@@ -368,7 +368,7 @@ extern "C" fn destroy(runtime: &mut Runtime, object: u64) -> u64 {
 
 extern "C" fn poll(runtime: &mut Runtime) -> u64 {
     clobber_floats();
-    (runtime.cells % 29 == 0).into()
+    runtime.cells.is_multiple_of(29).into()
 }
 
 extern "C" fn box_int(runtime: &mut Runtime, value: i64) -> u64 {
@@ -435,11 +435,11 @@ pub extern "C" fn reenter(runtime: &mut Runtime, consumed: u64, borrowed: u64, l
     }
     runtime.record(&[(0, vec![borrowed, field(lent, 0)])]);
     clobber_floats();
-    runtime.wants_exit = runtime.log % 61 == 0;
+    runtime.wants_exit = runtime.log.is_multiple_of(61);
     if runtime.wants_exit && runtime.is_counting {
         set_field(return_slot, 0, landing_address);
     }
-    if runtime.log % 59 == 0 { 0 } else { runtime.retained(field(lent, 0)) }
+    if runtime.log.is_multiple_of(59) { 0 } else { runtime.retained(field(lent, 0)) }
 }
 
 /// Writes a region without freeing anything, and returns a borrowed object.

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::tidy;
-use crate::rewrite::Substitution;
-use crate::{BlockId, Boxing, Cfg, Exit, Graph, Node, Op, word_to_float, word_to_int};
+use crate::rewrite::{Substitution, first_boundary};
+use crate::{BlockId, Boxing, Cfg, Graph, Node, Op, word_to_float, word_to_int};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sort {
@@ -61,12 +61,6 @@ pub(super) fn run(graph: &mut Graph) -> bool {
     }
     tidy::run(graph, substitution);
     true
-}
-
-/// The exit that describes the start of a block. Boxes before it do not matter, since no state refers to a box.
-fn first_boundary(graph: &Graph, block: BlockId) -> Option<Exit> {
-    let first = graph.block(block).body.iter().find(|&&node| graph[node].op.boxing().is_none())?;
-    graph[*first].exit.filter(|_| graph[*first].op == Op::Boundary)
 }
 
 fn unbox_constant(graph: &Graph, node: Node) -> Option<(Boxing, u64)> {

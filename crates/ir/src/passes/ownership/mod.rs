@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use crate::liveness::Liveness;
-use crate::rewrite::StateCopier;
+use crate::rewrite::exit_on;
 use crate::{BlockId, Cfg, Condition, Edge, Exit, Graph, Kinds, Node, Op, Ownership, Region, Repr, Terminator};
 use holdings::{Holding, Holdings};
 
@@ -122,7 +122,7 @@ impl Pass<'_> {
             Terminator::Exit(_) => _ = self.ownership.at_end.insert(block, self.held.owned()),
             Terminator::Jump(edge) => {
                 let has_dead = self.held.0.iter().any(|holding| holding.is_owned && !self.is_live(holding.value));
-                let exit = if has_dead { self.exit_on(&edge) } else { None };
+                let exit = if has_dead { exit_on(self.graph, &edge) } else { None };
                 self.release_dead(exit);
             }
             Terminator::Return(value) => {
@@ -225,27 +225,6 @@ impl Pass<'_> {
             assert!(self.owned_in_loop.insert((target, name)) || self.must_retry, "a reference has no taker");
             self.must_retry = true;
         }
-    }
-
-    /// The exit of the boundary that begins a jump's target, in terms of the jump's arguments.
-    fn exit_on(&mut self, edge: &Edge) -> Option<Exit> {
-        let target = self.graph.block(edge.target);
-        let mut body = target.body.iter().map(|&node| &self.graph[node]);
-        let exit = body.clone().find(|instruction| instruction.op == Op::Boundary)?.exit?;
-        // The checks for NaN parameters may come first.
-        let first = body.find(|instruction| match instruction.op {
-            Op::Compare(_) => false,
-            Op::Guard(_) => instruction.exit != Some(exit),
-            _ => true,
-        })?;
-        if first.op != Op::Boundary {
-            return None;
-        }
-        let params = target.params.clone();
-        let state = StateCopier::default().copy(self.graph, exit.state, &mut |_, slot| {
-            params.iter().position(|&param| param == slot).map_or(slot, |position| edge.arguments[position])
-        });
-        Some(Exit { state, ..exit })
     }
 
     fn visit(&mut self, node: Node, lent: &mut Vec<Node>) {

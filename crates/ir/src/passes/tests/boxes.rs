@@ -63,7 +63,7 @@ fn a_counter_that_starts_as_an_unknown_word_is_not_unboxed() {
 }
 
 #[test]
-fn a_float_is_boxed_only_where_it_is_used_but_checked_where_it_was_made() {
+fn a_float_is_boxed_only_where_it_is_used_and_checked_where_an_exit_is_at_hand() {
     let (mut b, [x]) = Builder::new();
     let value = b.add(Op::UnboxFloat, Repr::Float, &[x]);
     let root = b.add(Op::FloatUnary(FloatUnaryOp::Sqrt), Repr::Float, &[value]);
@@ -80,18 +80,45 @@ fn a_float_is_boxed_only_where_it_is_used_but_checked_where_it_was_made() {
       v1: <value> = Take(Word +0 r1) v0
       v2: Float = UnboxFloat v1 @0[]
       v3: Float = FloatUnary(Sqrt) v2
-      v11: Int = Compare(Equal) v3, v3
-      Guard(true) v11 @0[]
+      v12: Int = Compare(Equal) v3, v3
+      Guard(true) v12 @0[]
       Boundary @1[Deferred(Float){v2}, Deferred(Float){v3}]
       v7: Int = Load(Word +64 r1) v0
       Branch v7, b2, b3
     b2():
-      v13: <float|leaf> = BoxFloat v3
-      Jump b1(v13)
+      v11: <float|leaf> = BoxFloat v3
+      Jump b1(v11)
     b3():
       Jump b1(v1)
     b1(v8: <value>):
       Return v8
+    ");
+}
+
+#[test]
+fn a_float_is_checked_only_on_the_edge_that_boxes_it() {
+    let (mut b, [x]) = Builder::new();
+    let value = b.add(Op::UnboxFloat, Repr::Float, &[x]);
+    let boxed = b.object(Op::BoxFloat, &[value]);
+    let result = b.either(|_, truth| if truth { boxed } else { x });
+    b.boundary(&[result]);
+    assert_snapshot!(b.after(result, sink_boxes::run), @r"
+    b0():
+      v0: Int = Frame
+      v1: <value> = Take(Word +0 r1) v0
+      v2: Float = UnboxFloat v1 @0[]
+      v4: Int = Load(Word +64 r1) v0
+      Branch v4, b2, b3
+    b2():
+      v8: Int = Compare(Equal) v2, v2
+      Guard(true) v8 @1[Deferred(Float){v2}]
+      v10: <float|leaf> = BoxFloat v2
+      Jump b1(v10)
+    b3():
+      Jump b1(v1)
+    b1(v5: <value>):
+      Boundary @1[v5]
+      Return v5
     ");
 }
 
