@@ -35,7 +35,7 @@ pub enum Constant {
     Str(Vec<u8>),
     Bytes(Vec<u8>),
     Tuple(Vec<Constant>),
-    /// Distinct items, in the order of insertion.
+    /// The items in the order of insertion. Some may be equal, as `1` and `1.0` are.
     FrozenSet(Vec<Constant>),
     /// Start, stop and step.
     Slice(Box<[Constant; 3]>),
