@@ -41,9 +41,9 @@ pub fn assemble(graph: &Graph, unit: &mut CodeUnit) {
                 Op::Jump => JumpBackward,
                 _ => JumpBackwardNoInterrupt,
             };
-            let arg = if opcode.has_jump() { 0 } else { instruction.arg };
+
             jumps.extend(opcode.has_jump().then_some((code.len(), instruction.target())));
-            code.push(Encoded { opcode, arg, handler: instruction.handler, span: instruction.span });
+            code.push(Encoded { opcode, arg: instruction.arg, handler: instruction.handler, span: instruction.span });
         }
     }
     let offsets = resolve_jumps(&mut code, &jumps, &starts);
@@ -83,11 +83,15 @@ pub fn assemble(graph: &Graph, unit: &mut CodeUnit) {
     unit.exceptiontable = encode_exception_table(&entries);
 }
 
-/// Sets each jump's distance, again and again while that makes a jump longer. Returns each instruction's offset.
+/// Sets each jump's distance, again and again while that resizes a jump. Returns each instruction's offset.
 fn resolve_jumps(code: &mut [Encoded], jumps: &[(usize, usize)], starts: &[usize]) -> Vec<u32> {
     let mut offsets = vec![0; code.len() + 1];
-    let mut has_grown = true;
-    while std::mem::take(&mut has_grown) {
+    // A jump near the limit of its size can settle either way. This first guess makes it settle as in CPython.
+    for &(index, block) in jumps {
+        code[index].arg = starts[block] as u32;
+    }
+    let mut has_resized = true;
+    while std::mem::take(&mut has_resized) {
         for (index, instruction) in code.iter().enumerate() {
             offsets[index + 1] = offsets[index] + instruction.size();
         }
@@ -95,7 +99,7 @@ fn resolve_jumps(code: &mut [Encoded], jumps: &[(usize, usize)], starts: &[usize
             let (jump, distance) = (&mut code[index], offsets[index + 1].abs_diff(offsets[starts[block]]));
             let prefixes = jump.prefixes();
             jump.arg = if jump.opcode == EndAsyncFor { distance.saturating_sub(END_SEND_DISTANCE) } else { distance };
-            has_grown |= jump.prefixes() != prefixes;
+            has_resized |= jump.prefixes() != prefixes;
         }
     }
     offsets

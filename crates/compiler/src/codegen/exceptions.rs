@@ -194,7 +194,7 @@ impl<'a> Generator<'a, '_> {
 
     pub(super) fn with(&mut self, items: &'a [WithItem<'a>], body: Body<'a>, is_async: bool) -> Outcome {
         let Some((item, inner_items)) = items.split_first() else { return self.statements(body) };
-        let [handler, suppress, cleanup, suppressed, end] = self.labels();
+        let [handler, suppress, cleanup, end] = self.labels();
         let span = item.context_expr.span;
         let (enter, exit) = if is_async { (special::AENTER, special::AEXIT) } else { (special::ENTER, special::EXIT) };
         self.expression(item.context_expr)?;
@@ -226,9 +226,8 @@ impl<'a> Generator<'a, '_> {
         self.emit(NOWHERE, PopTop);
         self.end_handling();
         self.emit_all(NOWHERE, &[(PopTop, 0); 3]);
-        self.jump(NOWHERE, Op::Jump, suppressed);
+        self.skip_to(end);
         self.place_cleanup(cleanup);
-        self.place(suppressed);
         self.place(end);
         Ok(())
     }

@@ -81,22 +81,24 @@ impl<'a> Constants<'_, 'a> {
         }
     }
 
-    /// Folds a long tuple, which is built by appending to a list.
-    pub fn fold_appended_tuple(&mut self, code: &mut [Instruction], index: usize) {
-        let mut earlier = code[..index].iter().enumerate().rev().filter(|(_, instruction)| !instruction.is(Nop));
+    /// Folds a long display, which `opening` and the instructions up to `end` build item by item, into `index`.
+    pub fn fold_appended(&mut self, code: &mut [Instruction], index: usize, end: usize, opening: Opcode) {
+        let add = if opening == BuildSet { SetAdd } else { ListAppend };
+        let mut earlier = code[..end].iter().enumerate().rev().filter(|(_, instruction)| !instruction.is(Nop));
         let mut values = Vec::new();
         let start = loop {
             match earlier.next() {
-                Some((start, build)) if build.is(BuildList) && build.arg == 0 => break start,
-                Some((_, append)) if append.is(ListAppend) && append.arg == 1 => {}
+                Some((start, build)) if build.is(opening) && build.arg == 0 => break start,
+                Some((_, append)) if append.is(add) && append.arg == 1 => {}
                 _ => return,
             }
             let Some(value) = earlier.next().and_then(|(_, load)| self.loaded_by(load)) else { return };
             values.push(value);
         };
-        erase_all(&mut code[start..index]);
-        let tuple = self.pool.tuple(values.into_iter().rev());
-        self.load(&mut code[index], tuple);
+        erase_all(&mut code[start..end]);
+        values.reverse();
+        let items = if opening == BuildSet { self.pool.frozenset(values) } else { self.pool.tuple(values) };
+        self.load(&mut code[index], items);
     }
 
     /// A list or set that is only read can be immutable. Any other can be filled from a constant.

@@ -69,12 +69,19 @@ fn rewrite(code: &mut [Instruction], index: usize, constants: &mut Constants) {
             code[index].set(PopTop, 0)
         }
         (Swap, _) if arg == 1 => code[index].erase(),
+        (ListAppend | SetAdd, Real(GetIter | ContainsOp)) => {
+            constants.fold_appended(code, index, index + 1, if opcode == SetAdd { BuildSet } else { BuildList });
+        }
         (BuildTuple, _) => constants.fold_tuple(code, index),
         (BuildList | BuildSet, _) => {
             constants.fold_display(code, index, opcode, next.is(GetIter) || next.is(ContainsOp))
         }
-        (CallIntrinsic1, Real(GetIter)) if arg == intrinsic1::LIST_TO_TUPLE => code[index].erase(),
-        (CallIntrinsic1, _) if arg == intrinsic1::LIST_TO_TUPLE => constants.fold_appended_tuple(code, index),
+        (CallIntrinsic1, _) if arg == intrinsic1::LIST_TO_TUPLE => {
+            constants.fold_appended(code, index, index, BuildList);
+            if code[index].is(CallIntrinsic1) && next.is(GetIter) {
+                code[index].erase();
+            }
+        }
         (CallIntrinsic1, _) if arg == intrinsic1::UNARY_POSITIVE => {
             constants.fold_unary(code, index, UnaryOperator::UAdd)
         }

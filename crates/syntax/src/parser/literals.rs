@@ -334,7 +334,7 @@ impl<'a> Parser<'a> {
             conversion = b'r'.into();
         }
         let kind = if is_template {
-            let text = self.arena.alloc_str(self.source_between(open, expression_end).trim_end());
+            let text = self.arena.alloc_str(&self.source_between(open, expression_end));
             ExprKind::Interpolation { value, str: Literal::Str(text.as_bytes()), conversion, format_spec }
         } else {
             ExprKind::FormattedValue { value, conversion, format_spec }
