@@ -157,6 +157,9 @@ fn complexes<'a>(operator: u32, (a, b): (f64, Option<f64>), (c, d): (f64, Option
         (MULTIPLY, Some(b), None) => (a * c, b * c),
         (MULTIPLY, None, Some(d)) => (a * c, a * d),
         (TRUE_DIVIDE, Some(b), None) if c != 0.0 => (a / c, b / c),
+        (POWER, ..) if d.unwrap_or(0.0) == 0.0 && c.fract() == 0.0 && (0.0..=100.0).contains(&c) => {
+            return complex_power((a, b.unwrap_or(0.0)), c as u32);
+        }
         // Smith's method.
         (TRUE_DIVIDE, _, Some(d)) if c.abs() >= d.abs() => {
             let (ratio, scale) = (d / c, c + d * (d / c));
@@ -170,6 +173,19 @@ fn complexes<'a>(operator: u32, (a, b): (f64, Option<f64>), (c, d): (f64, Option
     };
     // Python recovers infinities from such results, or raises.
     (!real.is_nan() || !imaginary.is_nan()).then(|| complex(real, imaginary))
+}
+
+/// Small whole powers are computed by repeated squaring.
+fn complex_power<'a>(mut square: (f64, f64), exponent: u32) -> Option<Value<'a>> {
+    let times = |(a, b): (f64, f64), (c, d): (f64, f64)| (a * c - b * d, a * d + b * c);
+    let mut power = (1.0, 0.0);
+    for bit in 0..u32::BITS - exponent.leading_zeros() {
+        if exponent >> bit & 1 == 1 {
+            power = times(power, square);
+        }
+        square = times(square, square);
+    }
+    (power.0.is_finite() && power.1.is_finite()).then(|| complex(power.0, power.1))
 }
 
 /// Splits UTF-8, which may hold surrogates, into characters.

@@ -116,5 +116,5 @@ fn named_character(name: &str) -> Option<char> {
         let official = official.to_string();
         !official.eq_ignore_ascii_case(name) && squeezed(&official) == squeezed(name)
     });
-    (!is_loose).then_some(letter)
+    (!is_loose && !name.contains('_') && name.trim() == name).then_some(letter)
 }

@@ -17,7 +17,7 @@ mod unwind;
 
 use imugi_bytecode::CodeUnit;
 use imugi_bytecode::Opcode::*;
-use imugi_syntax::ast::{ExprContext, ExprKind, ExprRef, Literal, Module, Span};
+use imugi_syntax::ast::{ExprContext, ExprKind, ExprRef, Literal, Module, Span, docstring};
 use imugi_syntax::{Arena, Warning, with_stack};
 
 use self::unit::{Unit, UnitKind};
@@ -56,7 +56,9 @@ pub fn generate<'a>(
     let mut generator =
         Generator { table, pool, filename, optimize, is_interactive, unit, outer_units, warnings, depth: 0 };
     if let Module::Module { body, .. } | Module::Interactive { body } = *module {
-        let span = body.first().map_or(line_start(1), |first| first.span);
+        let drops_docstring = optimize >= 2 && !is_interactive && docstring(body).is_some();
+        let kept = if drops_docstring { generator.without_docstring(body) } else { body };
+        let span = kept.first().map_or(line_start(1), |first| first.span);
         if generator.block().has_conditional_annotations {
             generator.emit_with(span, BuildSet, 0);
             generator.emit_name(span, StoreName, "__conditional_annotations__");

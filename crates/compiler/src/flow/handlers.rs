@@ -43,9 +43,8 @@ impl Graph {
                 } else {
                     instruction.handler = handler;
                     // The other kinds of yield are always inside a handler of their own.
-                    if instruction.is(Resume) && instruction.arg == resume::AFTER_YIELD && depth == 1 {
-                        instruction.arg |= resume::DEPTH_ONE;
-                    } else if instruction.is(Resume) && instruction.arg > resume::AFTER_YIELD && depth == 0 {
+                    let depth_at_yield = depth + u32::from(instruction.arg > resume::AFTER_YIELD);
+                    if instruction.is(Resume) && instruction.arg != resume::AT_START && depth_at_yield == 1 {
                         instruction.arg |= resume::DEPTH_ONE;
                     }
                 }

@@ -79,6 +79,8 @@ impl<'a> SymbolTable<'a> {
             let declaration = self[id].declarations.iter().find(|&&(declared, _)| declared == name);
             return error(declaration.map_or(self[id].span, |&(_, span)| span), message);
         }
+        // The cell for the class's namespace is reachable even if the class binds the same name.
+        let class = class.filter(|_| name != "__classdict__");
         let in_class =
             class.map(|class| self[class].symbol(name)).filter(|symbol| !symbol.is_inlined).unwrap_or_default();
         Ok(if symbol.has(usage::GLOBAL) {

@@ -61,10 +61,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unpacked_argument(&mut self) -> Parse<ExprRef<'a>> {
-        let argument = self.starred(|parser| match parser.at_expression() {
-            true => parser.expression(),
-            false => parser.hint_here("Invalid star expression"),
-        })?;
+        let argument = self.starred(|parser| parser.star_operand(Self::expression))?;
         self.reject_assignment(argument.span, "cannot assign to iterable argument unpacking")?;
         Ok(argument)
     }

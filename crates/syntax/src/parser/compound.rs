@@ -202,6 +202,9 @@ impl<'a> Parser<'a> {
     fn handler(&mut self, is_star: bool) -> Parse<ExceptHandler<'a>> {
         let header = self.advance();
         if self.eat(T::Star) != is_star {
+            if !is_star && self.at(T::Colon) {
+                return self.hint_here("expected one or more exception types");
+            }
             return self.hint(self.since(header), "cannot have both 'except' and 'except*' on the same 'try'");
         }
         let keyword = if is_star { "except*" } else { "except" };

@@ -21,6 +21,7 @@ impl<'a> Parser<'a> {
             T::True => Literal::Bool(true),
             T::False => Literal::Bool(false),
             T::Ellipsis => Literal::Ellipsis,
+            T::Pass | T::Break | T::Continue => return self.hint_statement_before_if().and_then(|()| self.mismatch()),
             _ => return self.mismatch(),
         };
         self.advance();
@@ -71,10 +72,7 @@ impl<'a> Parser<'a> {
         if !self.at(T::Star) {
             return self.named_expression();
         }
-        self.starred(|parser| match parser.at_expression() {
-            true => parser.bitwise_or(),
-            false => parser.hint_here("Invalid star expression"),
-        })
+        self.starred(|parser| parser.star_operand(Self::bitwise_or))
     }
 
     fn bracketed(&mut self) -> Parse<ExprRef<'a>> {

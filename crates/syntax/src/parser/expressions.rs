@@ -1,6 +1,6 @@
 //! Operators, from the loosest binding to the tightest.
 
-use super::{Parse, Parser};
+use super::{Failure, Parse, Parser};
 use crate::ast::{BoolOperator, CompareOperator, ExprContext::*, ExprKind, ExprRef, Operator, Span, UnaryOperator};
 use crate::token::TokenKind as T;
 
@@ -75,6 +75,13 @@ impl<'a> Parser<'a> {
         let start = self.advance();
         let value = operand(self)?;
         self.finish(start, ExprKind::Starred { value, ctx: Load })
+    }
+
+    pub(super) fn star_operand(&mut self, operand: Rule<'a>) -> Parse<ExprRef<'a>> {
+        match operand(self) {
+            Err(Failure::Mismatch) => self.hint_here("Invalid star expression"),
+            operand => operand,
+        }
     }
 
     pub(super) fn star_expression(&mut self) -> Parse<ExprRef<'a>> {
@@ -218,7 +225,7 @@ impl<'a> Parser<'a> {
                 return Ok(None);
             }
             T::NotEqual => match (self.text(self.token()), self.options.barry_as_bdfl) {
-                ("<>", false) => return self.mismatch(),
+                ("<>", false) => return self.hint_here("invalid syntax.  Maybe you meant '!=' instead of '<>'?"),
                 ("!=", true) => return self.raise(self.span(), "with Barry as BDFL, use '<>' instead of '!='"),
                 _ => (CompareOperator::NotEq, 1),
             },

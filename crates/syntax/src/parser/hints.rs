@@ -35,8 +35,8 @@ impl<'a> Parser<'a> {
             && (self.tokens[first + 1].kind == T::String
                 || matches!(self.text(&opening), "_" | "case" | "match" | "type"));
         if !is_excused
-            && self.tokens[self.position - 1].level > 0
             && let Some(right) = self.probe(Self::longest_expression)?
+            && self.tokens[self.position - 1].level > 0
         {
             return self.hint(left.span.to(right.span), "invalid syntax. Perhaps you forgot a comma?");
         }
@@ -56,6 +56,9 @@ impl<'a> Parser<'a> {
     pub(super) fn hint_misplaced_assignment(&mut self, first: usize, left: ExprRef<'a>) -> Parse<()> {
         let description = left.description();
         if self.at(T::ColonEqual) {
+            if self.tokens[first + 1].kind == T::ColonEqual && self.position > first + 1 {
+                return Ok(());
+            }
             return match self.probe(|parser| parser.after(T::ColonEqual, Self::expression))? {
                 Some(_) => self.hint(left.span, format!("cannot use assignment expressions with {description}")),
                 None => Ok(()),

@@ -65,7 +65,7 @@ impl<'a> Input<'a> {
                 let message = if last.kind == T::Indent { "unexpected indent" } else { "unexpected unindent" };
                 return SyntaxError { kind: ErrorKind::Indentation, ..SyntaxError::new(span, message) };
             }
-            (None, T::EndMarker) => {
+            (None, _) if last.start as usize == parser.source.len() => {
                 SyntaxError { offset: 0, end_offset: 0, ..SyntaxError::new(span, "invalid syntax") }
             }
             (None, _) => SyntaxError::new(span, "invalid syntax"),
@@ -89,6 +89,8 @@ impl<'a> Input<'a> {
         match (&self.error, last.kind) {
             (Some(error), T::Error) => matches!(error.cause, Cause::UnfinishedStatement | Cause::UnfinishedString),
             (_, T::Newline) => last.start as usize == parser.source.len() || !parser.text(&last).ends_with('\n'),
+            // Nothing could extend these tokens.
+            (_, T::String | T::FStringEnd | T::TStringEnd) => false,
             _ => last.end as usize == parser.source.len(),
         }
     }

@@ -277,8 +277,9 @@ impl<'a> Parser<'a> {
         if allowed.iter().any(|&(kind, _)| self.at(kind)) {
             return Ok(());
         }
+        let separator = if allowed.len() > 2 { ", or " } else { " or " };
         let choices: Vec<_> = allowed.iter().map(|&(_, text)| text).collect();
-        self.hint_here(format!("{prefix}-string: expecting {}", choices.join(", or ")))
+        self.hint_here(format!("{prefix}-string: expecting {}", choices.join(separator)))
     }
 
     fn conversion(&mut self, prefix: char) -> Parse<i32> {
@@ -286,8 +287,7 @@ impl<'a> Parser<'a> {
         let name = match self.kind() {
             T::Name => self.name()?,
             T::Colon | T::RightBrace => {
-                return self
-                    .hint_here(format!("{prefix}-string: conversion type must come right after the exclamation mark"));
+                return self.hint_here(format!("{prefix}-string: missing conversion character"));
             }
             _ => return self.hint_here(format!("{prefix}-string: invalid conversion character")),
         };

@@ -322,7 +322,7 @@ impl<'a> Parser<'a> {
     /// Where errors at a token point. Tokens without text point just before themselves.
     fn error_span(&self, index: usize) -> Span {
         let token = &self.tokens[index];
-        if !matches!(token.kind, T::Indent | T::Dedent | T::EndMarker) {
+        if token.kind != T::Indent && (token.start < token.end || token.kind == T::Error) {
             return token.span;
         }
         let (mut lineno, mut column) = (token.span.end_lineno, token.span.end_col_offset);

@@ -1,6 +1,6 @@
 //! The `match` statement and its patterns.
 
-use super::{List, Parse, Parser};
+use super::{Failure, List, Parse, Parser};
 use crate::ast::{
     ExprContext::Load, ExprKind, ExprRef, Literal, MatchCase, Operator, Pattern, PatternKind, StmtKind, UnaryOperator,
 };
@@ -14,8 +14,8 @@ impl<'a> Parser<'a> {
             let warnings = self.warnings.len();
             let is_simple = self.attempt(|parser| parser.simple_statements(&mut parser.list()))?.is_some();
             self.position = first;
-            if !is_simple && self.match_header().is_err_and(|why| why == super::Failure::Raised) {
-                return Err(super::Failure::Raised);
+            if !is_simple && self.match_header().is_err_and(|why| why == Failure::Raised) {
+                return Err(Failure::Raised);
             }
             self.position = first;
             self.warnings.truncate(warnings);

@@ -48,10 +48,13 @@ impl<'a> Parser<'a> {
         } else {
             self.simple_statements(&mut body)?;
         }
-        let newline = self.tokens[self.position - 1].span;
-        while self.eat(T::Newline) {}
-        if !self.at(T::EndMarker) {
-            return self.raise(newline, "multiple statements found while compiling a single statement");
+        if self.tokens[self.position..]
+            .iter()
+            .any(|token| !matches!(token.kind, T::Newline | T::Indent | T::Dedent | T::EndMarker))
+        {
+            self.position -= 1;
+            return self
+                .raise(self.error_span(self.position), "multiple statements found while compiling a single statement");
         }
         Ok(body.into_bump_slice())
     }
@@ -70,10 +73,13 @@ impl<'a> Parser<'a> {
 
     fn simple_statement(&mut self) -> Parse<StmtKind<'a>> {
         let keyword = self.kind();
+        if matches!(keyword, T::Pass | T::Break | T::Continue) {
+            self.hint_statement_before_if()?;
+        }
         let rule: fn(&mut Self) -> Parse<StmtKind<'a>> = match keyword {
-            T::Pass => |parser| parser.bare_statement(StmtKind::Pass),
-            T::Break => |parser| parser.bare_statement(StmtKind::Break),
-            T::Continue => |parser| parser.bare_statement(StmtKind::Continue),
+            T::Pass => |_| Ok(StmtKind::Pass),
+            T::Break => |_| Ok(StmtKind::Break),
+            T::Continue => |_| Ok(StmtKind::Continue),
             T::Return => |parser| {
                 let value = if parser.at_star_expression() { Some(parser.star_expressions()?) } else { None };
                 Ok(StmtKind::Return { value })
@@ -100,17 +106,18 @@ impl<'a> Parser<'a> {
         rule(self)
     }
 
-    fn bare_statement(&mut self, kind: StmtKind<'a>) -> Parse<StmtKind<'a>> {
-        let keyword = self.tokens[self.position - 1].span;
+    /// Recognises `pass if x else y`, where the current token is `pass` or its like.
+    pub(super) fn hint_statement_before_if(&mut self) -> Parse<()> {
         let conditional = |parser: &mut Self| {
+            parser.advance();
             parser.after(T::If, Self::disjunction)?;
             parser.expect(T::Else)?;
             parser.simple_statement()
         };
-        if self.at(T::If) && self.probe(conditional)?.is_some() {
-            return self.hint(keyword, "expected expression before 'if', but statement is given");
+        if self.kind_ahead(1) == T::If && self.probe(conditional)?.is_some() {
+            return self.hint_here("expected expression before 'if', but statement is given");
         }
-        Ok(kind)
+        Ok(())
     }
 
     fn delete(&mut self) -> Parse<StmtKind<'a>> {

@@ -102,7 +102,7 @@ impl Tokenizer<'_> {
         let style = if quote.len() == 3 { "triple-quoted " } else { "" };
         let message = format!("unterminated {style}{noun} literal (detected at line {last_line})");
         let mut error = self.error_in(start.line, start.column, start.column, message);
-        if self.at_end() {
+        if self.at_end() && (quote.len() == 3 || noun == "string") {
             error.cause = Cause::UnfinishedString;
         }
         error
