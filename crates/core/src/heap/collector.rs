@@ -1,0 +1,170 @@
+//! The cycle collector: generational trial deletion over the pages of traced objects.
+//!
+//! An object whose count exceeds the references to it from other candidates is a root. So the collector needs to
+//! know nothing of the Rust stack or of compiled code's registers.
+
+use std::cell::Cell;
+
+use super::destroy::{needs_finalizer, queue_finalizer};
+use super::trace::clear_object;
+use super::{Deferred, PRE_HEADER, PreHeader, Visitor, trace_object};
+use crate::objects::weakref;
+use crate::{Header, Object, Value, Vm};
+
+/// The net growth that starts a young collection for each unit of `threshold`: about 1 MB by default.
+const BYTES_PER_UNIT: usize = 512;
+/// No full collection starts by itself in a smaller heap.
+const SMALL_HEAP: usize = 8 << 20;
+
+pub struct Collector {
+    pub enabled: Cell<bool>,
+    /// `gc.get_threshold()[0]`.
+    pub threshold: Cell<usize>,
+    /// Young and full collections so far.
+    pub collections: [Cell<usize>; 2],
+    /// Objects found to be garbage so far.
+    pub collected: Cell<usize>,
+    bytes_after_full: Cell<usize>,
+}
+
+impl Collector {
+    pub(crate) fn new() -> Collector {
+        Collector {
+            enabled: Cell::new(true),
+            threshold: Cell::new(2000),
+            collections: Default::default(),
+            collected: Cell::new(0),
+            bytes_after_full: Cell::new(0),
+        }
+    }
+
+    pub(super) fn is_due(&self, young_bytes: usize) -> bool {
+        let threshold = self.threshold.get();
+        self.enabled.get() && threshold != 0 && young_bytes > threshold.saturating_mul(BYTES_PER_UNIT)
+    }
+}
+
+fn live_object(cell: *mut u8) -> Option<&'static Header> {
+    // SAFETY: every traced cell has a count after its pre-header, which is zero while it is free.
+    let object = unsafe { &*cell.add(PRE_HEADER).cast::<Header>() };
+    (object.count() != 0 && !object.is_immortal()).then_some(object)
+}
+
+fn bits(object: &Header) -> &PreHeader {
+    // SAFETY: only called on candidates, which are traced and mortal.
+    unsafe { object.known_pre_header() }
+}
+
+fn each_candidate_child(object: &Header, mut action: impl FnMut(&'static Header, &PreHeader)) {
+    let visit = &mut |child: &Value| {
+        if let Some(pre_header) = child.header().and_then(Header::pre_header)
+            && pre_header.has(PreHeader::CANDIDATE)
+        {
+            // SAFETY: nothing is freed while candidates are examined.
+            action(unsafe { &*(child.word() as *const Header) }, pre_header);
+        }
+    };
+    trace_object(object, &mut Visitor { visit, immediates: false });
+}
+
+/// Keeps the candidates that nothing else reaches, apart from `held` references each. They stay marked.
+fn keep_unreachable(candidates: &mut Vec<&'static Header>, held: u32) {
+    candidates.iter().for_each(|object| bits(object).set(PreHeader::CANDIDATE, true));
+    for object in candidates.iter() {
+        each_candidate_child(object, |_, child| {
+            // A sum that would overflow stays short of the count, which makes the object a root.
+            child.bits.set(child.bits.get().checked_add(PreHeader::ONE_REFERENCE).unwrap_or(child.bits.get()));
+        });
+    }
+    let mark = |pre_header: &PreHeader| {
+        pre_header.bits.set(pre_header.bits.get() % PreHeader::ONE_REFERENCE & !PreHeader::CANDIDATE | PreHeader::OLD);
+    };
+    let mut reached = Vec::new();
+    for &object in candidates.iter() {
+        let pre_header = bits(object);
+        if pre_header.has(PreHeader::CANDIDATE)
+            && object.count() > pre_header.bits.get() / PreHeader::ONE_REFERENCE + held
+        {
+            mark(pre_header);
+            reached.push(object);
+            while let Some(object) = reached.pop() {
+                each_candidate_child(object, |child, pre_header| {
+                    mark(pre_header);
+                    reached.push(child);
+                });
+            }
+        }
+    }
+    candidates.retain(|object| bits(object).has(PreHeader::CANDIDATE));
+}
+
+/// Frees marked garbage, or queues its finalisers first.
+fn dispose(vm: &Vm, garbage: &[&Header]) {
+    let held: Vec<Value> = garbage.iter().map(|object| object.to_value()).collect();
+    for object in garbage.iter().filter(|object| bits(object).has(PreHeader::WEAKLY_REFERENCED)) {
+        weakref::clear_references(object, |reference| !bits(reference.header()).has(PreHeader::CANDIDATE));
+    }
+    let mut finalizing = false;
+    for object in garbage {
+        let pre_header = bits(object);
+        pre_header.bits.set(pre_header.bits.get() % PreHeader::ONE_REFERENCE & !PreHeader::CANDIDATE | PreHeader::OLD);
+        if needs_finalizer(object, pre_header) {
+            queue_finalizer(object, pre_header);
+            finalizing = true;
+        }
+    }
+    if finalizing {
+        return vm.defer(Deferred::Recollect(held));
+    }
+    let collector = &vm.interpreter.collector;
+    collector.collected.set(collector.collected.get() + garbage.len());
+    garbage.iter().for_each(|object| clear_object(object));
+}
+
+pub(super) fn recollect(vm: &Vm, held: Vec<Value>) {
+    let mut candidates =
+        held.iter().filter_map(|object| live_object((object.word() as usize - PRE_HEADER) as _)).collect();
+    keep_unreachable(&mut candidates, 1);
+    dispose(vm, &candidates);
+}
+
+/// Every traced object.
+pub fn all_objects(vm: &Vm) -> Vec<Value> {
+    let heap = vm.heap();
+    let (pages, young, old) = (heap.pages.borrow(), heap.large[0].borrow(), heap.large[1].borrow());
+    let cells = pages.iter().filter(|page| page.is_traced()).flat_map(|page| page.cells());
+    cells.chain(young.iter().chain(old.iter()).copied()).filter_map(live_object).map(Header::to_value).collect()
+}
+
+/// Collects the young objects, or all. It runs no Python: finalisers are left for `Vm::run_deferred`.
+pub fn collect(vm: &Vm, full: bool) {
+    let (heap, collector) = (vm.heap(), &vm.interpreter.collector);
+    let young_pages = heap.take_young_pages();
+    let first_young = heap.age_large_cells();
+    let mut candidates = Vec::new();
+    {
+        let (all_pages, large) = (heap.pages.borrow(), heap.large[1].borrow());
+        let (pages, large) = if full { (&*all_pages, &large[..]) } else { (&young_pages, &large[first_young..]) };
+        let cells = pages.iter().filter(|page| page.is_traced()).flat_map(|page| page.cells());
+        cells.chain(large.iter().copied()).filter_map(live_object).for_each(|object| {
+            if full || !bits(object).has(PreHeader::OLD) {
+                candidates.push(object);
+            }
+        });
+    }
+    keep_unreachable(&mut candidates, 0);
+    dispose(vm, &candidates);
+    let count = &collector.collections[usize::from(full)];
+    count.set(count.get() + 1);
+    if full {
+        collector.bytes_after_full.set(heap.traced_bytes.get());
+    }
+}
+
+/// The collection that growth has made due. A full one waits until the heap has doubled, so the total cost is linear.
+pub(crate) fn collect_due(vm: &Vm) {
+    let collector = &vm.interpreter.collector;
+    if collector.enabled.get() {
+        collect(vm, vm.heap().traced_bytes.get() > (2 * collector.bytes_after_full.get()).max(SMALL_HEAP));
+    }
+}

@@ -1,0 +1,13 @@
+//! Memory: pages of cells, allocation, destruction and the cycle collector.
+
+mod allocate;
+pub mod collector;
+mod destroy;
+mod pages;
+mod trace;
+
+pub use allocate::{PRE_HEADER, PreHeader};
+pub use destroy::{Deferred, destroy};
+pub(crate) use destroy::{destroy_builtin, destroy_extended};
+pub use pages::{Heap, LARGEST_CELL, free};
+pub use trace::{Trace, Visitor, trace_object};

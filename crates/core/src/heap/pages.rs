@@ -1,0 +1,356 @@
+//! Size-class pages. Compiled code pops their free lists inline, so `Heap` and `Page` begin as it expects.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::null_mut;
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::{Interrupt, Vm};
+
+pub const LARGEST_CELL: usize = 512;
+const GRAIN: usize = 16;
+const SIZES: usize = LARGEST_CELL / GRAIN;
+const PAGE_SIZE: usize = 16 << 10;
+const PAGE_HEADER: usize = 64;
+/// Address space is made usable this much at a time.
+const CHUNK: usize = 2 << 20;
+/// Empty pages beyond this many go back to the system.
+const SPARE_PAGES: usize = 4096;
+/// Added to the count of the page being allocated from, so that it never reaches zero.
+const CURRENT: i32 = 1 << 30;
+
+// All pages lie in one reserved range, so an address alone tells a cell from a large allocation.
+static RANGE_START: AtomicUsize = AtomicUsize::new(0);
+static RANGE_SIZE: AtomicUsize = AtomicUsize::new(0);
+static RANGE_USED: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Current,
+    Full,
+    Partial,
+    Empty,
+}
+
+#[repr(C)]
+pub(super) struct Page {
+    free: Cell<*mut u8>,
+    /// `free` calls `advance` when this reaches zero. With `held_back`, it is the number of cells in use.
+    countdown: Cell<i32>,
+    held_back: Cell<i32>,
+    heap: *const Heap,
+    class: usize,
+    /// The position in the heap's list of partial pages of this class.
+    position: Cell<usize>,
+    stage: Cell<Stage>,
+    pub(super) young: Cell<bool>,
+}
+
+impl Page {
+    fn cell_size(&self) -> usize {
+        (self.class % SIZES + 1) * GRAIN
+    }
+
+    fn capacity(&self) -> usize {
+        (PAGE_SIZE - PAGE_HEADER) / self.cell_size()
+    }
+
+    pub(super) fn is_traced(&self) -> bool {
+        self.class >= SIZES && self.stage.get() != Stage::Empty
+    }
+
+    pub(super) fn cells(&self) -> impl DoubleEndedIterator<Item = *mut u8> + use<> {
+        let (first, size) = (std::ptr::from_ref(self) as usize + PAGE_HEADER, self.cell_size());
+        (0..self.capacity()).map(move |index| (first + index * size) as *mut u8)
+    }
+
+    /// A full page has become worth allocating from, or a partial one is empty.
+    #[cold]
+    fn advance(&'static self) {
+        // SAFETY: a heap outlives its pages.
+        let heap = unsafe { &*self.heap };
+        let mut partial = heap.partial[self.class].borrow_mut();
+        if self.stage.get() == Stage::Full {
+            self.stage.set(Stage::Partial);
+            self.countdown.set(self.held_back.replace(0));
+            self.position.set(partial.len());
+            return partial.push(self);
+        }
+        partial.swap_remove(self.position.get());
+        if let Some(moved) = partial.get(self.position.get()) {
+            moved.position.set(self.position.get());
+        }
+        if self.is_traced() {
+            heap.traced_bytes.set(heap.traced_bytes.get() - PAGE_SIZE);
+            heap.young_bytes.set(heap.young_bytes.get().saturating_sub(PAGE_SIZE));
+        }
+        self.stage.set(Stage::Empty);
+        let mut empty = heap.empty.borrow_mut();
+        if empty.len() >= SPARE_PAGES {
+            let body = std::ptr::from_ref(self) as usize + 4096;
+            // SAFETY: the page has no cell in use; the system page with its header is kept.
+            unsafe { libc::madvise(body as *mut libc::c_void, PAGE_SIZE - 4096, libc::MADV_DONTNEED) };
+            self.free.set(null_mut());
+        }
+        empty.push(self);
+    }
+}
+
+/// One interpreter's memory.
+#[repr(C)]
+pub struct Heap {
+    /// By class: untraced sizes, then traced ones.
+    current: [Cell<*const Page>; 2 * SIZES],
+    partial: [RefCell<Vec<&'static Page>>; 2 * SIZES],
+    empty: RefCell<Vec<&'static Page>>,
+    unused: Cell<(usize, usize)>,
+    pub(super) pages: RefCell<Vec<&'static Page>>,
+    /// The pages allocated from since the last collection.
+    pub(super) young_pages: RefCell<Vec<&'static Page>>,
+    /// Traced cells too big for a page: the young ones, then the old.
+    pub(super) large: [RefCell<Vec<*mut u8>>; 2],
+    pub(super) traced_bytes: Cell<usize>,
+    pub(super) young_bytes: Cell<usize>,
+}
+
+/// Stands in as the current page of a class that has none: it has no free cell.
+static NO_PAGE: [usize; 8] = [0; 8];
+
+fn out_of_memory() -> ! {
+    eprintln!("Fatal Python error: out of memory");
+    std::process::exit(1)
+}
+
+fn reserve_range() {
+    let mut size = 1_usize << 38;
+    while size >= CHUNK * 2 {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping at an address of the kernel's choice.
+        let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_NONE, flags, -1, 0) };
+        if start != libc::MAP_FAILED {
+            RANGE_START.store((start as usize).next_multiple_of(CHUNK), Relaxed);
+            return RANGE_SIZE.store(size - CHUNK, Relaxed);
+        }
+        // The address space is capped; leave most of it for everything else.
+        size /= 4;
+    }
+    out_of_memory()
+}
+
+fn new_chunk() -> usize {
+    static RESERVE: Once = Once::new();
+    RESERVE.call_once(reserve_range);
+    let offset = RANGE_USED.fetch_add(CHUNK, Relaxed);
+    let start = (RANGE_START.load(Relaxed) + offset) as *mut libc::c_void;
+    // SAFETY: the chunk is inside the reserved range and was not handed out before.
+    unsafe {
+        if offset >= RANGE_SIZE.load(Relaxed) || libc::mprotect(start, CHUNK, libc::PROT_READ | libc::PROT_WRITE) != 0 {
+            out_of_memory();
+        }
+        // Small programs keep small pages; beyond that, page faults would dominate allocation.
+        if offset >= 2 * CHUNK {
+            libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
+        }
+    }
+    start as usize
+}
+
+impl Heap {
+    pub(crate) fn new() -> Heap {
+        Heap {
+            current: std::array::from_fn(|_| Cell::new((&raw const NO_PAGE).cast())),
+            partial: std::array::from_fn(|_| RefCell::default()),
+            empty: RefCell::default(),
+            unused: Cell::new((0, 0)),
+            pages: RefCell::default(),
+            young_pages: RefCell::default(),
+            large: Default::default(),
+            traced_bytes: Cell::new(0),
+            young_bytes: Cell::new(0),
+        }
+    }
+
+    /// Where in the heap the current page for cells of `size` bytes (1 to `LARGEST_CELL`) is found.
+    #[inline(always)]
+    pub const fn page_offset(size: usize, traced: bool) -> usize {
+        ((size - 1) / GRAIN + traced as usize * SIZES) * size_of::<usize>()
+    }
+
+    /// An uninitialised cell from the page at `page_offset`.
+    #[inline(always)]
+    pub fn allocate_cell(&self, page_offset: usize) -> *mut u8 {
+        let class = page_offset / size_of::<usize>() % (2 * SIZES);
+        let page = self.current[class].get();
+        // SAFETY: `NO_PAGE` too has a first word, and a free cell holds the address of the next.
+        unsafe {
+            let cell = *page.cast::<*mut u8>();
+            if cell.is_null() {
+                return self.allocate_from_next_page(class);
+            }
+            (*page).free.set(*cell.cast());
+            (*page).countdown.set((*page).countdown.get() + 1);
+            cell
+        }
+    }
+
+    /// Uninitialised memory that the collector does not see. `free` releases it.
+    #[inline(always)]
+    pub fn allocate(&self, size: usize) -> *mut u8 {
+        if size.wrapping_sub(1) < LARGEST_CELL {
+            self.allocate_cell(Heap::page_offset(size, false))
+        } else {
+            // SAFETY: a null block asks for a new one.
+            unsafe { self.reallocate(null_mut(), 0, size.max(LARGEST_CELL + 1)) }
+        }
+    }
+
+    /// # Safety
+    /// `block` is null or came from `allocate`, and has at least `used` bytes, which is at most `size`.
+    pub unsafe fn reallocate(&self, block: *mut u8, used: usize, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise; a block outside the range came from `realloc`.
+        unsafe {
+            if !is_cell(block) && size > LARGEST_CELL {
+                let moved = libc::realloc(block.cast(), size);
+                return if moved.is_null() { out_of_memory() } else { moved.cast() };
+            }
+            let moved = self.allocate(size);
+            if !block.is_null() {
+                moved.copy_from_nonoverlapping(block, used);
+                free(block);
+            }
+            moved
+        }
+    }
+
+    #[cold]
+    fn allocate_from_next_page(&self, class: usize) -> *mut u8 {
+        if let Some(full) = self.current_page(class) {
+            let quarter = full.capacity() as i32 / 4;
+            full.held_back.set(full.countdown.replace(quarter) - CURRENT - quarter);
+            full.stage.set(Stage::Full);
+        }
+        let partial = self.partial[class].borrow_mut().pop();
+        let page = partial.unwrap_or_else(|| self.empty_page(class));
+        page.stage.set(Stage::Current);
+        let used = page.countdown.replace(page.countdown.get() + CURRENT);
+        self.current[class].set(page);
+        if page.is_traced() {
+            self.mark_young(page);
+            self.note_growth(PAGE_SIZE - used as usize * page.cell_size());
+        }
+        self.allocate_cell(class * size_of::<usize>())
+    }
+
+    fn current_page(&self, class: usize) -> Option<&'static Page> {
+        let page = self.current[class].get();
+        // SAFETY: pages are never unmapped.
+        (page != (&raw const NO_PAGE).cast()).then(|| unsafe { &*page })
+    }
+
+    pub(super) fn note_growth(&self, bytes: usize) {
+        self.young_bytes.set(self.young_bytes.get() + bytes);
+        let vm = Vm::current();
+        if vm.interpreter.collector.is_due(self.young_bytes.get()) {
+            vm.interrupt(Interrupt::COLLECT);
+        }
+    }
+
+    fn mark_young(&self, page: &'static Page) {
+        if !page.young.replace(true) {
+            self.young_pages.borrow_mut().push(page);
+        }
+    }
+
+    /// Starts a new young generation, and returns the pages of the last.
+    pub(super) fn take_young_pages(&self) -> Vec<&'static Page> {
+        let pages = self.young_pages.take();
+        pages.iter().for_each(|page| page.young.set(false));
+        (SIZES..2 * SIZES).filter_map(|class| self.current_page(class)).for_each(|page| self.mark_young(page));
+        self.young_bytes.set(0);
+        pages
+    }
+
+    fn empty_page(&self, class: usize) -> &'static Page {
+        if class >= SIZES {
+            self.traced_bytes.set(self.traced_bytes.get() + PAGE_SIZE);
+        }
+        let reused = self.empty.borrow_mut().pop();
+        let address = match reused {
+            Some(page) if page.class == class && !page.free.get().is_null() => return page,
+            Some(page) => std::ptr::from_ref(page) as usize,
+            None => {
+                let (mut next, mut end) = self.unused.get();
+                if next == end {
+                    next = new_chunk();
+                    end = next + CHUNK;
+                }
+                self.unused.set((next + PAGE_SIZE, end));
+                next
+            }
+        };
+        // SAFETY: the page is writable and has no cell in use.
+        let page = unsafe {
+            (address as *mut Page).write(Page {
+                free: Cell::new(null_mut()),
+                countdown: Cell::new(0),
+                held_back: Cell::new(0),
+                heap: self,
+                class,
+                position: Cell::new(0),
+                stage: Cell::new(Stage::Empty),
+                young: Cell::new(reused.is_some_and(|page| page.young.get())),
+            });
+            &*(address as *const Page)
+        };
+        let mut next = null_mut();
+        for cell in page.cells().rev() {
+            // SAFETY: the cell is inside the page; traced cells have room for a header after the pre-header.
+            unsafe {
+                cell.cast::<*mut u8>().write(next);
+                if class >= SIZES {
+                    // A count of zero tells the collector that the cell is free.
+                    cell.add(super::PRE_HEADER).cast::<u64>().write(0);
+                }
+            }
+            next = cell;
+        }
+        page.free.set(next);
+        if reused.is_none() {
+            self.pages.borrow_mut().push(page);
+        }
+        page
+    }
+}
+
+#[inline(always)]
+pub(super) fn is_cell(block: *mut u8) -> bool {
+    (block as usize).wrapping_sub(RANGE_START.load(Relaxed)) < RANGE_SIZE.load(Relaxed)
+}
+
+/// # Safety
+/// `cell` came from `Heap::allocate_cell` and is not used again.
+#[inline(always)]
+pub(super) unsafe fn free_cell(cell: *mut u8) {
+    // SAFETY: a cell lies in the aligned page that begins with its header.
+    let page = unsafe { &*((cell as usize & !(PAGE_SIZE - 1)) as *const Page) };
+    // SAFETY: the cell is free, so its first word is ours.
+    unsafe { cell.cast::<*mut u8>().write(page.free.replace(cell)) };
+    page.countdown.set(page.countdown.get() - 1);
+    if page.countdown.get() == 0 {
+        page.advance();
+    }
+}
+
+/// # Safety
+/// `block` is null or came from `Heap::allocate`, and is not used again.
+#[inline(always)]
+pub unsafe fn free(block: *mut u8) {
+    // SAFETY: the caller's promise; the address tells which allocator it was.
+    unsafe {
+        if is_cell(block) {
+            free_cell(block);
+        } else if !block.is_null() {
+            libc::free(block.cast());
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! `bytes`.
+
+use std::cell::Cell;
+
+use crate::{Header, Obj, Object, Result, Type, Vm, class};
+
+/// An immutable sequence of bytes.
+#[class(name = "bytes", flag = BYTES, subclassable, match_self, item_size = 1)]
+pub struct Bytes {
+    length: usize,
+    hash: Cell<i64>,
+}
+
+impl Bytes {
+    pub fn new(vm: &Vm, bytes: &[u8]) -> Obj<Bytes> {
+        Bytes::new_as(vm, Bytes::declared_type(), bytes).expect("bytes has its own layout")
+    }
+
+    /// An instance of `bytes` or a subclass.
+    #[inline]
+    pub fn new_as(vm: &Vm, class: &Type, bytes: &[u8]) -> Result<Obj<Bytes>> {
+        // SAFETY: the object has room for the bytes and a terminator, which are written here.
+        unsafe {
+            let object = vm.alloc_trailing_as(
+                class,
+                Bytes { head: Header::new(), length: bytes.len(), hash: Cell::new(-1) },
+                bytes.len() + 1,
+            )?;
+            object.data().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            object.data().add(bytes.len()).write(0);
+            Ok(object)
+        }
+    }
+
+    #[inline(always)]
+    fn data(&self) -> *mut u8 {
+        (self.address() + size_of::<Bytes>()) as *mut u8
+    }
+
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[u8] {
+        // SAFETY: the bytes follow the struct and never change.
+        unsafe { std::slice::from_raw_parts(self.data(), self.length) }
+    }
+
+    pub fn hash(&self) -> i64 {
+        if self.hash.get() == -1 {
+            self.hash.set(Bytes::hash_slice(self.as_slice()));
+        }
+        self.hash.get()
+    }
+
+    pub fn hash_slice(bytes: &[u8]) -> i64 {
+        super::string::hash_bytes(bytes)
+    }
+}

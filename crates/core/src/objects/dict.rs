@@ -1,0 +1,451 @@
+//! `dict`: entries in insertion order, after a sparse table of their positions.
+
+use std::cell::Cell;
+use std::ptr::null_mut;
+
+use crate::types::AttributeCell;
+use crate::watch::Fact;
+use crate::{Field, Header, Obj, Object, Result, Str, Trace, Type, Value, Visitor, Vm, class, heap};
+
+const FREE: u32 = u32::MAX;
+const DELETED: u32 = u32::MAX - 1;
+const MIN_SLOTS: usize = 8;
+
+#[repr(C)]
+struct Entry {
+    hash: i64,
+    /// `None` once the entry is deleted.
+    key: Field<Option<Value>>,
+    value: Field<Option<Value>>,
+}
+
+/// A mapping that remembers the order of insertion.
+#[class(name = "dict", flag = DICT, subclassable, mapping, match_self, own_trace)]
+pub struct Dict {
+    used: Cell<usize>,
+    /// Null, or the entries, which are preceded by `1 << log_slots` positions.
+    entries: Cell<*mut Entry>,
+    /// The entries in use, deleted ones included.
+    filled: Cell<u32>,
+    /// How many more keys may be added before the table is rebuilt.
+    room: Cell<u32>,
+    /// Names the present set of keys and their places, or is 0 until a cache asks for it.
+    version: Cell<u32>,
+    log_slots: Cell<u8>,
+    /// Whether this is a type's dict or has watchpoints.
+    observed: Cell<bool>,
+}
+
+const _: () = assert!(size_of::<Dict>() == 48);
+
+impl Default for Dict {
+    #[inline(always)]
+    fn default() -> Dict {
+        let (used, filled, room, version, log_slots, observed) = Default::default();
+        Dict { head: Header::new(), used, entries: Cell::new(null_mut()), filled, room, version, log_slots, observed }
+    }
+}
+
+/// CPython's probe sequence, which lets every bit of the hash count in the end.
+#[inline(always)]
+fn probes(hash: i64, mask: usize) -> impl Iterator<Item = usize> {
+    let (mut slot, mut rest) = (hash as usize, hash as usize);
+    std::iter::repeat_with(move || {
+        let current = slot & mask;
+        rest >>= 5;
+        slot = current.wrapping_mul(5).wrapping_add(rest).wrapping_add(1);
+        current
+    })
+}
+
+impl Dict {
+    #[inline]
+    pub fn new(vm: &Vm) -> Obj<Dict> {
+        vm.alloc(Dict::default())
+    }
+
+    pub fn with_capacity(vm: &Vm, capacity: usize) -> Obj<Dict> {
+        let dict = Dict::new(vm);
+        dict.reserve(capacity);
+        dict
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.used.get()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The bytes that the table takes.
+    pub fn table_size(&self) -> usize {
+        let slots = if self.entries.get().is_null() { 0 } else { self.mask() + 1 };
+        slots * size_of::<u32>() + slots * 2 / 3 * size_of::<Entry>()
+    }
+
+    #[inline(always)]
+    fn mask(&self) -> usize {
+        (1 << self.log_slots.get()) - 1
+    }
+
+    /// The table exists, and `slot` is within the mask.
+    #[inline(always)]
+    fn slot(&self, slot: usize) -> &Cell<u32> {
+        // SAFETY: the positions lie just below the entries.
+        unsafe { &*self.entries.get().cast::<Cell<u32>>().sub(slot + 1) }
+    }
+
+    /// The result is not held across anything that may change the dict.
+    #[inline(always)]
+    fn entry(&self, position: usize) -> &Entry {
+        // SAFETY: positions come from the table or are checked against `filled`.
+        unsafe { &*self.entries.get().add(position) }
+    }
+
+    fn live_entries(&self) -> impl Iterator<Item = &Entry> {
+        (0..self.end()).map(|position| self.entry(position)).filter(|entry| entry.key.is_set())
+    }
+
+    /// The position of the entry for which `matches` gives true. It gives `None` to stop the search.
+    #[inline(always)]
+    fn probe(&self, hash: i64, word: u64, mut matches: impl FnMut(&Value) -> Option<bool>) -> Option<Option<usize>> {
+        if self.is_empty() {
+            return Some(None);
+        }
+        for slot in probes(hash, self.mask()) {
+            match self.slot(slot).get() {
+                FREE => break,
+                DELETED => {}
+                position => {
+                    let entry = self.entry(position as usize);
+                    // SAFETY: the table only leads to live entries, and `matches` clones the key before running Python.
+                    let key = unsafe { entry.key.peek().as_ref().unwrap_unchecked() };
+                    if key.word() == word || entry.hash == hash && matches(key)? {
+                        return Some(Some(position as usize));
+                    }
+                }
+            }
+        }
+        Some(None)
+    }
+
+    #[inline(always)]
+    fn find_str(&self, key: &Str) -> Option<usize> {
+        let matches = |other: &Value| Some(other.downcast::<Str>().is_some_and(|other| other.equals(key)));
+        self.probe(key.hash(), key.address() as u64, matches).flatten()
+    }
+
+    #[inline(always)]
+    fn find(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Option<usize>> {
+        let found = self.probe(hash, key.word(), |other| crate::ops::compare::equal_inertly(other, key));
+        found.map_or_else(|| self.find_by_comparing(vm, key, hash), Ok)
+    }
+
+    /// `__eq__` may change the dict, and then the search starts again.
+    #[inline(never)]
+    fn find_by_comparing(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Option<usize>> {
+        loop {
+            let (version, mut outcome) = (self.version(vm), Ok(false));
+            let matches = |other: &Value| {
+                outcome = vm.equal(&other.clone(), key);
+                outcome.as_ref().ok().copied().filter(|_| self.has_version(version))
+            };
+            if let Some(found) = self.probe(hash, key.word(), matches) {
+                return Ok(found);
+            }
+            outcome?;
+        }
+    }
+
+    /// The hash of a key, with the error that CPython gives for an unhashable one.
+    #[inline(always)]
+    pub fn hash_key(vm: &Vm, key: &Value) -> Result<i64> {
+        vm.hash(key).map_err(|_| vm.unhashable_error(key, "dict key"))
+    }
+
+    #[inline]
+    pub fn get(&self, vm: &Vm, key: &Value) -> Result<Option<Value>> {
+        self.get_hashed(vm, key, Dict::hash_key(vm, key)?)
+    }
+
+    #[inline]
+    pub fn get_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Option<Value>> {
+        Ok(self.find(vm, key, hash)?.and_then(|position| self.entry(position).value.get()))
+    }
+
+    #[inline]
+    pub fn contains(&self, vm: &Vm, key: &Value) -> Result<bool> {
+        Ok(self.find(vm, key, Dict::hash_key(vm, key)?)?.is_some())
+    }
+
+    /// For names: only keys that are strings can match, and no Python runs.
+    #[inline]
+    pub fn get_str(&self, key: &Str) -> Option<Value> {
+        self.entry(self.find_str(key)?).value.get()
+    }
+
+    /// Where a name's value is. The place is valid until `version` changes.
+    #[inline]
+    pub fn value_cell(&self, key: &Str) -> Option<AttributeCell> {
+        Some(&raw const self.entry(self.find_str(key)?).value)
+    }
+
+    /// A number that no other dict has, and that changes when a key is added or removed.
+    pub fn version(&self, vm: &Vm) -> u32 {
+        if self.version.get() == 0 {
+            let last = &vm.interpreter.last_dict_version;
+            last.set(last.get().wrapping_add(1).max(1));
+            self.version.set(last.get());
+        }
+        self.version.get()
+    }
+
+    /// Whether the dict still has a version that `version` gave.
+    #[inline(always)]
+    pub fn has_version(&self, version: u32) -> bool {
+        self.version.get() == version
+    }
+
+    /// Makes writes fire watchpoints. Caches that write through cells have to ask again.
+    pub fn observe(&self) {
+        self.observed.set(true);
+        self.version.set(0);
+    }
+
+    #[cold]
+    fn notify(&self, key: Option<&Value>, overwritten: Option<[&Value; 2]>) {
+        let vm = Vm::current();
+        let (name, watchpoints) = (key.and_then(Value::downcast::<Str>), &vm.interpreter.watchpoints);
+        if key.is_none() {
+            watchpoints.fire_all(vm, self.address(), |_| true);
+        } else if let Some(name) = name.and_then(Str::interned) {
+            if overwritten.is_none_or(|[old, new]| old.word() != new.word()) {
+                watchpoints.fire(vm, self.address(), Fact::Binding(name.address()));
+            }
+            if overwritten.is_none() {
+                watchpoints.fire(vm, self.address(), Fact::Place(name.address()));
+            }
+        }
+        Type::dict_changed(vm, self, name, overwritten);
+    }
+
+    #[inline]
+    pub fn set(&self, vm: &Vm, key: &Value, value: Value) -> Result<()> {
+        self.set_hashed(vm, key, Dict::hash_key(vm, key)?, value)
+    }
+
+    #[inline]
+    pub fn set_hashed(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> Result<()> {
+        self.store(self.find(vm, key, hash)?, key, hash, value);
+        Ok(())
+    }
+
+    pub fn set_str(&self, key: &Str, value: Value) {
+        self.store(self.find_str(key), &key.to_value(), key.hash(), value);
+    }
+
+    /// The key's value, after adding `default` if it had none.
+    pub fn set_default(&self, vm: &Vm, key: &Value, default: &Value) -> Result<Value> {
+        let hash = Dict::hash_key(vm, key)?;
+        Ok(self.get_hashed(vm, key, hash)?.unwrap_or_else(|| {
+            self.store(None, key, hash, default.clone());
+            default.clone()
+        }))
+    }
+
+    #[inline(always)]
+    fn store(&self, position: Option<usize>, key: &Value, hash: i64, value: Value) {
+        let Some(position) = position else {
+            self.reserve(1);
+            self.append(hash, key.clone(), value);
+            return if self.observed.get() {
+                self.notify(Some(key), None)
+            };
+        };
+        let field = &self.entry(position).value;
+        let old = field.replace(Some(value));
+        if self.observed.get() {
+            self.notify(Some(key), Some([&old.unwrap_or_default(), &field.get().unwrap_or_default()]));
+        }
+    }
+
+    /// There is room, and the key is absent.
+    #[inline(always)]
+    fn append(&self, hash: i64, key: Value, value: Value) {
+        let (position, entry) =
+            (self.filled.get(), Entry { hash, key: Field::new(Some(key)), value: Field::new(Some(value)) });
+        // SAFETY: `room` counts unused entries.
+        unsafe { self.entries.get().add(position as usize).write(entry) };
+        if let Some(slot) = probes(hash, self.mask()).find(|&slot| self.slot(slot).get() >= DELETED) {
+            self.slot(slot).set(position);
+        }
+        self.filled.set(position + 1);
+        self.room.set(self.room.get() - 1);
+        self.used.set(self.len() + 1);
+        self.version.set(0);
+    }
+
+    /// Makes room for `extra` more keys.
+    #[inline(always)]
+    pub fn reserve(&self, extra: usize) {
+        if extra > self.room.get() as usize {
+            self.rebuild((self.len() + extra).max(self.len() * 2));
+        }
+    }
+
+    #[inline(never)]
+    fn rebuild(&self, capacity: usize) {
+        let slots = (capacity * 3).div_ceil(2).next_power_of_two().max(MIN_SLOTS);
+        let (table_bytes, room) = (slots * size_of::<u32>(), slots * 2 / 3);
+        let block = Vm::current().heap().allocate(table_bytes + room * size_of::<Entry>());
+        let old = self.take();
+        // SAFETY: the block has room for the table and the entries.
+        unsafe {
+            block.write_bytes(0xff, table_bytes);
+            self.entries.set(block.add(table_bytes).cast());
+        }
+        self.log_slots.set(slots.trailing_zeros() as u8);
+        self.room.set(room as u32);
+        for entry in (0..old.end()).map(|position| old.entry(position)) {
+            if let (Some(key), Some(value)) = (entry.key.take(), entry.value.take()) {
+                self.append(entry.hash, key, value);
+            }
+        }
+        old.filled.set(0);
+        if self.observed.get() {
+            let vm = Vm::current();
+            vm.interpreter.watchpoints.fire_all(vm, self.address(), |fact| matches!(fact, Fact::Place(_)));
+            Type::dict_changed(vm, self, Some(Str::empty()), None);
+        }
+    }
+
+    #[inline]
+    fn take(&self) -> Dict {
+        let taken = Dict::default();
+        self.used.swap(&taken.used);
+        self.entries.swap(&taken.entries);
+        self.filled.swap(&taken.filled);
+        self.room.swap(&taken.room);
+        self.log_slots.swap(&taken.log_slots);
+        self.version.set(0);
+        taken
+    }
+
+    pub fn remove(&self, vm: &Vm, key: &Value) -> Result<Option<Value>> {
+        let position = self.find(vm, key, Dict::hash_key(vm, key)?)?;
+        Ok(position.and_then(|position| self.remove_at(position)).map(|(_, value)| value))
+    }
+
+    pub fn remove_str(&self, key: &Str) -> Option<Value> {
+        Some(self.remove_at(self.find_str(key)?)?.1)
+    }
+
+    /// Removes the entry at a position that `next_position` or `previous_position` gave.
+    pub fn remove_at(&self, position: usize) -> Option<(Value, Value)> {
+        let entry = (position < self.end()).then(|| self.entry(position))?;
+        let (key, value) = (entry.key.take()?, entry.value.take()?);
+        self.slot(probes(entry.hash, self.mask()).find(|&slot| self.slot(slot).get() == position as u32)?).set(DELETED);
+        self.used.set(self.len() - 1);
+        self.version.set(0);
+        while self.end() > 0 && !self.entry(self.end() - 1).key.is_set() {
+            self.filled.set(self.filled.get() - 1);
+        }
+        if self.observed.get() {
+            self.notify(Some(&key), None);
+        }
+        Some((key, value))
+    }
+
+    pub fn clear(&self) {
+        let _old = self.take();
+        if self.observed.get() {
+            self.notify(None, None);
+        }
+    }
+
+    /// One more than the last entry's position.
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.filled.get() as usize
+    }
+
+    /// The position of the first entry at or after `from`.
+    #[inline(always)]
+    pub fn next_position(&self, from: usize) -> Option<usize> {
+        (from..self.end()).find(|&position| self.entry(position).key.is_set())
+    }
+
+    /// The position of the last entry before `before`.
+    pub fn previous_position(&self, before: usize) -> Option<usize> {
+        (0..before.min(self.end())).rfind(|&position| self.entry(position).key.is_set())
+    }
+
+    #[inline(always)]
+    pub fn key_at(&self, position: usize) -> Option<Value> {
+        (position < self.end()).then(|| self.entry(position).key.get())?
+    }
+
+    #[inline(always)]
+    pub fn value_at(&self, position: usize) -> Option<Value> {
+        (position < self.end()).then(|| self.entry(position).value.get())?
+    }
+
+    pub fn hash_at(&self, position: usize) -> Option<i64> {
+        (position < self.end()).then(|| self.entry(position).hash)
+    }
+
+    /// The items, by position: the dict may change meanwhile.
+    pub fn iter(&self) -> impl Iterator<Item = (Value, Value)> {
+        let positions = (0..).take_while(|&position| position < self.end());
+        positions.filter_map(|position| Some((self.key_at(position)?, self.value_at(position)?)))
+    }
+
+    pub fn keys(&self) -> Vec<Value> {
+        self.live_entries().filter_map(|entry| entry.key.get()).collect()
+    }
+
+    /// An exact dict with the same items.
+    pub fn copy(&self, vm: &Vm) -> Obj<Dict> {
+        let copy = Dict::with_capacity(vm, self.len());
+        for entry in self.live_entries() {
+            copy.append(entry.hash, entry.key.get().unwrap_or_default(), entry.value.get().unwrap_or_default());
+        }
+        copy
+    }
+}
+
+impl Trace for Dict {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        for entry in self.live_entries() {
+            entry.key.trace(visitor);
+            entry.value.trace(visitor);
+        }
+    }
+
+    fn clear_references(&self) {
+        if self.observed.get() {
+            // The type is garbage too, and needs no new slots.
+            Type::forget_dict(Vm::current(), self);
+        }
+        self.clear();
+    }
+}
+
+impl Drop for Dict {
+    fn drop(&mut self) {
+        if self.observed.get() {
+            Vm::current().interpreter.watchpoints.forget(self.address());
+        }
+        let entries = self.entries.get();
+        if !entries.is_null() {
+            // SAFETY: the dict owns its entries, and the block begins with the table.
+            unsafe {
+                std::ptr::slice_from_raw_parts_mut(entries, self.end()).drop_in_place();
+                heap::free(entries.cast::<u32>().sub(self.mask() + 1).cast());
+            }
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! `list`. Its storage is private to this file, which is where other kinds of storage would go.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::ptr::null_mut;
+
+use crate::{Field, Header, Obj, SliceIndices, Trace, Tuple, Value, Visitor, Vm, class, heap};
+
+/// A mutable sequence.
+#[class(name = "list", flag = LIST, subclassable, sequence, match_self, own_trace)]
+pub struct List {
+    length: Cell<usize>,
+    items: Cell<*mut Value>,
+    capacity: Cell<usize>,
+}
+
+const _: () = assert!(size_of::<List>() == 40);
+
+impl Default for List {
+    #[inline(always)]
+    fn default() -> List {
+        List { head: Header::new(), length: Cell::new(0), items: Cell::new(null_mut()), capacity: Cell::new(0) }
+    }
+}
+
+impl List {
+    pub const ITEMS_OFFSET: usize = std::mem::offset_of!(List, items);
+    pub const CAPACITY_OFFSET: usize = std::mem::offset_of!(List, capacity);
+
+    /// The iterator must run no Python.
+    #[inline]
+    pub fn new(vm: &Vm, items: impl IntoIterator<Item = Value, IntoIter: ExactSizeIterator>) -> Obj<List> {
+        let mut items = items.into_iter();
+        let (length, capacity) = (items.len(), items.len().next_multiple_of(2));
+        let storage =
+            if length == 0 { null_mut() } else { vm.heap().allocate(capacity * size_of::<Value>()).cast::<Value>() };
+        for index in 0..length {
+            // SAFETY: the storage has room for them.
+            unsafe { storage.add(index).write(items.next().unwrap_or_default()) };
+        }
+        vm.alloc(List { head: Header::new(), length: length.into(), items: storage.into(), capacity: capacity.into() })
+    }
+
+    #[inline]
+    pub fn empty(vm: &Vm) -> Obj<List> {
+        vm.alloc(List::default())
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.length.get()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    pub fn capacity(&self) -> usize {
+        self.capacity.get()
+    }
+
+    /// # Safety
+    /// The list is not changed, and so no Python runs, while the result is in use.
+    #[inline(always)]
+    pub unsafe fn items(&self) -> &[Value] {
+        // SAFETY: the first `length` items are initialised, and the caller keeps them so.
+        if self.is_empty() { &[] } else { unsafe { std::slice::from_raw_parts(self.items.get(), self.len()) } }
+    }
+
+    #[inline(always)]
+    fn field(&self, index: usize) -> Option<&Field<Value>> {
+        // SAFETY: the item is initialised, and callers use it at once.
+        (index < self.len()).then(|| unsafe { &*self.items.get().add(index).cast() })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<Value> {
+        self.field(index).map(Field::get)
+    }
+
+    /// Returns the old item, or `None` if the index is out of range.
+    #[inline(always)]
+    pub fn replace(&self, index: usize, item: Value) -> Option<Value> {
+        self.field(index).map(|field| field.replace(item))
+    }
+
+    /// The items, by position: the list may change meanwhile.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Value> {
+        (0..).map_while(|index| self.get(index))
+    }
+
+    pub fn to_vec(&self) -> Vec<Value> {
+        // SAFETY: cloning changes no list.
+        unsafe { self.items() }.to_vec()
+    }
+
+    pub fn to_tuple(&self, vm: &Vm) -> Obj<Tuple> {
+        // SAFETY: cloning changes no list.
+        Tuple::from_slice(vm, unsafe { self.items() })
+    }
+
+    /// A copy of a slice whose indices were fitted to this length.
+    #[inline]
+    pub fn slice(&self, vm: &Vm, indices: SliceIndices) -> Obj<List> {
+        // SAFETY: cloning changes no list.
+        let items = unsafe { self.items() };
+        List::new(vm, indices.positions().map(|position| items[position].clone()))
+    }
+
+    /// Makes room for `extra` more items.
+    #[inline(always)]
+    pub fn reserve(&self, extra: usize) {
+        if extra > self.capacity() - self.len() {
+            self.grow(self.len() + extra);
+        }
+    }
+
+    #[inline(never)]
+    fn grow(&self, needed: usize) {
+        // Small lists double, since they move when they grow. Large ones waste no more than a quarter.
+        let step = if self.len() < 64 { self.len().max(4) } else { self.len() / 4 };
+        self.set_capacity(needed.max(self.len() + step).next_multiple_of(2));
+    }
+
+    fn set_capacity(&self, capacity: usize) {
+        let word = size_of::<Value>();
+        // SAFETY: the storage came from the heap, and callers leave room for the items.
+        let storage =
+            unsafe { Vm::current().heap().reallocate(self.items.get().cast(), self.len() * word, capacity * word) };
+        self.items.set(storage.cast());
+        self.capacity.set(capacity);
+    }
+
+    #[inline(always)]
+    fn shrink_if_sparse(&self) {
+        if self.capacity() > 64 && self.len() < self.capacity() / 4 {
+            self.set_capacity((self.len() * 2).max(16));
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&self, item: Value) {
+        self.reserve(1);
+        // SAFETY: there is room.
+        unsafe { self.items.get().add(self.len()).write(item) };
+        self.length.set(self.len() + 1);
+    }
+
+    pub fn extend_from_slice(&self, items: &[Value]) {
+        self.splice(self.len()..self.len(), items);
+    }
+
+    /// `other` may be this list.
+    pub fn extend_from_list(&self, other: &List) {
+        self.splice_list(self.len()..self.len(), other);
+    }
+
+    /// An index past the end appends.
+    #[inline]
+    pub fn insert(&self, index: usize, item: Value) {
+        self.reserve(1);
+        let index = index.min(self.len());
+        // SAFETY: there is room, and the gap is filled.
+        unsafe {
+            let place = self.items.get().add(index);
+            place.add(1).copy_from(place, self.len() - index);
+            place.write(item);
+        }
+        self.length.set(self.len() + 1);
+    }
+
+    #[inline]
+    pub fn remove(&self, index: usize) -> Option<Value> {
+        let after = self.len().checked_sub(index)?.checked_sub(1)?;
+        // SAFETY: the index is in range, and the gap is closed.
+        let item = unsafe {
+            let place = self.items.get().add(index);
+            let item = place.read();
+            if after > 0 {
+                place.copy_from(place.add(1), after);
+            }
+            item
+        };
+        self.length.set(self.len() - 1);
+        self.shrink_if_sparse();
+        Some(item)
+    }
+
+    /// Replaces a range, clamped to the list, with copies of `items`.
+    pub fn splice(&self, range: Range<usize>, items: &[Value]) {
+        let (start, length) = (range.start.min(self.len()), self.len());
+        let removed = range.end.clamp(start, length) - start;
+        self.reserve(items.len().saturating_sub(removed));
+        // SAFETY: there is room. Dropping runs no Python and cannot reach a list that is in use.
+        unsafe {
+            let (place, after) = (self.items.get().wrapping_add(start), length - start - removed);
+            (0..removed).for_each(|index| place.add(index).drop_in_place());
+            if removed != items.len() && after > 0 {
+                place.add(items.len()).copy_from(place.add(removed), after);
+            }
+            items.iter().enumerate().for_each(|(index, item)| place.add(index).write(item.clone()));
+        }
+        self.length.set(length - removed + items.len());
+        if removed > items.len() {
+            self.shrink_if_sparse();
+        }
+    }
+
+    /// As `splice`, where `other` may be this list.
+    #[inline]
+    pub fn splice_list(&self, range: Range<usize>, other: &List) {
+        // SAFETY: splicing changes only this list.
+        if std::ptr::eq(self, other) {
+            self.splice(range, &other.to_vec())
+        } else {
+            self.splice(range, unsafe { other.items() })
+        }
+    }
+
+    pub fn clear(&self) {
+        self.swap(&List::default());
+    }
+
+    fn swap(&self, other: &List) {
+        self.length.swap(&other.length);
+        self.items.swap(&other.items);
+        self.capacity.swap(&other.capacity);
+    }
+
+    /// Lends the items to `action`, during which the list looks empty. Also returns whether anything was added to it
+    /// meanwhile; that is discarded.
+    pub fn with_items<T>(&self, action: impl FnOnce(&mut [Value]) -> T) -> (T, bool) {
+        let taken = List::default();
+        self.swap(&taken);
+        // SAFETY: nothing else can reach the storage.
+        let result = action(if taken.is_empty() {
+            &mut []
+        } else {
+            unsafe { std::slice::from_raw_parts_mut(taken.items.get(), taken.len()) }
+        });
+        self.swap(&taken);
+        (result, taken.capacity() != 0)
+    }
+}
+
+impl Trace for List {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        // SAFETY: visitors change no list.
+        unsafe { self.items() }.trace(visitor);
+    }
+
+    fn clear_references(&self) {
+        self.clear();
+    }
+}
+
+impl Drop for List {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the list owns its items and storage.
+        unsafe {
+            (0..self.len()).for_each(|index| self.items.get().add(index).drop_in_place());
+            heap::free(self.items.get().cast());
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Boxed numbers. Most ints and floats are immediate, but a box is legal wherever they are.
+
+use std::borrow::Cow;
+
+use dashu_int::{IBig, Sign, UBig};
+
+use crate::{Header, Obj, Object, Result, Type, Value, Vm, class};
+
+/// CPython's sign codes are 0 for positive, 1 for zero and 2 for negative. This one says that an `IBig` follows.
+const LIMBS: usize = 3;
+const DIGIT_BITS: usize = 30;
+
+/// int([x]) -> integer
+/// int(x, base=10) -> integer
+#[class(name = "int", flag = INT, subclassable, match_self, item_size = 4)]
+pub struct Int {
+    /// `LIMBS`, or the number of 30-bit digits above a sign code in three bits. Subclasses always use digits.
+    tag: usize,
+}
+
+/// bool(x) -> whether x is true
+#[class(name = "bool", base = Int)]
+pub struct Bool {
+    tag: usize,
+    digit: u32,
+}
+
+/// Converts a string or number to a floating-point number.
+#[class(name = "float", subclassable, match_self)]
+pub struct Float {
+    pub value: f64,
+}
+
+/// Makes a complex number from a string, or from real and imaginary parts.
+#[class(name = "complex", subclassable)]
+pub struct Complex {
+    pub real: f64,
+    pub imag: f64,
+}
+
+const _: () = assert!(size_of::<Int>() == 24 && size_of::<Float>() == 24 && size_of::<Complex>() == 32);
+
+impl Bool {
+    pub(super) const fn constant(truth: bool) -> Bool {
+        Bool { head: Header::immortal(std::ptr::null()), tag: if truth { 1 << 3 } else { 1 }, digit: truth as u32 }
+    }
+}
+
+/// An integer's value. It is `Small` whenever it fits.
+#[derive(Clone, PartialEq)]
+pub enum IntRef<'a> {
+    Small(i64),
+    Big(Cow<'a, IBig>),
+}
+
+impl<'a> IntRef<'a> {
+    #[inline]
+    pub fn as_big(&self) -> Cow<'_, IBig> {
+        match self {
+            IntRef::Small(number) => Cow::Owned(IBig::from(*number)),
+            IntRef::Big(number) => Cow::Borrowed(number),
+        }
+    }
+
+    pub fn to_big(self) -> IBig {
+        match self {
+            IntRef::Small(number) => IBig::from(number),
+            IntRef::Big(number) => number.into_owned(),
+        }
+    }
+
+    #[inline]
+    pub fn to_i64(&self) -> Option<i64> {
+        if let IntRef::Small(number) = self { Some(*number) } else { None }
+    }
+
+    pub fn is_negative(&self) -> bool {
+        self.to_i64().map_or_else(|| self.as_big().sign() == Sign::Negative, i64::is_negative)
+    }
+
+    /// An exact int.
+    pub fn to_value(self) -> Value {
+        self.to_i64().map_or_else(|| self.to_big().into(), Value::from)
+    }
+
+    #[inline]
+    pub fn of(number: Cow<'a, IBig>) -> IntRef<'a> {
+        i64::try_from(&*number).map_or(IntRef::Big(number), IntRef::Small)
+    }
+}
+
+impl Int {
+    fn trailing<T>(&self) -> *mut T {
+        (self.address() + size_of::<Int>()) as *mut T
+    }
+
+    #[inline]
+    pub fn value(&self) -> IntRef<'_> {
+        if self.tag == LIMBS {
+            // SAFETY: the tag says what follows.
+            return IntRef::of(Cow::Borrowed(unsafe { &*self.trailing::<IBig>() }));
+        }
+        // SAFETY: the tag counts the digits that follow.
+        let digits = unsafe { std::slice::from_raw_parts(self.trailing::<u32>(), self.tag >> 3) };
+        let sign = 1 - (self.tag & 3) as i64;
+        if digits.len() <= 2 {
+            return IntRef::Small(
+                sign * digits.iter().rev().fold(0, |sum, &digit| sum << DIGIT_BITS | i64::from(digit)),
+            );
+        }
+        let chunks: Vec<UBig> = digits.iter().map(|&digit| digit.into()).collect();
+        IntRef::of(Cow::Owned(IBig::from(UBig::from_chunks(chunks.iter(), DIGIT_BITS)) * sign))
+    }
+
+    #[inline(never)]
+    fn boxed(number: IBig) -> Value {
+        // SAFETY: the trailing bytes are written before the object can be dropped.
+        unsafe {
+            let object = Vm::current().alloc_trailing(Int { head: Header::new(), tag: LIMBS }, size_of::<IBig>());
+            object.trailing::<IBig>().write(number);
+            object.into()
+        }
+    }
+
+    /// An instance of `int` or a subclass.
+    pub fn new_as(vm: &Vm, class: &Type, number: IntRef<'_>) -> Result<Value> {
+        if class.is(Int::declared_type()) {
+            return Ok(number.to_value());
+        }
+        let sign = if number.is_negative() { 2 } else { usize::from(number == IntRef::Small(0)) };
+        let chunks = number.to_big().into_parts().1.to_chunks(DIGIT_BITS);
+        let header = Int { head: Header::new(), tag: chunks.len() << 3 | sign };
+        // SAFETY: dropping reads no digit, and each is written here.
+        unsafe {
+            let object = vm.alloc_trailing_as(class, header, chunks.len().max(1) * size_of::<u32>())?;
+            for (index, chunk) in chunks.iter().enumerate() {
+                object.trailing::<u32>().add(index).write(u32::try_from(chunk).unwrap_or_default());
+            }
+            Ok(object.into())
+        }
+    }
+}
+
+impl Drop for Int {
+    fn drop(&mut self) {
+        if self.tag == LIMBS {
+            // SAFETY: the tag says what follows, and only allocated objects have this tag.
+            unsafe { self.trailing::<IBig>().drop_in_place() }
+        }
+    }
+}
+
+impl Float {
+    #[inline(never)]
+    fn boxed(value: f64) -> Value {
+        Vm::current().alloc(Float { head: Header::new(), value }).into()
+    }
+}
+
+impl Complex {
+    #[inline]
+    pub fn new(vm: &Vm, number: imugi_numeric::Complex) -> Obj<Complex> {
+        vm.alloc(Complex { head: Header::new(), real: number.re, imag: number.im })
+    }
+
+    #[inline]
+    pub fn value(&self) -> imugi_numeric::Complex {
+        imugi_numeric::Complex { re: self.real, im: self.imag }
+    }
+}
+
+impl Value {
+    /// The value of an int, a bool, or an instance of a subclass of int.
+    #[inline]
+    pub fn as_int(&self) -> Option<IntRef<'_>> {
+        self.as_small_int().map(IntRef::Small).or_else(|| self.downcast::<Int>().map(Int::value))
+    }
+
+    /// The value of a float or an instance of a subclass.
+    #[inline]
+    pub fn as_float(&self) -> Option<f64> {
+        self.as_small_float().or_else(|| self.downcast::<Float>().map(|float| float.value))
+    }
+
+    /// Whether this is an int, a bool, or an instance of a subclass of int.
+    #[inline]
+    pub fn is_int(&self) -> bool {
+        self.as_small_int().is_some() || self.downcast::<Int>().is_some()
+    }
+
+    /// Whether the type is exactly `T`. Unlike `exact`, this accepts immediate numbers.
+    #[inline]
+    pub fn is_exactly<T: Object>(&self) -> bool {
+        self.class().is(T::declared_type())
+    }
+}
+
+impl From<i64> for Value {
+    #[inline(always)]
+    fn from(number: i64) -> Value {
+        Value::small_int(number).unwrap_or_else(|| Int::boxed(number.into()))
+    }
+}
+
+impl From<IBig> for Value {
+    #[inline]
+    fn from(number: IBig) -> Value {
+        i64::try_from(&number).ok().and_then(Value::small_int).unwrap_or_else(|| Int::boxed(number))
+    }
+}
+
+macro_rules! from_integers {
+    ($($ty:ty),*) => {$(
+        impl From<$ty> for Value {
+            #[inline(always)]
+            #[allow(clippy::unnecessary_fallible_conversions)]
+            fn from(number: $ty) -> Value {
+                i64::try_from(number).map_or_else(|_| Int::boxed(number.into()), Value::from)
+            }
+        }
+    )*};
+}
+from_integers!(u8, i32, u32, u64, isize, usize, i128);
+
+impl From<f64> for Value {
+    #[inline(always)]
+    fn from(number: f64) -> Value {
+        Value::small_float(number).unwrap_or_else(|| Float::boxed(number))
+    }
+}

@@ -1,0 +1,108 @@
+//! `tuple`.
+
+use super::singletons::Static;
+use crate::{Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class};
+
+/// An immutable sequence.
+#[class(name = "tuple", flag = TUPLE, subclassable, sequence, match_self, own_trace, item_size = 8)]
+pub struct Tuple {
+    length: usize,
+    hash: i64,
+}
+
+const _: () = assert!(size_of::<Tuple>() == 32);
+
+static EMPTY: Static<Tuple> = Static(Tuple { head: Header::immortal(std::ptr::null()), length: 0, hash: -1 });
+
+impl Tuple {
+    #[inline(always)]
+    pub fn empty() -> &'static Tuple {
+        &EMPTY.0
+    }
+
+    /// The iterator must run no Python.
+    #[inline]
+    pub fn new(vm: &Vm, items: impl IntoIterator<Item = Value, IntoIter: ExactSizeIterator>) -> Obj<Tuple> {
+        let items = items.into_iter();
+        match items.len() {
+            0 => Tuple::empty().to_obj(),
+            // SAFETY: `fill` writes the items.
+            length => unsafe {
+                Tuple::fill(vm.alloc_trailing(Tuple::header(), length * size_of::<Value>()), length, items)
+            },
+        }
+    }
+
+    pub fn from_slice(vm: &Vm, items: &[Value]) -> Obj<Tuple> {
+        Tuple::new(vm, items.iter().cloned())
+    }
+
+    /// An instance of `tuple` or a subclass.
+    pub fn new_as(vm: &Vm, class: &Type, items: &[Value]) -> Result<Obj<Tuple>> {
+        if class.is(Tuple::declared_type()) {
+            return Ok(Tuple::from_slice(vm, items));
+        }
+        // SAFETY: `fill` writes the items.
+        unsafe {
+            Ok(Tuple::fill(
+                vm.alloc_trailing_as(class, Tuple::header(), size_of_val(items))?,
+                items.len(),
+                items.iter().cloned(),
+            ))
+        }
+    }
+
+    /// It is empty until it is filled, so it is always safe to drop.
+    #[inline(always)]
+    fn header() -> Tuple {
+        Tuple { head: Header::new(), length: 0, hash: -1 }
+    }
+
+    #[inline(always)]
+    unsafe fn fill(tuple: Obj<Tuple>, room: usize, mut items: impl Iterator<Item = Value>) -> Obj<Tuple> {
+        let object = tuple.as_value().word() as *mut Tuple;
+        // SAFETY: nothing else refers to the tuple, which has room for this many items.
+        unsafe {
+            for index in 0..room {
+                object.add(1).cast::<Value>().add(index).write(items.next().unwrap_or_default());
+            }
+            (*object).length = room;
+        }
+        tuple
+    }
+
+    #[inline(always)]
+    fn storage(&self) -> *mut [Value] {
+        std::ptr::slice_from_raw_parts_mut((self.address() + size_of::<Tuple>()) as *mut Value, self.length)
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> &[Value] {
+        // SAFETY: the items follow the struct and never change.
+        unsafe { &*self.storage() }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+}
+
+impl Trace for Tuple {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        self.items().trace(visitor);
+    }
+}
+
+impl Drop for Tuple {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the tuple owns its items.
+        unsafe { self.storage().drop_in_place() }
+    }
+}

@@ -1,0 +1,65 @@
+//! `isinstance` and `issubclass`.
+
+use super::AttributeProtocol;
+use crate::{BaseObject, Object, Result, Str, Tuple, Type, Value, Vm, name};
+
+impl Type {
+    /// Whether an instance's `__class__` is sure to be this type.
+    pub fn has_honest_class(&self, vm: &Vm) -> bool {
+        let name = name!("__class__");
+        self.attribute_protocol() != AttributeProtocol::Custom
+            && self.lookup_cell(vm, name) == BaseObject::declared_type().lookup_cell(vm, name)
+    }
+}
+
+impl Vm {
+    pub fn is_instance(&self, object: &Value, class: &Value) -> Result<bool> {
+        if object.class().address() as u64 == class.word() {
+            return Ok(true);
+        }
+        if let Some(exact) = class.exact::<Type>() {
+            return self.is_instance_of_type(object, exact);
+        }
+        let answer = self.check_classes(class, name!("__instancecheck__"), object, Vm::is_instance)?;
+        answer.ok_or_else(|| self.type_error("isinstance() arg 2 must be a type, a tuple of types, or a union"))
+    }
+
+    /// `type.__instancecheck__`, which also believes `__class__`.
+    pub fn is_instance_of_type(&self, object: &Value, class: &Type) -> Result<bool> {
+        let is_subtype = object.class().is_subtype(class);
+        if is_subtype || object.class().has_honest_class(self) {
+            return Ok(is_subtype);
+        }
+        let claimed = self.get_optional_attr(object, name!("__class__"))?;
+        Ok(claimed.as_ref().and_then(Value::downcast::<Type>).is_some_and(|claimed| claimed.is_subtype(class)))
+    }
+
+    pub fn is_subclass(&self, derived: &Value, class: &Value) -> Result<bool> {
+        if let (Some(derived), Some(exact)) = (derived.downcast::<Type>(), class.exact::<Type>()) {
+            return Ok(derived.is_subtype(exact));
+        }
+        self.check_classes(class, name!("__subclasscheck__"), derived, Vm::is_subclass)?.ok_or_else(|| {
+            self.type_error(match derived.downcast::<Type>() {
+                Some(_) => "issubclass() arg 2 must be a class, a tuple of classes, or a union",
+                None => "issubclass() arg 1 must be a class",
+            })
+        })
+    }
+
+    fn check_classes(
+        &self,
+        class: &Value,
+        hook: &Str,
+        subject: &Value,
+        check: fn(&Vm, &Value, &Value) -> Result<bool>,
+    ) -> Result<Option<bool>> {
+        self.check_stack(" in __instancecheck__")?;
+        if let Some(classes) = class.downcast::<Tuple>() {
+            let mut answers = classes.items().iter().map(|class| check(self, subject, class));
+            return answers.find(|answer| !matches!(answer, Ok(false))).unwrap_or(Ok(false)).map(Some);
+        }
+        self.try_type_method(class, hook, std::slice::from_ref(subject))
+            .map(|answer| self.is_true(&answer?))
+            .transpose()
+    }
+}

@@ -1,0 +1,178 @@
+//! Shapes (hidden classes), and the attributes that instances keep inline.
+//!
+//! An instance of a pure-Python class keeps its attributes in words after its members, in the order that its shape
+//! gives. It moves them to a real dict for good when it runs out of room, loses one, or has its `__dict__` read.
+
+use std::cell::RefCell;
+
+use hashbrown::HashMap;
+
+use crate::{Dict, Field, Header, Obj, Object, Str, Value, Vm, type_flags};
+
+/// The most attributes that an instance keeps inline.
+pub const MAX_INLINE: usize = 56;
+/// Shapes are never freed, so there is a limit to them.
+const MAX_SHAPES: usize = 1 << 18;
+
+/// An index into the interpreter's shapes, above the number of attributes in the low byte.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[repr(transparent)]
+pub struct Shape(pub u32);
+
+struct ShapeInfo {
+    parent: Shape,
+    name: Option<&'static Str>,
+    capacity: u8,
+}
+
+pub(crate) struct Shapes {
+    infos: RefCell<Vec<ShapeInfo>>,
+    transitions: RefCell<HashMap<(Shape, usize), Shape>>,
+}
+
+impl Shapes {
+    pub(crate) fn new() -> Shapes {
+        let roots = (0..=MAX_INLINE as u8).map(|capacity| ShapeInfo { parent: Shape::DICT, name: None, capacity });
+        Shapes { infos: RefCell::new(roots.collect()), transitions: RefCell::default() }
+    }
+}
+
+impl Shape {
+    /// No attribute is inline; any that exist are in the pre-header's dict.
+    pub const DICT: Shape = Shape::empty(0);
+
+    pub const fn empty(capacity: usize) -> Shape {
+        Shape((capacity as u32) << 8)
+    }
+
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.0 as usize & 0xff
+    }
+
+    fn index(self) -> usize {
+        self.0 as usize >> 8
+    }
+
+    pub fn capacity(self, vm: &Vm) -> usize {
+        vm.interpreter.shapes.infos.borrow()[self.index()].capacity.into()
+    }
+
+    /// The position of an interned name's value.
+    pub fn position(mut self, vm: &Vm, name: &Str) -> Option<usize> {
+        let infos = vm.interpreter.shapes.infos.borrow();
+        loop {
+            let info = &infos[self.index()];
+            if info.name?.address() == name.address() {
+                return Some(info.parent.count());
+            }
+            self = info.parent;
+        }
+    }
+
+    /// The names, in order.
+    pub fn names(self, vm: &Vm) -> Vec<&'static Str> {
+        let infos = vm.interpreter.shapes.infos.borrow();
+        let chain = std::iter::successors(Some(&infos[self.index()]), |info| Some(&infos[info.parent.index()]));
+        let mut names: Vec<_> = chain.map_while(|info| info.name).collect();
+        names.reverse();
+        names
+    }
+
+    /// The shape after adding an attribute, if there is room for it.
+    pub fn with(self, vm: &Vm, name: &'static Str) -> Option<Shape> {
+        let shapes = &vm.interpreter.shapes;
+        if let Some(&known) = shapes.transitions.borrow().get(&(self, name.address())) {
+            return Some(known);
+        }
+        let mut infos = shapes.infos.borrow_mut();
+        let capacity = infos[self.index()].capacity;
+        if self.count() == capacity.into() || infos.len() == MAX_SHAPES {
+            return None;
+        }
+        let next = Shape((infos.len() << 8 | (self.count() + 1)) as u32);
+        infos.push(ShapeInfo { parent: self, name: Some(name), capacity });
+        shapes.transitions.borrow_mut().insert((self, name.address()), next);
+        Some(next)
+    }
+}
+
+impl Header {
+    /// # Safety
+    /// The object has a word for a member or attribute at `offset`.
+    #[inline(always)]
+    pub unsafe fn field_at(&self, offset: usize) -> &Field<Option<Value>> {
+        // SAFETY: the caller's promise.
+        unsafe { &*((std::ptr::from_ref(self) as usize + offset) as *const Field<Option<Value>>) }
+    }
+
+    /// The members, then the inline attributes.
+    #[inline(always)]
+    pub(crate) fn added_fields(&self) -> &[Field<Option<Value>>] {
+        let (class, inline) = (self.class(), self.pre_header().map_or(0, |pre_header| pre_header.shape.get().count()));
+        let start = class.spec().size;
+        // SAFETY: members fill the words from the end of the layout to the basic size, and attributes follow.
+        unsafe { std::slice::from_raw_parts(self.field_at(start), (class.basic_size() - start) / 8 + inline) }
+    }
+
+    fn inline_attribute(&self, position: usize) -> &Field<Option<Value>> {
+        // SAFETY: callers pass positions below the shape's capacity.
+        unsafe { self.field_at(self.class().basic_size() + position * size_of::<Value>()) }
+    }
+
+    fn attribute_store(&self) -> Option<&crate::heap::PreHeader> {
+        self.pre_header().filter(|_| self.class().has_flag(type_flags::MANAGED_DICT))
+    }
+
+    /// An attribute of the instance itself.
+    pub fn own_attribute(&self, vm: &Vm, name: &Str) -> Option<Value> {
+        let store = self.attribute_store()?;
+        match store.shape.get() {
+            Shape::DICT => store.dict.get()?.get_str(name),
+            shape => self.inline_attribute(shape.position(vm, name.interned()?)?).get(),
+        }
+    }
+
+    /// Returns false if the instance cannot have attributes.
+    pub fn set_own_attribute(&self, vm: &Vm, name: &Str, value: Value) -> bool {
+        let Some(store) = self.attribute_store() else { return false };
+        let shape = store.shape.get();
+        if shape != Shape::DICT
+            && let Some(name) = name.interned()
+        {
+            if let Some(position) = shape.position(vm, name) {
+                self.inline_attribute(position).set(Some(value));
+                return true;
+            }
+            if let Some(next) = shape.with(vm, name) {
+                // The word held nothing of ours.
+                std::mem::forget(self.inline_attribute(shape.count()).replace(Some(value)));
+                store.shape.set(next);
+                return true;
+            }
+            self.class().reserve_attributes(vm, shape.count() + 4);
+        }
+        self.instance_dict(vm).inspect(|dict| dict.set_str(name, value)).is_some()
+    }
+
+    /// The instance's `__dict__`, if its type gives it one.
+    pub fn instance_dict(&self, vm: &Vm) -> Option<Obj<Dict>> {
+        let store = self.attribute_store()?;
+        if !store.dict.is_set() {
+            let dict = Dict::new(vm);
+            for (position, name) in store.shape.replace(Shape::DICT).names(vm).into_iter().enumerate() {
+                dict.set_str(name, self.inline_attribute(position).take().unwrap_or_default());
+            }
+            store.dict.set(Some(dict));
+        }
+        store.dict.get()
+    }
+
+    /// Replaces the instance's `__dict__`. Returns false if its type gives it none.
+    pub fn set_instance_dict(&self, dict: Option<Obj<Dict>>) -> bool {
+        let Some(store) = self.attribute_store() else { return false };
+        (0..store.shape.replace(Shape::DICT).count()).for_each(|position| self.inline_attribute(position).set(None));
+        store.dict.set(dict);
+        true
+    }
+}

@@ -1,0 +1,291 @@
+//! The state of an interpreter and of each of its threads.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ptr::null;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+
+use hashbrown::HashMap;
+
+use crate::heap::collector::{self, Collector};
+use crate::heap::{Deferred, Heap};
+use crate::objects::weakref::WeakTable;
+use crate::shape::Shapes;
+use crate::types::TypeTables;
+use crate::watch::Watchpoints;
+use crate::{Dict, Exception, Field, Header, Obj, Result, Str, Tuple, Type, Value, exc, name};
+
+thread_local!(static CURRENT: Cell<*const Vm> = const { Cell::new(null()) });
+
+/// What the core needs from the crates above it.
+pub struct Hooks {
+    /// The globals of the innermost Python frame.
+    pub current_globals: fn(&Vm) -> Option<Obj<Dict>>,
+    /// The class and object that `super()` without arguments stands for.
+    pub implicit_super: fn(&Vm) -> Result<(Obj<Type>, Value)>,
+    /// Takes the raised exception and passes it to `sys.unraisablehook`.
+    pub report_unraisable: fn(&Vm, message: &str, object: Option<&Value>),
+    /// Runs the handlers of the signals that have arrived.
+    pub handle_signals: fn(&Vm) -> Result<()>,
+}
+
+/// What the threads of one interpreter share.
+#[repr(C)]
+pub struct Interpreter {
+    pub heap: Heap,
+    pub collector: Collector,
+    pub hooks: Hooks,
+    pub watchpoints: Watchpoints,
+    pub(crate) types: TypeTables,
+    pub(crate) shapes: Shapes,
+    pub(crate) weak_references: WeakTable,
+    pub(crate) last_dict_version: Cell<u32>,
+    /// The dicts of `builtins` and `sys`, and `sys.modules`.
+    dicts: OnceCell<[Obj<Dict>; 3]>,
+    states: RefCell<HashMap<TypeId, &'static dyn Any>>,
+}
+
+/// The reasons to leave the fast path at a function's entry or a loop's back edge.
+pub struct Interrupt;
+
+impl Interrupt {
+    pub const DEFERRED: u32 = 1;
+    pub const COLLECT: u32 = 2;
+    pub const SIGNAL: u32 = 4;
+}
+
+/// CPython's `_PyErr_StackItem`: a thread has one, and so has each running generator.
+#[repr(C)]
+pub struct HandledException {
+    pub value: Field<Option<Value>>,
+    pub previous: Cell<*const HandledException>,
+}
+
+impl Default for HandledException {
+    fn default() -> HandledException {
+        HandledException { value: Field::empty(), previous: Cell::new(null()) }
+    }
+}
+
+/// One thread's state. It begins with the fields of `PyThreadState` that extensions touch; the runtime's own hot
+/// fields fill the gaps between them.
+#[repr(C)]
+pub struct Vm {
+    /// The stack pointer must stay above this. It is raised to the maximum to interrupt the thread, so that one
+    /// comparison covers both.
+    pub stack_limit: AtomicUsize,
+    /// The next free word of the stack of frames.
+    pub frame_top: Cell<*mut u64>,
+    pub interpreter: &'static Interpreter,
+    pub frame_limit: Cell<*mut u64>,
+    interrupts: AtomicU32,
+    pub recursion_limit: Cell<u32>,
+    stack_floor: usize,
+    unused: [usize; 3],
+    /// The innermost frame. Its layout belongs to the interpreter.
+    pub frame: Cell<*mut u8>,
+    trace_hooks: [usize; 4],
+    pub exception: Field<Option<Obj<Exception>>>,
+    pub handled: Cell<*const HandledException>,
+    unused_tail: [usize; 2],
+    own_handled: HandledException,
+    pub(crate) deferred: RefCell<Vec<Deferred>>,
+    pub(crate) postponed: RefCell<Vec<*mut Header>>,
+    /// The containers whose `repr` is being made.
+    pub(crate) reprs: RefCell<hashbrown::HashSet<usize>>,
+}
+
+const _: () = {
+    use std::mem::offset_of;
+    assert!(offset_of!(Vm, interpreter) == 16 && offset_of!(Vm, frame) == 72);
+    assert!(offset_of!(Vm, exception) == 112 && offset_of!(Vm, handled) == 120);
+    assert!(offset_of!(Interpreter, heap) == 0);
+};
+
+/// Roughly the stack pointer.
+#[inline(always)]
+fn stack_position() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr() as usize
+}
+
+impl Vm {
+    /// Makes an interpreter and its state for this thread, which may use `stack_size` more bytes of stack.
+    /// Methods that other crates add to the core's types must have been added by now.
+    pub fn new(hooks: Hooks, stack_size: usize) -> &'static Vm {
+        crate::types::ready_core_types();
+        let interpreter = Box::leak(Box::new(Interpreter {
+            heap: Heap::new(),
+            collector: Collector::new(),
+            hooks,
+            watchpoints: Watchpoints::default(),
+            types: TypeTables::new(),
+            shapes: Shapes::new(),
+            weak_references: WeakTable::default(),
+            last_dict_version: Cell::new(0),
+            dicts: OnceCell::new(),
+            states: RefCell::default(),
+        }));
+        let stack_floor = stack_position() - stack_size;
+        let vm: &Vm = Box::leak(Box::new(Vm {
+            stack_limit: AtomicUsize::new(stack_floor),
+            frame_top: Cell::default(),
+            interpreter,
+            frame_limit: Cell::default(),
+            interrupts: AtomicU32::new(0),
+            recursion_limit: Cell::new(1000),
+            stack_floor,
+            unused: [0; 3],
+            frame: Cell::default(),
+            trace_hooks: [0; 4],
+            exception: Field::empty(),
+            handled: Cell::new(null()),
+            unused_tail: [0; 2],
+            own_handled: HandledException::default(),
+            deferred: RefCell::default(),
+            postponed: RefCell::default(),
+            reprs: RefCell::default(),
+        }));
+        vm.handled.set(&raw const vm.own_handled);
+        CURRENT.set(vm);
+        vm
+    }
+
+    /// This thread's state, for code such as `Drop` that cannot be handed it.
+    #[inline(always)]
+    pub fn current() -> &'static Vm {
+        debug_assert!(!CURRENT.get().is_null());
+        // SAFETY: values cannot be sent between threads, so whoever has one is on a thread with a state.
+        unsafe { &*CURRENT.get() }
+    }
+
+    #[inline(always)]
+    pub fn heap(&self) -> &Heap {
+        &self.interpreter.heap
+    }
+
+    fn dicts(&self) -> &[Obj<Dict>; 3] {
+        self.interpreter.dicts.get_or_init(|| std::array::from_fn(|_| Dict::new(self)))
+    }
+
+    /// The dict of the `builtins` module.
+    pub fn builtins(&self) -> &Obj<Dict> {
+        &self.dicts()[0]
+    }
+
+    /// The dict of the `sys` module.
+    pub fn sys(&self) -> &Obj<Dict> {
+        &self.dicts()[1]
+    }
+
+    /// `sys.modules`.
+    pub fn modules(&self) -> &Obj<Dict> {
+        &self.dicts()[2]
+    }
+
+    /// This interpreter's instance of a module's state, made on first use.
+    pub fn state<T: Default + 'static>(&self) -> &'static T {
+        let states = &self.interpreter.states;
+        let known = states.borrow().get(&TypeId::of::<T>()).and_then(|state| state.downcast_ref());
+        known.unwrap_or_else(|| {
+            let state: &T = Box::leak(Box::default());
+            states.borrow_mut().insert(TypeId::of::<T>(), state);
+            state
+        })
+    }
+
+    /// Imports a module by its full name.
+    pub fn import(&self, name: &str) -> Result<Value> {
+        let name = Str::new(self, name);
+        if let Some(module) = self.modules().get_str(&name).filter(|module| !module.is_none()) {
+            return Ok(module);
+        }
+        let Some(import) = self.builtins().get_str(name!("__import__")) else {
+            return Err(self.error(&exc::ImportError, "__import__ not found"));
+        };
+        self.call(&import, &[name.clone().into(), Value::none(), Value::none(), Tuple::empty().into(), 0.into()])?;
+        self.modules().get_str(&name).ok_or_else(|| self.key_error(name.as_value()))
+    }
+
+    /// `from module import name`.
+    pub fn import_from(&self, module: &str, name: &str) -> Result<Value> {
+        self.get_attr(&self.import(module)?, Str::intern(name))
+    }
+
+    /// Asks the thread to call `poll` soon. A signal handler may call this.
+    pub fn interrupt(&self, reason: u32) {
+        self.interrupts.fetch_or(reason, SeqCst);
+        self.stack_limit.store(usize::MAX, SeqCst);
+    }
+
+    #[inline(always)]
+    pub fn is_interrupted(&self, reasons: u32) -> bool {
+        self.interrupts.load(Relaxed) & reasons != 0
+    }
+
+    /// Clears a reason to be interrupted, and returns whether it was set.
+    pub(crate) fn acknowledge(&self, reason: u32) -> bool {
+        if !self.is_interrupted(reason) {
+            return false;
+        }
+        self.interrupts.fetch_and(!reason, SeqCst);
+        self.stack_limit.store(self.stack_floor, SeqCst);
+        if self.interrupts.load(SeqCst) != 0 {
+            self.stack_limit.store(usize::MAX, SeqCst);
+        }
+        true
+    }
+
+    /// Whether less than `margin` bytes of stack are left.
+    #[inline(always)]
+    pub fn is_stack_low(&self, margin: usize) -> bool {
+        stack_position() < self.stack_floor + margin
+    }
+
+    /// Raises `RecursionError` if the stack is nearly full. Every recursion in Rust passes through here.
+    #[inline(always)]
+    pub fn check_stack(&self, place: &str) -> Result<()> {
+        if self.is_stack_low(0) { Err(self.recursion_error(place)) } else { Ok(()) }
+    }
+
+    #[cold]
+    pub fn recursion_error(&self, place: &str) -> crate::Raised {
+        self.error(&exc::RecursionError, format!("maximum recursion depth exceeded{place}"))
+    }
+
+    /// The part of `poll` that runs no Python.
+    pub fn collect_if_due(&self) {
+        if self.acknowledge(Interrupt::COLLECT) {
+            collector::collect_due(self);
+        }
+    }
+
+    /// Services interrupts. A builtin's loop that may run for long calls this now and then.
+    #[inline(always)]
+    pub fn poll(&self) -> Result<()> {
+        if self.is_interrupted(u32::MAX) { self.service_interrupts() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn service_interrupts(&self) -> Result<()> {
+        self.collect_if_due();
+        self.run_deferred();
+        if self.acknowledge(Interrupt::SIGNAL) { (self.interpreter.hooks.handle_signals)(self) } else { Ok(()) }
+    }
+
+    /// The globals of the innermost Python frame.
+    pub fn current_globals(&self) -> Option<Obj<Dict>> {
+        (self.interpreter.hooks.current_globals)(self)
+    }
+
+    /// Reports the raised exception where it cannot be passed on, and clears it.
+    pub fn report_unraisable(&self, message: &str, object: Option<&Value>) {
+        (self.interpreter.hooks.report_unraisable)(self, message, object);
+    }
+
+    /// `warnings.warn`.
+    pub fn warn(&self, category: &'static Type, message: &str, stack_level: i64) -> Result<()> {
+        let warn = self.import_from("_warnings", "warn")?;
+        self.call(&warn, &[Str::new(self, message).into(), category.ready().into(), stack_level.into()]).map(drop)
+    }
+}
