@@ -97,7 +97,8 @@ macro_rules! unbound_method {
         }
 
         impl $class {
-            pub(crate) fn new(vm: &Vm, owner: &'static Type, native: &'static Native) -> Obj<$class> {
+            /// `native` must be a method declared for `owner`.
+            pub fn new(vm: &Vm, owner: &'static Type, native: &'static Native) -> Obj<$class> {
                 vm.alloc($class { head: Header::new(), owner, native })
             }
         }

@@ -1,0 +1,5 @@
+//! The builtin iterators.
+
+mod callable;
+
+pub use callable::callable_iterator;

@@ -1,0 +1,7 @@
+//! Lists, tuples, ranges and slices.
+
+mod sort;
+mod structure;
+
+pub use sort::sort_list;
+pub use structure::StructSequence;

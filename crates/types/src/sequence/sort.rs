@@ -1,0 +1,157 @@
+//! `list.sort`. Keys of one builtin type have a total order and use the standard library's sort; any others go
+//! through a merge sort that survives comparisons that fail or contradict each other.
+
+use imugi_core::{CompareOp, List, Result, Str, Tuple, Value, Vm};
+
+/// Runs shorter than this are extended by binary insertion.
+const MIN_RUN: usize = 32;
+
+pub fn sort_list(vm: &Vm, list: &List, key: Option<&Value>, reverse: bool) -> Result<()> {
+    let (result, was_modified) = list.with_items(|items| {
+        let Some(key) = key.filter(|key| !key.is_none()) else { return sort_by_keys(vm, items, None, reverse) };
+        let keys: Vec<Value> = items.iter().map(|item| vm.call(key, std::slice::from_ref(item))).collect::<Result<_>>()?;
+        sort_by_keys(vm, items, Some(keys), reverse)
+    });
+    result?;
+    if was_modified { Err(vm.value_error("list modified during sort")) } else { Ok(()) }
+}
+
+/// An integer that orders as the float does.
+#[inline]
+fn float_rank(value: &Value) -> Option<i64> {
+    let bits = (value.as_small_float()? + 0.0).to_bits() as i64;
+    Some(bits ^ (bits >> 63 & i64::MAX))
+}
+
+fn sort_by_keys(vm: &Vm, items: &mut [Value], mut keys: Option<Vec<Value>>, reverse: bool) -> Result<()> {
+    if items.len() < 2 {
+        return Ok(());
+    }
+    // Reversing before and after keeps equal items in their order.
+    if reverse {
+        items.reverse();
+        keys.iter_mut().for_each(|keys| keys.reverse());
+    }
+    let mut result = Ok(());
+    if keys.is_none() && items.iter().all(|item| item.as_small_int().is_some()) {
+        items.sort_unstable_by_key(|item| item.word() as i64);
+    } else if keys.is_none() && items.iter().all(|item| item.as_small_float().is_some()) {
+        items.sort_by_key(float_rank);
+    } else {
+        result = sorted_order(vm, keys.as_deref().unwrap_or(items)).map(|order| {
+            let sorted: Vec<Value> = order.into_iter().map(|index| std::mem::take(&mut items[index])).collect();
+            items.iter_mut().zip(sorted).for_each(|(place, item)| *place = item);
+        });
+    }
+    if reverse {
+        items.reverse();
+    }
+    result
+}
+
+fn tagged<'a, T>(keys: &'a [Value], convert: impl Fn(&'a Value) -> Option<T>) -> Option<Vec<(T, usize)>> {
+    convert(&keys[0])?;
+    let mut pairs = Vec::with_capacity(keys.len());
+    for (index, key) in keys.iter().enumerate() {
+        pairs.push((convert(key)?, index));
+    }
+    Some(pairs)
+}
+
+fn sorted_order(vm: &Vm, keys: &[Value]) -> Result<Vec<usize>> {
+    fn order<T>(pairs: Vec<(T, usize)>) -> Vec<usize> {
+        pairs.into_iter().map(|pair| pair.1).collect()
+    }
+    if let Some(mut pairs) = tagged(keys, Value::as_small_int).or_else(|| tagged(keys, float_rank)) {
+        pairs.sort_by_key(|pair| pair.0);
+        return Ok(order(pairs));
+    }
+    if let Some(mut pairs) = tagged(keys, |key| key.exact().map(Str::text)) {
+        pairs.sort_by(|left, right| left.0.cmp(&right.0));
+        return Ok(order(pairs));
+    }
+    if let Some(mut pairs) = tagged(keys, |key| key.exact().map(Tuple::items)) {
+        merge_sort(&mut pairs, &mut |left, right| is_tuple_less(vm, left.0, right.0))?;
+        return Ok(order(pairs));
+    }
+    let mut order: Vec<usize> = (0..keys.len()).collect();
+    merge_sort(&mut order, &mut |left, right| vm.compare_bool(CompareOp::Lt, &keys[left], &keys[right]))?;
+    Ok(order)
+}
+
+#[inline]
+fn is_tuple_less(vm: &Vm, left: &[Value], right: &[Value]) -> Result<bool> {
+    for (left, right) in left.iter().zip(right) {
+        if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
+            if left != right {
+                return Ok(left < right);
+            }
+        } else if !vm.equal(left, right)? {
+            return vm.compare_bool(CompareOp::Lt, left, right);
+        }
+    }
+    Ok(left.len() < right.len())
+}
+
+/// A natural merge sort that merges neighbouring runs once they are of similar length.
+fn merge_sort<T: Copy>(items: &mut [T], less: &mut impl FnMut(T, T) -> Result<bool>) -> Result<()> {
+    let (mut starts, mut scratch, mut end) = (Vec::new(), Vec::new(), 0);
+    while end < items.len() {
+        starts.push(end);
+        end += sort_first_run(&mut items[end..], less)?;
+        while let [.., first, second] = starts[..]
+            && (end == items.len() || second - first < 2 * (end - second))
+        {
+            merge(&mut items[first..end], second - first, &mut scratch, less)?;
+            starts.pop();
+        }
+    }
+    Ok(())
+}
+
+/// Returns the length of the prefix that it has put in order.
+fn sort_first_run<T: Copy>(items: &mut [T], less: &mut impl FnMut(T, T) -> Result<bool>) -> Result<usize> {
+    if items.len() < 2 {
+        return Ok(items.len());
+    }
+    let (descends, mut length) = (less(items[1], items[0])?, 2);
+    while length < items.len() && less(items[length], items[length - 1])? == descends {
+        length += 1;
+    }
+    if descends {
+        items[..length].reverse();
+    }
+    let wanted = if items.len() < 2 * MIN_RUN { items.len() } else { MIN_RUN };
+    for next in length..wanted {
+        let (item, mut low, mut high) = (items[next], 0, next);
+        while low < high {
+            let middle = (low + high) / 2;
+            if less(item, items[middle])? { high = middle } else { low = middle + 1 }
+        }
+        items.copy_within(low..next, low + 1);
+        items[low] = item;
+    }
+    Ok(length.max(wanted))
+}
+
+fn merge<T: Copy>(
+    items: &mut [T],
+    middle: usize,
+    scratch: &mut Vec<T>,
+    less: &mut impl FnMut(T, T) -> Result<bool>,
+) -> Result<()> {
+    if !less(items[middle], items[middle - 1])? {
+        return Ok(());
+    }
+    scratch.clear();
+    scratch.extend_from_slice(&items[..middle]);
+    let (mut left, mut right) = (0, middle);
+    while left < middle && right < items.len() {
+        let takes_right = less(items[right], scratch[left])?;
+        items[left + right - middle] = if takes_right { items[right] } else { scratch[left] };
+        right += usize::from(takes_right);
+        left += usize::from(!takes_right);
+    }
+    items[left + right - middle..right].copy_from_slice(&scratch[left..]);
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! The objects that annotations are made of.
+
+mod alias;
+
+pub use alias::{GenericAlias, generic_alias};
