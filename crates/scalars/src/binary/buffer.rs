@@ -1,0 +1,302 @@
+//! The buffer protocol, and the layouts of the types that export their memory.
+
+use std::cell::Cell;
+
+use imugi_core::native::Parameter;
+use imugi_core::{
+    Array, ByteStore, Bytes, Field, FromArgument, Header, Obj, Result, Special, Trace, Value, Visitor, Vm, class, exc,
+    name,
+};
+
+/// `PyBUF_FULL_RO` and `PyBUF_WRITABLE`, which `__buffer__` receives.
+pub(super) const FULL_READ_ONLY: i32 = 0x11c;
+pub(super) const WRITABLE: i32 = 1;
+
+/// bytearray([source[, encoding[, errors]]]) -> a mutable sequence of bytes
+#[class(name = "bytearray", subclassable, match_self)]
+pub struct ByteArray {
+    pub store: ByteStore,
+}
+
+impl ByteArray {
+    pub fn new(vm: &Vm, bytes: Vec<u8>) -> Obj<ByteArray> {
+        vm.alloc(ByteArray { head: Header::new(), store: ByteStore::new(bytes) })
+    }
+}
+
+/// Where a buffer's items are. Only a memoryview's may have gaps between them.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    pub data: *mut u8,
+    pub count: usize,
+    pub stride: isize,
+    pub item_size: usize,
+    /// A native `struct` code.
+    pub format: u8,
+    pub read_only: bool,
+}
+
+impl Layout {
+    fn packed(data: *mut u8, size: usize, format: u8, read_only: bool) -> Layout {
+        let item_size = item_size(format).unwrap_or(1);
+        Layout { data, count: size / item_size, stride: item_size as isize, item_size, format, read_only }
+    }
+
+    pub fn is_contiguous(&self) -> bool {
+        self.count <= 1 || self.stride == self.item_size as isize
+    }
+
+    pub fn size(&self) -> usize {
+        self.count * self.item_size
+    }
+
+    pub fn item(&self, index: usize) -> *mut u8 {
+        self.data.wrapping_offset((index as isize).wrapping_mul(self.stride))
+    }
+}
+
+pub(super) fn item_size(format: u8) -> Option<usize> {
+    Some(match format {
+        b'b' | b'B' | b'c' | b'?' => 1,
+        b'h' | b'H' | b'e' => 2,
+        b'i' | b'I' | b'f' | b'u' | b'w' => 4,
+        b'l' | b'L' | b'q' | b'Q' | b'n' | b'N' | b'P' | b'd' => 8,
+        _ => return None,
+    })
+}
+
+/// The export that a memoryview shares with its slices and casts.
+#[class(name = "managedbuffer", gc)]
+pub(super) struct SharedExport {
+    pub buffer: Buffer,
+}
+
+/// Makes a view of an object's memory.
+#[class(name = "memoryview", sequence, weakrefs)]
+pub struct MemoryView {
+    /// Empty once the view is released.
+    pub(super) export: Field<Option<Obj<SharedExport>>>,
+    #[untraced]
+    pub(super) layout: Layout,
+    pub(super) exports: Cell<usize>,
+    pub(super) hash: Cell<i64>,
+}
+
+impl MemoryView {
+    /// `memoryview(object)`.
+    pub fn new(vm: &Vm, object: &Value) -> Result<Obj<MemoryView>> {
+        if let Some(view) = object.downcast::<MemoryView>() {
+            return Ok(MemoryView::sharing(vm, view.held(vm)?, view.layout));
+        }
+        let Some(buffer) = Buffer::export(vm, object, FULL_READ_ONLY)? else {
+            let found = object.type_name();
+            return Err(vm.type_error(format!("memoryview: a bytes-like object is required, not '{found}'")));
+        };
+        Ok(MemoryView::of_buffer(vm, buffer))
+    }
+
+    pub(super) fn of_buffer(vm: &Vm, buffer: Buffer) -> Obj<MemoryView> {
+        let layout = buffer.layout;
+        MemoryView::sharing(vm, vm.alloc(SharedExport { head: Header::new(), buffer }), layout)
+    }
+
+    /// `layout` must lie within the export.
+    pub(super) fn sharing(vm: &Vm, export: Obj<SharedExport>, layout: Layout) -> Obj<MemoryView> {
+        let export = Field::new(Some(export));
+        vm.alloc(MemoryView { head: Header::new(), export, layout, exports: Cell::new(0), hash: Cell::new(-1) })
+    }
+
+    pub(super) fn held(&self, vm: &Vm) -> Result<Obj<SharedExport>> {
+        self.export.get().ok_or_else(|| vm.value_error("operation forbidden on released memoryview object"))
+    }
+}
+
+/// A held export: the memory neither moves nor changes size until this is dropped.
+pub struct Buffer {
+    pub(super) owner: Value,
+    pub(super) layout: Layout,
+    /// The count of exports that this one has raised. It is inside `owner`, or `returned` if there is one.
+    exports: Option<*const Cell<usize>>,
+    /// The view that a Python `__buffer__` returned.
+    returned: Option<Value>,
+}
+
+impl Trace for Buffer {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        // Untraced, a Python exporter is never cleared before its `__release_buffer__` runs.
+        if self.returned.is_none() {
+            self.owner.trace(visitor);
+        }
+    }
+}
+
+impl Buffer {
+    /// Whether `value` is a bytes-like object.
+    #[inline]
+    pub fn is_supported(value: &Value) -> bool {
+        value.class().has(Special::Buffer) || value.downcast::<Array>().is_some()
+    }
+
+    #[inline]
+    fn pin(owner: &Value, layout: Layout, exports: Option<&Cell<usize>>) -> Buffer {
+        let exports = exports.inspect(|count| count.set(count.get() + 1)).map(std::ptr::from_ref);
+        Buffer { owner: owner.clone(), layout, exports, returned: None }
+    }
+
+    /// The memory of a builtin exporter, whatever a subclass overrides.
+    #[inline]
+    pub(super) fn export_builtin(vm: &Vm, value: &Value) -> Result<Option<Buffer>> {
+        let stored = |store: &ByteStore, format| {
+            Buffer::pin(value, Layout::packed(store.as_ptr(), store.len(), format, false), Some(&store.exports))
+        };
+        Ok(Some(if let Some(bytes) = value.downcast::<Bytes>().map(Bytes::as_slice) {
+            Buffer::pin(value, Layout::packed(bytes.as_ptr().cast_mut(), bytes.len(), b'B', true), None)
+        } else if let Some(array) = value.downcast::<ByteArray>() {
+            stored(&array.store, b'B')
+        } else if let Some(view) = value.downcast::<MemoryView>() {
+            view.held(vm)?;
+            Buffer::pin(value, view.layout, Some(&view.exports))
+        } else if let Some(array) = value.downcast::<Array>() {
+            stored(&array.store, if array.typecode == b'u' { b'w' } else { array.typecode })
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    /// Any export, with or without gaps, or `None` if `value` has none.
+    pub(super) fn export(vm: &Vm, value: &Value, flags: i32) -> Result<Option<Buffer>> {
+        let slot = value.class().slot(Special::Buffer);
+        if (slot.is_native() || !slot.is_defined())
+            && let Some(buffer) = Buffer::export_builtin(vm, value)?
+        {
+            return Ok(Some(buffer));
+        }
+        let Some(result) = vm.try_special(value, Special::Buffer, &[flags.into()]).transpose()? else {
+            return Ok(None);
+        };
+        let view = result.downcast::<MemoryView>();
+        let view = view.ok_or_else(|| vm.type_error("__buffer__ returned non-memoryview object"))?;
+        view.held(vm)?;
+        let mut buffer = Buffer::pin(value, view.layout, Some(&view.exports));
+        buffer.returned = Some(result);
+        Ok(Some(buffer))
+    }
+
+    fn contiguous(vm: &Vm, value: &Value, flags: i32) -> Result<Buffer> {
+        match Buffer::export(vm, value, flags)? {
+            Some(buffer) if buffer.layout.is_contiguous() => Ok(buffer),
+            Some(_) => Err(vm.error(&exc::BufferError, "memoryview: underlying buffer is not C-contiguous")),
+            None => Err(vm.type_error(format!("a bytes-like object is required, not '{}'", value.type_name()))),
+        }
+    }
+
+    pub fn get(vm: &Vm, value: &Value) -> Result<Buffer> {
+        Buffer::contiguous(vm, value, 0)
+    }
+
+    pub fn get_writable(vm: &Vm, value: &Value) -> Result<Buffer> {
+        let buffer = Buffer::is_supported(value).then(|| Buffer::contiguous(vm, value, WRITABLE)).transpose()?;
+        buffer.filter(|buffer| !buffer.is_read_only()).ok_or_else(|| {
+            vm.type_error(format!("argument must be read-write bytes-like object, not {}", value.type_name()))
+        })
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.layout.size()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.layout.read_only
+    }
+
+    pub fn item_size(&self) -> usize {
+        self.layout.item_size
+    }
+
+    /// The object that exports the memory.
+    pub fn object(&self) -> &Value {
+        &self.owner
+    }
+
+    /// The bytes. Python code can overwrite those of a mutable exporter, so run none while relying on their values.
+    #[inline]
+    pub fn as_slice(&self) -> &[u8] {
+        assert!(self.layout.is_contiguous());
+        // SAFETY: the export keeps this much memory in place.
+        unsafe { std::slice::from_raw_parts(self.layout.data, self.len()) }
+    }
+
+    #[inline]
+    pub fn with<T>(&self, action: impl FnOnce(&[u8]) -> T) -> T {
+        action(self.as_slice())
+    }
+
+    /// Lends the bytes of a writable buffer to `action`, which must neither run Python nor read another buffer.
+    #[inline]
+    pub fn with_mut<T>(&self, action: impl FnOnce(&mut [u8]) -> T) -> T {
+        assert!(self.layout.is_contiguous() && !self.layout.read_only);
+        // SAFETY: the export keeps this much memory in place, and nothing else touches it meanwhile.
+        action(unsafe { std::slice::from_raw_parts_mut(self.layout.data, self.len()) })
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        if self.layout.is_contiguous() {
+            return self.as_slice().to_vec();
+        }
+        (0..self.layout.count).flat_map(|index| self.item(index)).copied().collect()
+    }
+
+    pub(super) fn item(&self, index: usize) -> &[u8] {
+        assert!(index < self.layout.count);
+        // SAFETY: the item is within the export.
+        unsafe { std::slice::from_raw_parts(self.layout.item(index), self.layout.item_size) }
+    }
+
+    pub(super) fn set_item(&self, index: usize, bytes: &[u8]) {
+        assert!(index < self.layout.count && bytes.len() == self.layout.item_size && !self.layout.read_only);
+        // SAFETY: the item is within the export, which is writable.
+        unsafe { self.layout.item(index).copy_from(bytes.as_ptr(), bytes.len()) }
+    }
+}
+
+impl Drop for Buffer {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the count is inside an object that this buffer keeps alive.
+        if let Some(exports) = self.exports.map(|exports| unsafe { &*exports }) {
+            exports.set(exports.get() - 1);
+        }
+        if let Some(view) = self.returned.take()
+            && self.owner.class().has(Special::ReleaseBuffer)
+        {
+            drop(Vm::current().alloc(PendingRelease { head: Header::new(), owner: self.owner.clone(), view }));
+        }
+    }
+}
+
+/// Calls `__release_buffer__` from its finaliser, since dropping may run no Python.
+#[class(name = "_buffer_wrapper", methods = [PENDING_RELEASE], gc)]
+struct PendingRelease {
+    owner: Value,
+    view: Value,
+}
+
+#[imugi_core::methods(PENDING_RELEASE)]
+impl PendingRelease {
+    #[method]
+    fn __del__(&self, vm: &Vm) -> Result<Value> {
+        vm.call_method(&self.owner, name!("__release_buffer__"), std::slice::from_ref(&self.view))
+    }
+}
+
+impl FromArgument<'_> for Buffer {
+    fn from_argument(vm: &Vm, value: &Value, _: Parameter) -> Result<Buffer> {
+        Buffer::get(vm, value)
+    }
+}

@@ -1,0 +1,106 @@
+//! Encoding and decoding. The commonest codecs are called directly, without importing `encodings`.
+
+mod handlers;
+mod recovery;
+mod registry;
+pub mod unicode;
+
+use imugi_core::{Bytes, Obj, Result, Str, Text, TextBuilder, Value, Vm};
+pub use registry::{lookup, lookup_text_encoding};
+
+/// A codec that needs no registry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Builtin {
+    Utf8,
+    Ascii,
+    Latin1,
+}
+
+impl Builtin {
+    #[inline]
+    pub fn find(encoding: &str) -> Option<Builtin> {
+        if encoding == "utf-8" {
+            return Some(Builtin::Utf8);
+        }
+        match encoding.to_ascii_lowercase().replace(['-', ' '], "_").as_str() {
+            "utf_8" | "utf8" => Some(Builtin::Utf8),
+            "ascii" | "us_ascii" | "ansi_x3.4_1968" => Some(Builtin::Ascii),
+            "latin_1" | "latin1" | "iso_8859_1" | "iso8859_1" => Some(Builtin::Latin1),
+            _ => None,
+        }
+    }
+
+    /// Appends the encoded text to `out`.
+    #[inline]
+    pub fn encode(self, vm: &Vm, text: &Str, errors: &str, out: &mut Vec<u8>) -> Result<()> {
+        match (text.as_ascii(), self) {
+            (Some(ascii), _) => {
+                out.extend_from_slice(ascii.as_bytes());
+                Ok(())
+            }
+            (None, Builtin::Utf8) => unicode::encode_utf8(vm, text, errors, out),
+            (None, Builtin::Ascii) => unicode::encode_below(vm, text, errors, 128, out),
+            (None, Builtin::Latin1) => unicode::encode_below(vm, text, errors, 256, out),
+        }
+    }
+
+    /// The text and how many bytes it took, which is all of them if `is_final`.
+    pub fn decode(self, vm: &Vm, bytes: &[u8], errors: &str, is_final: bool) -> Result<(Obj<Str>, usize)> {
+        if self == Builtin::Latin1 || bytes.is_ascii() {
+            return Ok((Str::from_text(vm, Text::Latin1(bytes)), bytes.len()));
+        }
+        match self {
+            Builtin::Utf8 => unicode::decode_utf8(vm, bytes, errors, is_final),
+            _ => unicode::decode_ascii(vm, bytes, errors),
+        }
+    }
+}
+
+/// `text.encode(encoding, errors)`.
+pub fn encode(vm: &Vm, text: &Str, encoding: &str, errors: &str) -> Result<Obj<Bytes>> {
+    if let Some(codec) = Builtin::find(encoding) {
+        if let Some(ascii) = text.as_ascii() {
+            return Ok(Bytes::new(vm, ascii.as_bytes()));
+        }
+        let mut out = Vec::new();
+        codec.encode(vm, text, errors, &mut out)?;
+        return Ok(Bytes::new(vm, &out));
+    }
+    let codec = lookup_text_encoding(vm, encoding, Some("codecs.encode()"))?;
+    registry::apply(vm, &codec, registry::Direction::Encode, &text.into(), encoding, errors)?.into_obj().map_err(
+        |other| {
+            let advice = "use codecs.encode() to encode to arbitrary types";
+            vm.type_error(format!("'{encoding}' encoder returned '{}' instead of 'bytes'; {advice}", other.type_name()))
+        },
+    )
+}
+
+/// `bytes.decode(encoding, errors)`.
+pub fn decode(vm: &Vm, bytes: &[u8], encoding: &str, errors: &str) -> Result<Obj<Str>> {
+    if let Some(codec) = Builtin::find(encoding).or(bytes.is_empty().then_some(Builtin::Ascii)) {
+        return Ok(codec.decode(vm, bytes, errors, true)?.0);
+    }
+    let input = Value::from(crate::MemoryView::new(vm, Bytes::new(vm, bytes).as_value())?);
+    let codec = lookup_text_encoding(vm, encoding, Some("codecs.decode()"))?;
+    registry::apply(vm, &codec, registry::Direction::Decode, &input, encoding, errors)?.into_obj().map_err(|other| {
+        let advice = "use codecs.decode() to decode to arbitrary types";
+        vm.type_error(format!("'{encoding}' decoder returned '{}' instead of 'str'; {advice}", other.type_name()))
+    })
+}
+
+/// `os.fsencode`.
+pub fn fs_encode(vm: &Vm, text: &Str) -> Result<Vec<u8>> {
+    let mut out = Vec::with_capacity(text.len() + 1);
+    Builtin::Utf8.encode(vm, text, "surrogateescape", &mut out)?;
+    Ok(out)
+}
+
+/// `os.fsdecode`.
+pub fn fs_decode(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
+    let mut out = TextBuilder::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        out.push_str(chunk.valid());
+        out.extend(chunk.invalid().iter().map(|&byte| 0xdc00 + u32::from(byte)));
+    }
+    Str::from_text(vm, out.as_text())
+}
