@@ -20,7 +20,7 @@ pub struct MethodWrapper {
 impl BuiltinFunction {
     /// The receiver must be of the kind that `native` expects.
     #[inline]
-    pub fn new(vm: &Vm, native: &'static Native, receiver: Value) -> Obj<BuiltinFunction> {
+    pub(crate) fn new(vm: &Vm, native: &'static Native, receiver: Value) -> Obj<BuiltinFunction> {
         vm.alloc(BuiltinFunction { head: Header::new(), native, receiver })
     }
 

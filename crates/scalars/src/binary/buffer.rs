@@ -22,6 +22,13 @@ impl ByteArray {
     pub fn new(vm: &Vm, bytes: Vec<u8>) -> Obj<ByteArray> {
         vm.alloc(ByteArray { head: Header::new(), store: ByteStore::new(bytes) })
     }
+
+    /// Keeps the bytes in place for as long as the result lives.
+    #[inline]
+    pub fn hold(&self) -> Buffer {
+        let layout = Layout::packed(self.store.as_ptr(), self.store.len(), b'B', false);
+        Buffer::pin(&self.into(), layout, Some(&self.store.exports))
+    }
 }
 
 /// Where a buffer's items are. Only a memoryview's may have gaps between them.
@@ -106,6 +113,23 @@ impl MemoryView {
         vm.alloc(MemoryView { head: Header::new(), export, layout, exports: Cell::new(0), hash: Cell::new(-1) })
     }
 
+    pub(super) fn release_export(&self, vm: &Vm) -> Result<()> {
+        match self.exports.get() {
+            0 => self.export.set(None),
+            count => {
+                let plural = if count == 1 { "" } else { "s" };
+                return Err(vm.error(&exc::BufferError, format!("memoryview has {count} exported buffer{plural}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// An export of this view's own items.
+    pub(super) fn hold(&self, vm: &Vm) -> Result<Buffer> {
+        self.held(vm)?;
+        Ok(Buffer::pin(&self.into(), self.layout, Some(&self.exports)))
+    }
+
     pub(super) fn held(&self, vm: &Vm) -> Result<Obj<SharedExport>> {
         self.export.get().ok_or_else(|| vm.value_error("operation forbidden on released memoryview object"))
     }
@@ -134,7 +158,7 @@ impl Buffer {
     /// Whether `value` is a bytes-like object.
     #[inline]
     pub fn is_supported(value: &Value) -> bool {
-        value.class().has(Special::Buffer) || value.downcast::<Array>().is_some()
+        value.class().has(Special::Buffer)
     }
 
     #[inline]
@@ -154,8 +178,7 @@ impl Buffer {
         } else if let Some(array) = value.downcast::<ByteArray>() {
             stored(&array.store, b'B')
         } else if let Some(view) = value.downcast::<MemoryView>() {
-            view.held(vm)?;
-            Buffer::pin(value, view.layout, Some(&view.exports))
+            view.hold(vm)?
         } else if let Some(array) = value.downcast::<Array>() {
             stored(&array.store, if array.typecode == b'u' { b'w' } else { array.typecode })
         } else {
@@ -166,7 +189,7 @@ impl Buffer {
     /// Any export, with or without gaps, or `None` if `value` has none.
     pub(super) fn export(vm: &Vm, value: &Value, flags: i32) -> Result<Option<Buffer>> {
         let slot = value.class().slot(Special::Buffer);
-        if (slot.is_native() || !slot.is_defined())
+        if slot.is_native()
             && let Some(buffer) = Buffer::export_builtin(vm, value)?
         {
             return Ok(Some(buffer));
@@ -190,6 +213,7 @@ impl Buffer {
         }
     }
 
+    #[inline]
     pub fn get(vm: &Vm, value: &Value) -> Result<Buffer> {
         Buffer::contiguous(vm, value, 0)
     }
@@ -298,5 +322,29 @@ impl PendingRelease {
 impl FromArgument<'_> for Buffer {
     fn from_argument(vm: &Vm, value: &Value, _: Parameter) -> Result<Buffer> {
         Buffer::get(vm, value)
+    }
+}
+
+#[imugi_core::methods(EXPORT)]
+impl MemoryView {
+    #[method]
+    fn __buffer__(this: &Value, vm: &Vm, flags: i32) -> Result<Obj<MemoryView>> {
+        match Buffer::export_builtin(vm, this)? {
+            Some(buffer) if flags & WRITABLE == 0 || !buffer.is_read_only() => Ok(MemoryView::of_buffer(vm, buffer)),
+            _ => Err(vm.error(&exc::BufferError, "Object is not writable.")),
+        }
+    }
+}
+
+#[imugi_core::methods(RELEASE)]
+impl MemoryView {
+    #[method]
+    fn __release_buffer__(this: &Value, vm: &Vm, buffer: &Value) -> Result<()> {
+        let view = buffer.downcast::<MemoryView>().ok_or_else(|| vm.type_error("expected a memoryview object"))?;
+        match view.export.get() {
+            Some(export) if export.buffer.owner.is(this) => view.release_export(vm),
+            Some(_) => Err(vm.value_error("memoryview's buffer does not point to this object")),
+            None => Err(vm.value_error("memoryview's buffer has already been released")),
+        }
     }
 }

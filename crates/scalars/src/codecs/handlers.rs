@@ -28,14 +28,14 @@ struct Handlers(RefCell<HashMap<String, Value>>);
 
 /// Finds the error handler that has this name.
 #[function]
-pub(super) fn lookup_error(vm: &Vm, name: &str) -> Result<Value> {
+pub fn lookup_error(vm: &Vm, name: &str) -> Result<Value> {
     if let Some(handler) = vm.state::<Handlers>().0.borrow().get(name) {
         return Ok(handler.clone());
     }
     let Some((_, native)) = STANDARD.iter().find(|(standard, _)| *standard == name) else {
         return Err(vm.error(&exc::LookupError, format!("unknown error handler name '{name}'")));
     };
-    let handler = Value::from(BuiltinFunction::new(vm, native, Value::none()));
+    let handler = Value::from(BuiltinFunction::unbound(vm, native));
     register_error(vm, name, handler.clone())?;
     Ok(handler)
 }

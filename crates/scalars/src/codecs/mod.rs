@@ -1,11 +1,17 @@
 //! Encoding and decoding. The commonest codecs are called directly, without importing `encodings`.
 
+mod charmap;
+mod escapes;
 mod handlers;
+mod module;
 mod recovery;
 mod registry;
-pub mod unicode;
+mod unicode;
+mod utf7;
 
+pub use handlers::lookup_error;
 use imugi_core::{Bytes, Obj, Result, Str, Text, TextBuilder, Value, Vm};
+pub(crate) use module::initialize;
 pub use registry::{lookup, lookup_text_encoding};
 
 /// A codec that needs no registry.

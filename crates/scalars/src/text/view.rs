@@ -1,0 +1,97 @@
+//! One way to read `str`, `bytes` and `bytearray`, so that their common methods are written once.
+
+use std::ops::Range;
+
+use imugi_core::{Bytes, Object, Result, Str, Text, Value, Vm};
+use imugi_text::split::Dialect;
+
+use crate::{Buffer, ByteArray};
+
+pub enum View<'a> {
+    Str(&'a Str),
+    Bytes(&'a Bytes),
+    /// As a receiver, a bytearray; as an operand, any bytes-like object.
+    Held(Buffer),
+}
+
+impl<'a> View<'a> {
+    #[inline(always)]
+    pub fn of(receiver: &'a Value) -> View<'a> {
+        match (receiver.downcast(), receiver.downcast()) {
+            (Some(text), _) => View::Str(text),
+            (_, Some(bytes)) => View::Bytes(bytes),
+            _ => View::Held(receiver.downcast::<ByteArray>().expect("only three types have these methods").hold()),
+        }
+    }
+
+    /// An argument of this receiver's kind. For `str`, the error begins with `complaint`.
+    #[inline(always)]
+    pub fn operand<'b>(&self, vm: &Vm, value: &'b Value, complaint: &str) -> Result<View<'b>> {
+        if self.is_str() {
+            let mismatch = || vm.type_error(format!("{complaint}must be str, not {}", shown_type(value)));
+            return value.downcast().map(View::Str).ok_or_else(mismatch);
+        }
+        value.exact().map_or_else(|| Buffer::get(vm, value).map(View::Held), |bytes| Ok(View::Bytes(bytes)))
+    }
+
+    #[inline(always)]
+    pub fn is_str(&self) -> bool {
+        matches!(self, View::Str(_))
+    }
+
+    #[inline(always)]
+    pub fn dialect(&self) -> Dialect {
+        if self.is_str() { Dialect::Str } else { Dialect::Bytes }
+    }
+
+    #[inline(always)]
+    pub fn text(&self) -> Text<'_> {
+        match self {
+            View::Str(text) => text.text(),
+            _ => Text::Latin1(self.bytes()),
+        }
+    }
+
+    /// Empty for a `str`.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            View::Str(_) => &[],
+            View::Bytes(bytes) => bytes.as_slice(),
+            View::Held(buffer) => buffer.as_slice(),
+        }
+    }
+
+    /// A new object of the receiver's builtin type.
+    pub fn make(&self, vm: &Vm, text: Text<'_>) -> Value {
+        match (self, text) {
+            (View::Bytes(_), Text::Latin1(bytes)) => Bytes::new(vm, bytes).into(),
+            (View::Held(_), Text::Latin1(bytes)) => ByteArray::new(vm, bytes.to_vec()).into(),
+            _ => Str::from_text(vm, text).into(),
+        }
+    }
+
+    /// Like `make`, for a bytes-like receiver.
+    pub fn make_bytes(&self, vm: &Vm, bytes: Vec<u8>) -> Value {
+        if let View::Held(_) = self { ByteArray::new(vm, bytes).into() } else { Bytes::new(vm, &bytes).into() }
+    }
+
+    #[inline]
+    pub fn part(&self, vm: &Vm, range: Range<usize>) -> Value {
+        match *self {
+            View::Str(text) => text.substring(vm, range).into(),
+            View::Bytes(bytes) if range.len() == bytes.as_slice().len() && bytes.class().is(Bytes::declared_type()) => {
+                bytes.into()
+            }
+            _ => self.make(vm, self.text().slice(range)),
+        }
+    }
+
+    pub fn whole(&self, vm: &Vm) -> Value {
+        self.part(vm, 0..self.text().len())
+    }
+}
+
+pub fn shown_type(value: &Value) -> String {
+    if value.is_none() { "None".into() } else { value.type_name() }
+}
