@@ -130,10 +130,39 @@ pub(super) fn recollect(vm: &Vm, held: Vec<Value>) {
 
 /// Every traced object.
 pub fn all_objects(vm: &Vm) -> Vec<Value> {
+    objects_where(vm, |_| true)
+}
+
+/// The objects whose finalisers have yet to run and have something to do.
+pub fn awaiting_finalizer(vm: &Vm) -> Vec<Value> {
+    objects_where(vm, |object| needs_finalizer(object, bits(object)))
+}
+
+/// Runs a living object's finaliser, unless that has run already.
+pub fn finalize(vm: &Vm, object: &Value) {
+    if let Some((object, pre_header)) = object.header().and_then(|object| Some((object, object.pre_header()?)))
+        && needs_finalizer(object, pre_header)
+    {
+        queue_finalizer(object, pre_header);
+        vm.run_deferred();
+    }
+}
+
+pub fn is_finalized(object: &Value) -> bool {
+    object.header().and_then(Header::pre_header).is_some_and(|pre_header| pre_header.has(PreHeader::FINALIZED))
+}
+
+/// The net growth since the last collection, in the units of the threshold.
+pub fn growth(vm: &Vm) -> usize {
+    vm.heap().young_bytes.get() / BYTES_PER_UNIT
+}
+
+fn objects_where(vm: &Vm, is_wanted: impl Fn(&Header) -> bool) -> Vec<Value> {
     let heap = vm.heap();
     let (pages, young, old) = (heap.pages.borrow(), heap.large[0].borrow(), heap.large[1].borrow());
     let cells = pages.iter().filter(|page| page.is_traced()).flat_map(|page| page.cells());
-    cells.chain(young.iter().chain(old.iter()).copied()).filter_map(live_object).map(Header::to_value).collect()
+    let objects = cells.chain(young.iter().chain(old.iter()).copied()).filter_map(live_object);
+    objects.filter(|object| is_wanted(object)).map(Header::to_value).collect()
 }
 
 /// Collects the young objects, or all. It runs no Python: finalisers are left for `Vm::run_deferred`.
