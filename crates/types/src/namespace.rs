@@ -20,7 +20,8 @@ impl SimpleNamespace {
     }
 }
 
-equality!(EQUALITY, SimpleNamespace, |vm, left, right| vm.equal(left.dict(vm).as_value(), right.dict(vm).as_value())?);
+equality!(EQUALITY, SimpleNamespace, |vm, left, right| vm
+    .equal(left.dict(vm).as_value(), right.dict(vm).as_value())?);
 
 #[methods(METHODS)]
 impl SimpleNamespace {
@@ -50,7 +51,8 @@ impl SimpleNamespace {
         let describe = || {
             let dict = self.dict(vm).copy(vm);
             let named = dict.iter().filter_map(|(key, value)| Some((key.into_obj::<Str>().ok()?, value)));
-            let parts = named.filter(|(key, _)| !key.is_empty()).map(|(key, value)| Ok(format!("{key}={}", vm.repr(&value)?)));
+            let parts =
+                named.filter(|(key, _)| !key.is_empty()).map(|(key, value)| Ok(format!("{key}={}", vm.repr(&value)?)));
             Ok(parts.collect::<Result<Vec<_>>>()?.join(", "))
         };
         Ok(format!("{name}({})", vm.guard_repr(self, describe)?.as_deref().unwrap_or("...")))
@@ -66,7 +68,9 @@ impl SimpleNamespace {
         let copy = vm.call(&self.class().into(), &[])?;
         let Some(dict) = copy.downcast::<SimpleNamespace>().map(|copy| copy.dict(vm)) else {
             let (name, found) = (self.class().dotted_name(vm), copy.class().dotted_name(vm));
-            return Err(vm.type_error(format!("expect types.SimpleNamespace type, but {name}() returned '{found}' object")));
+            return Err(
+                vm.type_error(format!("expect types.SimpleNamespace type, but {name}() returned '{found}' object"))
+            );
         };
         dict_update(vm, &dict, self.dict(vm).as_value())?;
         changes.for_each(|(name, value)| dict.set_str(name, value.clone()));

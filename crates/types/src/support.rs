@@ -9,6 +9,11 @@ macro_rules! tuple {
     };
 }
 
+/// Adds method tables to one of the core's types.
+macro_rules! extend {
+    ($class:ty: $($table:expr),*) => { $(<$class as ::imugi_core::Object>::declared_type().extend($table);)* };
+}
+
 /// Declares a table of the six comparisons, which call `$compare(self, vm, op, other)`.
 macro_rules! comparisons {
     ($table:ident, $class:ty, $compare:path) => {
@@ -90,4 +95,60 @@ impl VmExtras for Vm {
         let add = |note| self.call_method(exception.as_value(), imugi_core::name!("add_note"), &[text(self, note)]);
         note().and_then(add).map_or(Raised, |_| self.restore(exception))
     }
+}
+
+/// An object's address as reprs show it.
+pub fn address(value: &Value) -> String {
+    format!("{:#x}", value.word())
+}
+
+pub fn hash_identity(value: &Value) -> i64 {
+    imugi_numeric::hash::hash_address(value.word() as usize)
+}
+
+pub fn is_callable(value: &Value) -> bool {
+    value.class().has(imugi_core::Special::Call)
+}
+
+/// Whether `test` holds for any item.
+pub fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
+    for item in items {
+        if test(item)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Rejects keyword arguments, unless a subclass has an `__init__` of its own that may want them.
+pub fn reject_keywords(vm: &Vm, class: &imugi_core::Type, args: imugi_core::Args<'_>) -> Result<()> {
+    let (base, init) = (class.builtin_base(), imugi_core::Special::Init);
+    if args.names().is_some() && class.slot(init) == base.slot(init) {
+        return Err(vm.type_error(format!("{}() takes no keyword arguments", base.short_name())));
+    }
+    Ok(())
+}
+
+/// The positional arguments of a builtin type's constructor, which takes from `least` to `most` of them.
+#[inline]
+pub fn constructor_args<'a>(
+    vm: &Vm,
+    class: &imugi_core::Type,
+    args: imugi_core::Args<'a>,
+    least: usize,
+    most: usize,
+) -> Result<&'a [Value]> {
+    if args.names().is_some() {
+        reject_keywords(vm, class, args)?;
+    }
+    let given = args.positional().len();
+    if (least..=most).contains(&given) {
+        return Ok(args.positional());
+    }
+    let (bound, limit) = if given < least { ("at least ", least) } else { ("at most ", most) };
+    let (name, bound) = (class.builtin_base().short_name(), if least == most { "" } else { bound });
+    Err(vm.type_error(format!(
+        "{name} expected {bound}{limit} argument{}, got {given}",
+        if limit == 1 { "" } else { "s" }
+    )))
 }

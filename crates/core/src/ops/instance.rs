@@ -1,7 +1,7 @@
 //! `isinstance` and `issubclass`.
 
 use super::AttributeProtocol;
-use crate::{BaseObject, Object, Result, Str, Tuple, Type, Value, Vm, name};
+use crate::{BaseObject, Obj, Object, Result, Str, Tuple, Type, Value, Vm, name};
 
 impl Type {
     /// Whether an instance's `__class__` is sure to be this type.
@@ -21,7 +21,12 @@ impl Vm {
             return self.is_instance_of_type(object, exact);
         }
         let answer = self.check_classes(class, name!("__instancecheck__"), object, Vm::is_instance)?;
-        answer.ok_or_else(|| self.type_error("isinstance() arg 2 must be a type, a tuple of types, or a union"))
+        if let Some(answer) = answer {
+            return Ok(answer);
+        }
+        self.require_class(class, "isinstance() arg 2 must be a type, a tuple of types, or a union")?;
+        self.get_optional_attr(object, name!("__class__"))?
+            .map_or(Ok(false), |claimed| self.has_ancestor(&claimed, class))
     }
 
     /// `type.__instancecheck__`, which also believes `__class__`.
@@ -38,12 +43,36 @@ impl Vm {
         if let (Some(derived), Some(exact)) = (derived.downcast::<Type>(), class.exact::<Type>()) {
             return Ok(derived.is_subtype(exact));
         }
-        self.check_classes(class, name!("__subclasscheck__"), derived, Vm::is_subclass)?.ok_or_else(|| {
-            self.type_error(match derived.downcast::<Type>() {
-                Some(_) => "issubclass() arg 2 must be a class, a tuple of classes, or a union",
-                None => "issubclass() arg 1 must be a class",
-            })
-        })
+        let answer = self.check_classes(class, name!("__subclasscheck__"), derived, Vm::is_subclass)?;
+        answer.map_or_else(|| self.derives_from(derived, class), Ok)
+    }
+
+    /// `type.__subclasscheck__`. Anything with a tuple of `__bases__` counts as a class.
+    pub fn derives_from(&self, derived: &Value, class: &Value) -> Result<bool> {
+        if let (Some(derived), Some(class)) = (derived.downcast::<Type>(), class.downcast::<Type>()) {
+            return Ok(derived.is_subtype(class));
+        }
+        self.require_class(derived, "issubclass() arg 1 must be a class")?;
+        self.require_class(class, "issubclass() arg 2 must be a class, a tuple of classes, or a union")?;
+        self.has_ancestor(derived, class)
+    }
+
+    fn claimed_bases(&self, class: &Value) -> Result<Option<Obj<Tuple>>> {
+        Ok(self.get_optional_attr(class, name!("__bases__"))?.and_then(|bases| bases.into_obj().ok()))
+    }
+
+    fn require_class(&self, class: &Value, complaint: &str) -> Result<()> {
+        self.claimed_bases(class)?.map(drop).ok_or_else(|| self.type_error(complaint))
+    }
+
+    fn has_ancestor(&self, derived: &Value, class: &Value) -> Result<bool> {
+        self.check_stack(" in __issubclass__")?;
+        if derived.is(class) {
+            return Ok(true);
+        }
+        let Some(bases) = self.claimed_bases(derived)? else { return Ok(false) };
+        let mut answers = bases.items().iter().map(|base| self.has_ancestor(base, class));
+        answers.find(|answer| !matches!(answer, Ok(false))).unwrap_or(Ok(false))
     }
 
     fn check_classes(

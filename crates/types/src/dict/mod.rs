@@ -1,5 +1,15 @@
 //! `dict`, its views and `mappingproxy`.
 
+mod iterators;
+mod methods;
+mod proxy;
 mod update;
+mod views;
 
+pub use iterators::{DictItemIterator, DictKeyIterator, DictValueIterator};
+pub use proxy::MappingProxy;
 pub use update::{dict_merge, dict_update, hashed_keys};
+
+pub fn extend_types() {
+    extend!(imugi_core::Dict: methods::METHODS, methods::EQUALITY, crate::CLASS_GETITEM);
+}

@@ -44,9 +44,12 @@ pub fn dict_update(vm: &Vm, dict: &Dict, other: &Value) -> Result<()> {
     }
     for (index, pair) in vm.iterate(other)?.enumerate() {
         let pair = pair?;
-        let pair = if vm.is_iterable(&pair) { vm.to_tuple(&pair) } else { Err(vm.type_error("object is not iterable")) };
+        let pair =
+            if vm.is_iterable(&pair) { vm.to_tuple(&pair) } else { Err(vm.type_error("object is not iterable")) };
         let pair = pair.map_err(|raised| match vm.exception_matches(&exc::TypeError) {
-            true => vm.add_note(|| Ok(format!("Cannot convert dictionary update sequence element #{index} to a sequence"))),
+            true => {
+                vm.add_note(|| Ok(format!("Cannot convert dictionary update sequence element #{index} to a sequence")))
+            }
             false => raised,
         })?;
         let [key, value] = pair.items() else {

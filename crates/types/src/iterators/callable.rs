@@ -4,7 +4,7 @@ use imugi_core::*;
 
 use crate::support::{builtin, empty_tuple};
 
-#[class(name = "callable_iterator", methods = [METHODS], gc)]
+#[class(name = "callable_iterator", methods = [METHODS, super::SELF_ITERATOR], gc)]
 pub struct CallableIterator {
     /// `None` once exhausted.
     callable: Field<Option<Value>>,
@@ -18,11 +18,6 @@ pub fn callable_iterator(vm: &Vm, callable: Value, sentinel: Value) -> Value {
 #[methods(METHODS)]
 impl CallableIterator {
     #[method]
-    fn __iter__(&self) -> Value {
-        self.into()
-    }
-
-    #[method]
     fn __next__(&self, vm: &Vm) -> Result<Option<Value>> {
         let Some(callable) = self.callable.get() else { return Ok(None) };
         match vm.suppress(&exc::StopIteration, vm.call(&callable, &[]))? {
@@ -35,6 +30,11 @@ impl CallableIterator {
     #[method]
     fn __reduce__(&self, vm: &Vm) -> Result<(Value, Value)> {
         let iter = builtin(vm, "iter")?;
-        Ok((iter, self.callable.get().map_or(tuple!(vm, empty_tuple()), |callable| tuple!(vm, callable, self.sentinel.clone()))))
+        Ok((
+            iter,
+            self.callable
+                .get()
+                .map_or(tuple!(vm, empty_tuple()), |callable| tuple!(vm, callable, self.sentinel.clone())),
+        ))
     }
 }

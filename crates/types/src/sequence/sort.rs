@@ -9,7 +9,8 @@ const MIN_RUN: usize = 32;
 pub fn sort_list(vm: &Vm, list: &List, key: Option<&Value>, reverse: bool) -> Result<()> {
     let (result, was_modified) = list.with_items(|items| {
         let Some(key) = key.filter(|key| !key.is_none()) else { return sort_by_keys(vm, items, None, reverse) };
-        let keys: Vec<Value> = items.iter().map(|item| vm.call(key, std::slice::from_ref(item))).collect::<Result<_>>()?;
+        let keys: Vec<Value> =
+            items.iter().map(|item| vm.call(key, std::slice::from_ref(item))).collect::<Result<_>>()?;
         sort_by_keys(vm, items, Some(keys), reverse)
     });
     result?;

@@ -63,7 +63,8 @@ impl StructSequence {
         for (index, &name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             dict.set_str(name, vm.alloc(StructField { head: Header::new(), owner: class.clone(), name, index }).into());
         }
-        let positional: Vec<_> = names[..visible].iter().filter(|name| !name.is_empty()).map(|name| name.to_value()).collect();
+        let positional: Vec<_> =
+            names[..visible].iter().filter(|name| !name.is_empty()).map(|name| name.to_value()).collect();
         dict.set_str(name!("n_sequence_fields"), visible.into());
         dict.set_str(name!("n_fields"), names.len().into());
         dict.set_str(name!("n_unnamed_fields"), (visible - positional.len()).into());
@@ -79,7 +80,8 @@ impl StructSequence {
         let fields = Fields::of(vm, class)?;
         let instance = Tuple::new_as(vm, class, &values[..fields.visible.min(values.len())])?;
         if let Some(pre_header) = instance.head.pre_header().filter(|_| !fields.hidden().is_empty()) {
-            let (hidden, mut rest) = (Dict::with_capacity(vm, fields.hidden().len()), values.into_iter().skip(fields.visible));
+            let (hidden, mut rest) =
+                (Dict::with_capacity(vm, fields.hidden().len()), values.into_iter().skip(fields.visible));
             fields.hidden().iter().for_each(|name| hidden.set_str(name, rest.next().unwrap_or_default()));
             pre_header.dict.set(Some(hidden));
         }
@@ -136,7 +138,9 @@ impl Tuple {
         let (fields, changes) = (Fields::of(vm, self.class())?, changes.to_dict(vm));
         if fields.names.iter().any(|name| name.is_empty()) {
             let name = self.class().dotted_name(vm);
-            return Err(vm.type_error(format!("__replace__() is not supported for {name} because it has unnamed field(s)")));
+            return Err(
+                vm.type_error(format!("__replace__() is not supported for {name} because it has unnamed field(s)"))
+            );
         }
         let old = |index: usize, name| self.items().get(index).cloned().or_else(|| hidden_fields(self)?.get_str(name));
         let pick = |(index, &name)| changes.remove_str(name).or_else(|| old(index, name)).unwrap_or_default();
@@ -158,9 +162,16 @@ impl StructField {
         }
         let Some(tuple) = instance.downcast::<Tuple>().filter(|tuple| tuple.class().is_subtype(&self.owner)) else {
             let (name, owner, found) = (self.name, self.owner.dotted_name(vm), instance.type_name());
-            return Err(vm.type_error(format!("descriptor '{name}' for '{owner}' objects doesn't apply to a '{found}' object")));
+            return Err(
+                vm.type_error(format!("descriptor '{name}' for '{owner}' objects doesn't apply to a '{found}' object"))
+            );
         };
-        Ok(tuple.items().get(self.index).cloned().or_else(|| hidden_fields(tuple)?.get_str(self.name)).unwrap_or_default())
+        Ok(tuple
+            .items()
+            .get(self.index)
+            .cloned()
+            .or_else(|| hidden_fields(tuple)?.get_str(self.name))
+            .unwrap_or_default())
     }
 
     #[method]

@@ -1,21 +1,28 @@
 //! `set` and `frozenset`.
 
+mod algebra;
+mod iterator;
+mod methods;
 mod table;
 
 use std::cell::Cell;
 use std::ops::Deref;
 
 use imugi_core::{Header, Obj, Result, Value, Vm, class};
+pub use iterator::SetIterator;
+use methods::{COMMON, COMPARISONS, FROZEN, MUTABLE};
 pub use table::Table;
 
+use crate::CLASS_GETITEM;
+
 /// An unordered collection of distinct objects.
-#[class(name = "set", subclassable, weakrefs, match_self)]
+#[class(name = "set", methods = [COMMON, COMPARISONS, MUTABLE, CLASS_GETITEM], subclassable, weakrefs, match_self)]
 pub struct Set {
     table: Table,
 }
 
 /// An immutable, unordered collection of distinct objects.
-#[class(name = "frozenset", subclassable, weakrefs, match_self)]
+#[class(name = "frozenset", methods = [COMMON, COMPARISONS, FROZEN, CLASS_GETITEM], subclassable, weakrefs, match_self)]
 pub struct FrozenSet {
     table: Table,
     hash: Cell<Option<i64>>,
