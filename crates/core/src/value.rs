@@ -39,6 +39,23 @@ impl Value {
         ManuallyDrop::new(self).word()
     }
 
+    /// A new reference to a borrowed word.
+    ///
+    /// # Safety
+    /// `word` is a live value.
+    #[inline(always)]
+    pub unsafe fn clone_word(word: u64) -> Value {
+        // SAFETY: the caller's promise; the borrowed copy is not dropped.
+        Value::clone(&ManuallyDrop::new(unsafe { Value::from_word(word) }))
+    }
+
+    /// Gives up this reference. If it was the last, the caller must pass the object to `heap::destroy`.
+    #[inline(always)]
+    pub fn into_dead_object(self) -> Option<u64> {
+        let this = ManuallyDrop::new(self);
+        this.header().is_some_and(Header::release).then(|| this.word())
+    }
+
     /// A copy that holds no reference, for building argument arrays.
     ///
     /// # Safety

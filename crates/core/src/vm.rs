@@ -81,7 +81,11 @@ pub struct Vm {
     interrupts: AtomicU32,
     pub recursion_limit: Cell<u32>,
     stack_floor: usize,
-    unused: [usize; 3],
+    /// Whether the last value from a `yield from` or `await` was its result and not an item.
+    pub delegate_finished: Cell<bool>,
+    unused: usize,
+    /// The JIT, if there is one. Its type belongs to the interpreter.
+    pub compiler: Cell<*const ()>,
     /// The innermost frame. Its layout belongs to the interpreter.
     pub frame: Cell<*mut u8>,
     trace_hooks: [usize; 4],
@@ -135,7 +139,9 @@ impl Vm {
             interrupts: AtomicU32::new(0),
             recursion_limit: Cell::new(1000),
             stack_floor,
-            unused: [0; 3],
+            delegate_finished: Cell::new(false),
+            unused: 0,
+            compiler: Cell::new(null()),
             frame: Cell::default(),
             trace_hooks: [0; 4],
             exception: Field::empty(),

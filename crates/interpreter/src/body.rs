@@ -1,0 +1,357 @@
+//! The register form of a code object.
+//!
+//! A register holds an owned reference, an immediate, or null. An instruction reads locals and constants in place,
+//! and clears a temporary that it consumes, so a frame can be traced or unwound at any point without a map.
+
+use std::cell::Cell;
+
+use imugi_core::{Field, Value, Vm};
+
+use crate::Code;
+use crate::cache::Case;
+use crate::frame::Frame;
+use crate::tier::EntryPoint;
+
+const WORD: i32 = size_of::<Value>() as i32;
+
+/// A register, as an offset from the frame, or a constant, as an offset back from the end of the constants. The low
+/// bit says that the instruction consumes it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Operand(pub(crate) i32);
+
+impl Operand {
+    /// As a destination, discards the result.
+    pub const NOWHERE: Operand = Operand(0);
+    /// The first constant of every body.
+    pub const NULL: Operand = Operand::constant(0);
+
+    pub const fn register(index: usize) -> Operand {
+        Operand(size_of::<Frame>() as i32 + index as i32 * WORD)
+    }
+
+    pub(crate) const fn constant(index: usize) -> Operand {
+        Operand(-(index as i32 + 1) * WORD)
+    }
+
+    pub(crate) fn consumed(self) -> Operand {
+        Operand(self.0 | 1)
+    }
+
+    #[inline(always)]
+    pub fn is_consumed(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn offset(self) -> isize {
+        self.0 as isize & !1
+    }
+
+    pub fn as_register(self) -> Option<usize> {
+        (self.0 > 0).then(|| (self.offset() as usize - size_of::<Frame>()) / WORD as usize)
+    }
+}
+
+/// `a`, `b` and `c` are the inputs. "List" means that they are in `Body::operands` instead.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[repr(u8)]
+pub enum Op {
+    /// Starts a function or resumes a generator: polls, counts, and enters compiled code.
+    Enter,
+    /// A back edge, which does the same.
+    Loop,
+    Jump,
+    /// `a` may be null.
+    Move,
+    /// Raises if the local `a`, which is variable `x`, is unbound.
+    CheckBound,
+    LoadFunction,
+    /// The closure's cell `x`.
+    LoadFreeCell,
+    /// The content of the closure's cell `x`.
+    LoadFree,
+    /// `a` may be null.
+    MakeCell,
+    /// The content of the cell `a`, which is variable `x`.
+    LoadCell,
+    /// Puts `b`, which may be null, in the cell `a`.
+    StoreCell,
+    LoadGlobal,
+    /// Name, value.
+    StoreGlobal,
+    /// These four are `Binary` with a dispatch of their own.
+    Add,
+    Sub,
+    Mul,
+    Divide,
+    /// `detail` is the operator, perhaps with `IN_PLACE`.
+    Binary,
+    /// `detail` is a `Special`.
+    Unary,
+    /// `detail` is the operator, perhaps with `TO_BOOL`.
+    Compare,
+    /// Jumps if the comparison's truth is `detail & SENSE`.
+    CompareJump,
+    /// These three give `True` if the test's truth is `detail & SENSE`. `Contains` has the container first.
+    Is,
+    Contains,
+    Truth,
+    JumpIf,
+    JumpIfNone,
+    GetItem,
+    SetItem,
+    GetAttr,
+    /// Also sets the register `c` to the receiver, or to null if the result is bound.
+    GetMethod,
+    /// List: `super`, class, receiver, name. The second result is as for `GetMethod`.
+    GetSuperMethod,
+    /// Object, name, value.
+    SetAttr,
+    GetIter,
+    /// Jumps at the end, and leaves the iterator.
+    ForIter,
+    /// List.
+    BuildTuple,
+    /// List.
+    BuildList,
+    ListAppend,
+    /// The list holds the destinations.
+    Unpack,
+    /// List: callable, receiver or null, arguments. `b` holds the keyword names, or null.
+    Call,
+    /// List. Calls the `RuntimeFn` in `cache`. With `SENSE`, that always raises.
+    Runtime,
+    /// Raises the exception `a` again, adding no traceback entry. With `SENSE`, it lets instances of `b` pass.
+    Reraise,
+    Return,
+    ReturnGenerator,
+    /// `detail` is 1 while delegating, and then the instruction before is the `Send` and `b` the delegate. `x` is 1
+    /// if a handler of the program's own covers it.
+    Yield,
+    /// Receiver, value. Jumps with the result when the receiver finishes.
+    Send,
+}
+
+/// Bits of `Instr::detail`.
+pub mod detail {
+    pub const OPERATOR: u8 = 0x0f;
+    pub const IN_PLACE: u8 = 0x10;
+    pub const TO_BOOL: u8 = 0x20;
+    pub const SENSE: u8 = 0x80;
+}
+
+/// Bits of `Instr::seen`: what an instruction has met. Types that have no bit are recorded as `Case`s.
+pub mod seen {
+    pub const INT: u16 = 1;
+    pub const FLOAT: u16 = 2;
+    /// An int on the left and a float on the right, or the reverse.
+    pub const MIXED: u16 = 4;
+    pub const BOOL: u16 = 4;
+    pub const NONE: u16 = 8;
+    pub const LIST: u16 = 16;
+    pub const TUPLE: u16 = 32;
+    pub const RANGE: u16 = 64;
+    /// What a call called: a Python function, one bound to a receiver, a builtin, a class, or something else.
+    pub const FUNCTION: u16 = 1;
+    pub const BOUND: u16 = 2;
+    pub const BUILTIN: u16 = 4;
+    pub const CLASS: u16 = 8;
+    pub const OTHER: u16 = 16;
+    /// Some case is recorded.
+    pub const CASES: u16 = 128;
+    /// More than the cases can describe.
+    pub const MANY: u16 = 256;
+    pub const TAKEN: u16 = 512;
+    pub const FALLEN: u16 = 1024;
+    /// An index was negative.
+    pub const NEGATIVE: u16 = 2048;
+    pub const RAN: u16 = 4096;
+    /// Compiled code has failed here once, or twice.
+    pub const FAILED: u16 = 8192;
+    pub const FAILED_AGAIN: u16 = 16384;
+    pub const RAISED: u16 = 32768;
+}
+
+/// A rare or complex instruction's semantics. It borrows its inputs.
+pub type RuntimeFn = fn(&Vm, &[Value]) -> imugi_core::Result<Value>;
+
+#[repr(C)]
+pub struct Instr {
+    pub op: Op,
+    pub detail: u8,
+    pub seen: Cell<u16>,
+    pub dst: Operand,
+    /// With a list, the first is its length.
+    pub args: [Operand; 3],
+    /// A jump's distance in instructions, a list's start, or an index.
+    pub x: i32,
+    /// The first `Case`, an `EntryPoint`, a `RuntimeFn`, or what a call last called.
+    pub cache: Cell<usize>,
+}
+
+impl Instr {
+    #[inline(always)]
+    pub fn note(&self, bits: u16) {
+        self.seen.set(self.seen.get() | bits);
+    }
+
+    #[inline(always)]
+    pub fn saw(&self, bits: u16) -> bool {
+        self.seen.get() & bits != 0
+    }
+
+    #[inline(always)]
+    pub fn sense(&self) -> bool {
+        self.detail & detail::SENSE != 0
+    }
+
+    pub fn is_branch(&self) -> bool {
+        matches!(self.op, Op::CompareJump | Op::JumpIf | Op::JumpIfNone | Op::ForIter | Op::Send)
+    }
+
+    pub fn jumps(&self) -> bool {
+        self.is_branch() || matches!(self.op, Op::Jump | Op::Loop)
+    }
+
+    /// Whether the next instruction can run after this one, without the frame being resumed.
+    pub fn falls_through(&self) -> bool {
+        match self.op {
+            Op::Jump | Op::Loop | Op::Return | Op::ReturnGenerator | Op::Yield => false,
+            Op::Runtime => !self.sense(),
+            Op::Reraise => self.sense(),
+            _ => true,
+        }
+    }
+
+    pub(crate) fn has_cases(&self) -> bool {
+        !matches!(self.op, Op::Enter | Op::Loop | Op::Runtime | Op::Call)
+    }
+
+    /// For `Enter` and `Loop`.
+    #[inline(always)]
+    pub fn entry_point(&self) -> &EntryPoint {
+        debug_assert!(matches!(self.op, Op::Enter | Op::Loop));
+        // SAFETY: these instructions point into their body's entry points.
+        unsafe { &*(self.cache.get() as *const EntryPoint) }
+    }
+
+    /// For `Runtime`.
+    #[inline(always)]
+    pub fn runtime_function(&self) -> RuntimeFn {
+        assert!(self.op == Op::Runtime);
+        // SAFETY: the translator stored one.
+        unsafe { std::mem::transmute::<usize, RuntimeFn>(self.cache.get()) }
+    }
+}
+
+/// Where an exception goes.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Handler {
+    pub target: u32,
+    /// How many temporaries survive. The offset of the failed instruction may follow them, then the exception.
+    pub depth: u32,
+    pub wants_offset: bool,
+}
+
+/// What only slow paths need to know of an instruction.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    /// In code units.
+    pub bytecode_index: u32,
+    pub handler: Option<Handler>,
+}
+
+pub struct Body {
+    pub(crate) code: *const Code,
+    pub instrs: Box<[Instr]>,
+    pub origins: Box<[Origin]>,
+    pub(crate) operands: Box<[Operand]>,
+    /// In reverse order.
+    pub(crate) constants: Box<[Option<Value>]>,
+    /// The first is the function's.
+    pub entry_points: Box<[EntryPoint]>,
+    /// The variables, then the namespace if there is one. Temporaries follow.
+    pub local_count: usize,
+    /// The last register holds an instance while its `__init__` runs.
+    pub register_count: usize,
+    /// The parameters, `*args` and `**kwargs` included.
+    pub parameter_count: usize,
+    /// The number of parameters if all are positional, or else `usize::MAX`.
+    pub plain_count: usize,
+    /// The variables that have registers. The rest are free, and read from the function's closure.
+    pub variable_count: usize,
+    pub has_namespace: bool,
+}
+
+impl Body {
+    #[inline(always)]
+    pub fn code(&self) -> &Code {
+        // SAFETY: the code owns its bodies.
+        unsafe { &*self.code }
+    }
+
+    #[inline(always)]
+    pub fn frame_words(&self) -> usize {
+        size_of::<Frame>() / WORD as usize + self.register_count
+    }
+
+    #[inline(always)]
+    pub fn pending_instance(&self) -> Operand {
+        Operand::register(self.register_count - 1)
+    }
+
+    pub fn index_of(&self, instr: *const Instr) -> usize {
+        (instr as usize - self.instrs.as_ptr() as usize) / size_of::<Instr>()
+    }
+
+    #[inline(always)]
+    pub(crate) fn constants_end(&self) -> *const u8 {
+        self.constants.as_ptr_range().end.cast()
+    }
+
+    /// The constant that an operand names, which may be null.
+    #[inline(always)]
+    pub fn constant(&self, operand: Operand) -> &Option<Value> {
+        &self.constants[self.constants.len().wrapping_add_signed(operand.offset() / WORD as isize)]
+    }
+
+    /// The operand list of an instruction that has one.
+    #[inline(always)]
+    pub fn list(&self, instr: &Instr) -> &[Operand] {
+        let length = instr.args[usize::from(instr.op == Op::Unpack)].0 as usize;
+        // SAFETY: the translator put the list there.
+        unsafe { self.operands.get_unchecked(instr.x as usize..instr.x as usize + length) }
+    }
+
+    #[inline]
+    pub fn inputs<'a>(&'a self, instr: &'a Instr) -> &'a [Operand] {
+        use Op::*;
+        &instr.args[..match instr.op {
+            BuildTuple | BuildList | Call | Runtime | GetSuperMethod => return self.list(instr),
+            Enter | Loop | Jump | LoadFunction | LoadFreeCell | LoadFree | ReturnGenerator => 0,
+            Move | CheckBound | MakeCell | LoadCell | LoadGlobal | Unary | Truth | JumpIf | JumpIfNone | GetIter => 1,
+            ForIter | Unpack | Reraise | Return | Yield => 1,
+            SetItem | SetAttr => 3,
+            _ => 2,
+        }]
+    }
+
+    /// The registers that an instruction writes.
+    pub fn outputs(&self, instr: &Instr) -> impl Iterator<Item = usize> {
+        let more = match instr.op {
+            Op::Unpack => self.list(instr).to_vec(),
+            Op::GetMethod | Op::GetSuperMethod => vec![instr.args[2]],
+            _ => Vec::new(),
+        };
+        more.into_iter().chain([instr.dst]).filter_map(Operand::as_register)
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        self.instrs.iter().filter(|instr| instr.has_cases()).for_each(Case::free_all);
+        crate::tier::forget_body(Vm::current(), self);
+    }
+}
+
+pub type Register = Field<Option<Value>>;

@@ -1,0 +1,260 @@
+//! Inline caches. A case is data, a guard and an action: the interpreter runs it and the JIT lowers it.
+
+use std::cell::Cell;
+
+use imugi_core::ops::AttributeProtocol;
+use imugi_core::shape::Shape;
+use imugi_core::types::{AttributeCell, Slot};
+use imugi_core::{
+    ClassMethod, GetSet, Member, Module, Native, Object, Property, Special, StaticMethod, Str, Type, Value, Vm,
+    type_flags,
+};
+
+use crate::Function;
+use crate::body::{Instr, seen};
+
+const MAX_CASES: usize = 6;
+
+/// What must hold of the subject, beyond its type's version.
+#[derive(Clone, Copy, PartialEq, Debug)]
+#[repr(u8)]
+pub enum Guard {
+    None,
+    Shape(Shape),
+    /// It keeps its attributes in a dict, if anywhere, and that lacks the name.
+    NotInDict,
+    /// It is a module whose dict has this version.
+    ModuleVersion(u32),
+    /// It is a class with this version and id.
+    ClassVersion(u32, u32),
+    /// The other operand's type has this id.
+    Other(u32),
+}
+
+/// The words are objects that the guarded versions keep alive.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum Action {
+    /// The word at this offset, unless it is null.
+    Field(u32),
+    /// A method that takes the subject as its first argument.
+    Method(u64),
+    /// A class's or a module's attribute that is no descriptor.
+    Cell(AttributeCell),
+    Constant(u64),
+    /// A function to bind to the subject, which is a class.
+    ClassMethod(u64),
+    /// An entry in the instance's dict.
+    DictEntry,
+    /// A property whose getter or setter may be a Python function.
+    Property(u64),
+    Getter(&'static Native),
+    /// Stores a new attribute at this offset, which gives this shape.
+    AddField(u32, Shape),
+    /// A special method that is a Python function.
+    Special(u64),
+    /// No shortcut. The case only records the type.
+    Generic,
+}
+
+#[repr(C)]
+pub struct Case {
+    /// The version of the subject's type. For a global, that of the globals.
+    pub version: Cell<u32>,
+    pub class_id: u32,
+    pub guard: Cell<Guard>,
+    pub action: Cell<Action>,
+    next: Cell<*const Case>,
+}
+
+impl Case {
+    /// An instruction's cases, oldest first.
+    #[inline(always)]
+    pub fn all(instr: &Instr) -> impl Iterator<Item = &Case> {
+        // SAFETY: the instruction owns a list of boxes.
+        std::iter::successors(Case::first(instr), |case| unsafe { case.next.get().as_ref() })
+    }
+
+    #[inline(always)]
+    pub fn first(instr: &Instr) -> Option<&Case> {
+        debug_assert!(instr.has_cases());
+        // SAFETY: the field is null or the instruction's first case.
+        unsafe { (instr.cache.get() as *const Case).as_ref() }
+    }
+
+    pub(crate) fn free_all(instr: &Instr) {
+        let mut next = instr.cache.take() as *mut Case;
+        while !next.is_null() {
+            // SAFETY: each case is a box that only the one before points to.
+            next = unsafe { Box::from_raw(next) }.next.get().cast_mut();
+        }
+    }
+
+    /// Adds a case, or renews a stale one for the same subject.
+    pub(crate) fn record(instr: &Instr, version: u32, class_id: u32, guard: Guard, action: Action) {
+        instr.note(seen::CASES);
+        let is_same = |case: &&Case| {
+            case.class_id == class_id
+                && match (case.guard.get(), guard) {
+                    (Guard::ClassVersion(_, old), Guard::ClassVersion(_, new)) => old == new,
+                    (Guard::ModuleVersion(_), Guard::ModuleVersion(_)) => true,
+                    (old, new) => old == new || class_id == 0,
+                }
+        };
+        if let Some(case) = Case::all(instr).find(is_same) {
+            case.version.set(version);
+            case.guard.set(guard);
+            return case.action.set(action);
+        }
+        if Case::all(instr).count() == MAX_CASES {
+            return instr.note(seen::MANY);
+        }
+        let case = Box::new(Case {
+            version: version.into(),
+            class_id,
+            guard: guard.into(),
+            action: action.into(),
+            next: Cell::default(),
+        });
+        match Case::all(instr).last() {
+            Some(last) => last.next.set(Box::into_raw(case)),
+            None => instr.cache.set(Box::into_raw(case) as usize),
+        }
+    }
+
+    /// The action of the first case that fits an attribute's subject.
+    #[inline(always)]
+    pub(crate) fn find(instr: &Instr, subject: &Value, name: &Str) -> Option<Action> {
+        let version = subject.class().version();
+        let holds = |guard| {
+            // SAFETY: a case has these guards only for types whose instances are modules, classes or have a dict.
+            unsafe {
+                let pre_header = || subject.cast::<imugi_core::Header>().known_pre_header();
+                match guard {
+                    Guard::None | Guard::Other(_) => true,
+                    Guard::Shape(shape) => pre_header().shape.get() == shape,
+                    Guard::NotInDict => {
+                        pre_header().shape.get() == Shape::DICT
+                            && pre_header().dict.peek().as_ref().is_none_or(|dict| dict.value_cell(name).is_none())
+                    }
+                    Guard::ModuleVersion(version) => {
+                        pre_header().dict.peek().as_ref().is_some_and(|dict| dict.has_version(version))
+                    }
+                    Guard::ClassVersion(version, _) => subject.cast::<Type>().version() == version,
+                }
+            }
+        };
+        Case::all(instr)
+            .find(|case| case.version.get() == version && holds(case.guard.get()))
+            .map(|case| case.action.get())
+    }
+}
+
+/// The subject's shape, if its type gives it attributes.
+pub fn shape_of(subject: &Value) -> Option<Shape> {
+    let header = subject.header().filter(|header| header.class().has_flag(type_flags::MANAGED_DICT))?;
+    Some(header.pre_header()?.shape.get())
+}
+
+fn field_offset(class: &Type, position: usize) -> u32 {
+    (class.basic_size() + position * size_of::<Value>()) as u32
+}
+
+fn member_offset(class: &Type, descriptor: &Value) -> Option<u32> {
+    descriptor.exact::<Member>().filter(|member| class.is_subtype(&member.owner)).map(|member| member.offset() as u32)
+}
+
+const GENERIC: (Guard, Action) = (Guard::None, Action::Generic);
+
+/// How to get an attribute of instances that have this class and shape. `in_dict` says whether a dict has it.
+pub fn resolve_load(vm: &Vm, class: &Type, shape: Option<Shape>, in_dict: bool, name: &Str) -> (Guard, Action) {
+    if class.attribute_protocol() != AttributeProtocol::Object {
+        return GENERIC;
+    }
+    let inherited = class.lookup(vm, name);
+    if let Some(descriptor) = inherited.as_ref().filter(|found| found.class().is_data_descriptor()) {
+        let getter = descriptor
+            .exact::<GetSet>()
+            .filter(|getset| class.is_subtype(&getset.owner))
+            .map(|getset| Action::Getter(getset.getter));
+        let property = descriptor.exact::<Property>().map(|_| Action::Property(descriptor.word()));
+        // `__getattr__` would have to see a getter's `AttributeError`.
+        let computed = getter.or(property).filter(|_| !class.has(Special::GetAttr));
+        return (
+            Guard::None,
+            member_offset(class, descriptor).map(Action::Field).or(computed).unwrap_or(Action::Generic),
+        );
+    }
+    let guard = match shape {
+        None => Guard::None,
+        Some(Shape::DICT) if in_dict => return (Guard::Shape(Shape::DICT), Action::DictEntry),
+        Some(Shape::DICT) => Guard::NotInDict,
+        Some(shape) => match shape.position(vm, name) {
+            Some(position) => return (Guard::Shape(shape), Action::Field(field_offset(class, position))),
+            None => Guard::Shape(shape),
+        },
+    };
+    let action = inherited.map(|found| match found.exact::<StaticMethod>() {
+        _ if found.class().has_flag(type_flags::METHOD_DESCRIPTOR) => Some(Action::Method(found.word())),
+        Some(wrapper) => Some(Action::Constant(wrapper.function.get().word())),
+        None => class.lookup_cell(vm, name).filter(|_| !found.class().has(Special::Get)).map(Action::Cell),
+    });
+    (guard, action.flatten().unwrap_or(Action::Generic))
+}
+
+/// How to get an attribute of a class itself.
+pub fn resolve_class_load(vm: &Vm, class: &Type, name: &Str) -> (Guard, Action) {
+    let metaclass = class.class();
+    let is_plain = metaclass.attribute_protocol() == AttributeProtocol::Type
+        && metaclass.lookup(vm, name).is_none_or(|found| !found.class().is_data_descriptor());
+    let action = class.lookup(vm, name).filter(|_| is_plain).and_then(|found| {
+        let class_method =
+            found.exact::<ClassMethod>().map(|wrapper| Action::ClassMethod(wrapper.function.get().word()));
+        let static_method =
+            || found.exact::<StaticMethod>().map(|wrapper| Action::Constant(wrapper.function.get().word()));
+        let is_unbound = found.exact::<Function>().is_some()
+            || found.exact::<imugi_core::MethodDescriptor>().is_some()
+            || found.exact::<imugi_core::SlotWrapper>().is_some();
+        let plain = || class.lookup_cell(vm, name).filter(|_| !found.class().has(Special::Get)).map(Action::Cell);
+        class_method.or_else(static_method).or(is_unbound.then(|| Action::Constant(found.word()))).or_else(plain)
+    });
+    (Guard::ClassVersion(class.version(), class.id()), action.unwrap_or(Action::Generic))
+}
+
+pub(crate) fn resolve_subject_load(vm: &Vm, subject: &Value, name: &Str) -> (Guard, Action) {
+    if let Some(class) = subject.downcast::<Type>() {
+        return resolve_class_load(vm, class, name);
+    }
+    if let Some(module) = subject.exact::<Module>().filter(|module| module.class().lookup(vm, name).is_none()) {
+        let dict = module.dict(vm);
+        return (Guard::ModuleVersion(dict.version(vm)), dict.value_cell(name).map_or(Action::Generic, Action::Cell));
+    }
+    let in_dict = subject.header().is_some_and(|header| header.own_attribute(vm, name).is_some());
+    resolve_load(vm, subject.class(), shape_of(subject), in_dict, name)
+}
+
+/// How to set an attribute of instances that have this class and shape.
+pub fn resolve_store(vm: &Vm, class: &Type, shape: Option<Shape>, name: &'static Str) -> (Guard, Action) {
+    if !class.has_generic_setattr() {
+        return GENERIC;
+    }
+    if let Some(descriptor) = class.lookup(vm, name).filter(|found| found.class().is_data_descriptor()) {
+        let property = descriptor.exact::<Property>().map(|_| Action::Property(descriptor.word()));
+        return (
+            Guard::None,
+            member_offset(class, &descriptor).map(Action::Field).or(property).unwrap_or(Action::Generic),
+        );
+    }
+    let Some(shape) = shape else { return GENERIC };
+    let existing = shape.position(vm, name).map(|position| Action::Field(field_offset(class, position)));
+    let added = || shape.with(vm, name).map(|next| Action::AddField(field_offset(class, shape.count()), next));
+    (
+        Guard::Shape(shape),
+        if shape == Shape::DICT { Action::DictEntry } else { existing.or_else(added).unwrap_or(Action::Generic) },
+    )
+}
+
+/// A class's special method, if it is a Python function.
+pub fn python_special(vm: &Vm, class: &Type, special: Special) -> Option<imugi_core::Obj<Function>> {
+    (class.slot(special) == Slot::DYNAMIC).then(|| class.lookup(vm, special.name()))??.into_obj().ok()
+}

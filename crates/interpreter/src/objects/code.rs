@@ -1,0 +1,189 @@
+//! Code objects, which hold CPython 3.14's bytecode.
+
+use std::cell::OnceCell;
+
+use imugi_bytecode::{CodeUnit, Constant, flags, local_kind};
+use imugi_core::{
+    Bytes, Complex, Field, Header, List, Obj, Object, Result, Slice, Str, Trace, Tuple, Value, Visitor, Vm, class,
+};
+
+use crate::body::Body;
+
+/// Everything that defines a code object, under CPython's names.
+#[derive(Clone)]
+pub struct CodeFields {
+    pub argcount: u32,
+    pub posonlyargcount: u32,
+    pub kwonlyargcount: u32,
+    pub stacksize: u32,
+    pub flags: u32,
+    pub firstlineno: u32,
+    pub code: Obj<Bytes>,
+    pub consts: Obj<Tuple>,
+    pub names: Obj<Tuple>,
+    pub localsplusnames: Obj<Tuple>,
+    pub localspluskinds: Obj<Bytes>,
+    /// The name that the code was made with. `Code::filename` is the one to show.
+    pub filename: Obj<Str>,
+    pub name: Obj<Str>,
+    pub qualname: Obj<Str>,
+    pub linetable: Obj<Bytes>,
+    pub exceptiontable: Obj<Bytes>,
+}
+
+/// Compiled bytecode, with the names and constants that it uses.
+#[class(name = "code", own_trace, weakrefs)]
+pub struct Code {
+    pub fields: CodeFields,
+    /// The import system corrects this when a cached file has moved.
+    pub filename: Field<Obj<Str>>,
+    /// For running with the globals as the only namespace, and for running with another.
+    bodies: [OnceCell<Box<Body>>; 2],
+}
+
+fn text(vm: &Vm, utf8: &[u8]) -> Value {
+    let string = Str::from_text(vm, imugi_text::from_utf8_surrogatepass(utf8).unwrap_or_default().as_text());
+    // As in CPython, constants that look like names are interned.
+    if utf8.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') { string.intern_weakly() } else { string }
+        .into()
+}
+
+fn constant(vm: &Vm, constant: &Constant, filename: &Obj<Str>) -> Result<Value> {
+    let all =
+        |items: &[Constant]| items.iter().map(|item| self::constant(vm, item, filename)).collect::<Result<Vec<_>>>();
+    Ok(match constant {
+        Constant::None => Value::none(),
+        Constant::Ellipsis => Value::ellipsis(),
+        Constant::Bool(truth) => (*truth).into(),
+        Constant::Int(number) => number.clone().into(),
+        Constant::Float(number) => (*number).into(),
+        &Constant::Complex(real, imag) => vm.alloc(Complex { head: Header::new(), real, imag }).into(),
+        Constant::Str(utf8) => text(vm, utf8),
+        Constant::Bytes(bytes) => Bytes::new(vm, bytes).into(),
+        Constant::Tuple(items) => Tuple::new(vm, all(items)?).into(),
+        Constant::FrozenSet(items) => imugi_types::FrozenSet::from_iterable(vm, List::new(vm, all(items)?).as_value())?,
+        Constant::Slice(parts) => {
+            let parts = all(&parts[..])?;
+            Slice::new(vm, parts[0].clone(), parts[1].clone(), parts[2].clone()).into()
+        }
+        Constant::Code(unit) => Code::from_unit_in(vm, unit, filename)?.into(),
+    })
+}
+
+impl Code {
+    /// Checks what calls rely on. The bytecode itself is checked when it first runs.
+    pub fn new(vm: &Vm, mut fields: CodeFields) -> Result<Obj<Code>> {
+        for names in [&mut fields.names, &mut fields.localsplusnames] {
+            let is_name =
+                |name: &Value| name.exact::<Str>().is_some_and(|name| name.is_interned() && name.head.is_immortal());
+            if !names.items().iter().all(is_name) {
+                let interned: Option<Vec<Value>> =
+                    names.items().iter().map(|name| Some(name.downcast::<Str>()?.to_name().into())).collect();
+                *names =
+                    Tuple::new(vm, interned.ok_or_else(|| vm.type_error("name tuples must contain only strings"))?);
+            }
+        }
+        let kinds = fields.localspluskinds.as_slice();
+        if kinds.len() != fields.localsplusnames.len()
+            || fields.posonlyargcount > fields.argcount
+            || fields.code.as_slice().len() % 2 != 0
+        {
+            return Err(vm.value_error("code: the fields are inconsistent"));
+        }
+        let filename = Field::new(fields.filename.clone());
+        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies: Default::default() });
+        if code.parameter_count() > code.fields.localsplusnames.len() - code.free_count() {
+            return Err(vm.value_error("code: co_varnames is too small"));
+        }
+        Ok(code)
+    }
+
+    pub fn from_unit(vm: &Vm, unit: &CodeUnit) -> Result<Obj<Code>> {
+        Code::from_unit_in(vm, unit, &Str::new(vm, &unit.filename))
+    }
+
+    /// As `from_unit`, for a file name that need not be valid Unicode.
+    pub fn from_unit_in(vm: &Vm, unit: &CodeUnit, filename: &Obj<Str>) -> Result<Obj<Code>> {
+        let names = |names: &[String]| Tuple::new(vm, names.iter().map(|name| Str::intern(name).into()));
+        let consts = unit.consts.iter().map(|item| constant(vm, item, filename)).collect::<Result<Vec<_>>>()?;
+        let fields = CodeFields {
+            argcount: unit.argcount,
+            posonlyargcount: unit.posonlyargcount,
+            kwonlyargcount: unit.kwonlyargcount,
+            stacksize: unit.stacksize,
+            flags: unit.flags,
+            firstlineno: unit.firstlineno,
+            code: Bytes::new(vm, &unit.code),
+            consts: Tuple::new(vm, consts),
+            names: names(&unit.names),
+            localsplusnames: names(&unit.localsplusnames),
+            localspluskinds: Bytes::new(vm, &unit.localspluskinds),
+            filename: filename.clone(),
+            name: Str::new(vm, &unit.name),
+            qualname: Str::new(vm, &unit.qualname),
+            linetable: Bytes::new(vm, &unit.linetable),
+            exceptiontable: Bytes::new(vm, &unit.exceptiontable),
+        };
+        Code::new(vm, fields)
+    }
+
+    /// Whether any of these flags is set.
+    #[inline]
+    pub fn has_flag(&self, flags: u32) -> bool {
+        self.fields.flags & flags != 0
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        let variadic = (self.fields.flags & (flags::VARARGS | flags::VARKEYWORDS)).count_ones();
+        self.fields.argcount as usize + self.fields.kwonlyargcount as usize + variadic as usize
+    }
+
+    /// How many of the last variables come from the closure.
+    pub fn free_count(&self) -> usize {
+        self.fields.localspluskinds.as_slice().iter().rev().take_while(|&kind| kind & local_kind::FREE != 0).count()
+    }
+
+    pub fn variable_name(&self, index: usize) -> &Str {
+        self.fields.localsplusnames.items().get(index).and_then(Value::downcast).unwrap_or(Str::empty())
+    }
+
+    /// The line of the instruction at an index in code units.
+    pub fn line_at(&self, index: u32) -> Option<u32> {
+        imugi_bytecode::line_for(self.fields.linetable.as_slice(), self.fields.firstlineno, index)
+    }
+
+    pub fn body(&self, vm: &Vm, has_namespace: bool) -> Result<&Body> {
+        let has_namespace = has_namespace && !self.has_flag(flags::OPTIMIZED);
+        let cell = &self.bodies[usize::from(has_namespace)];
+        if let Some(body) = cell.get() {
+            return Ok(body);
+        }
+        let body = crate::translate::translate(vm, self, has_namespace)?;
+        crate::tier::remember_body(vm, &body);
+        Ok(cell.get_or_init(|| body))
+    }
+
+    fn entry_points(&self) -> impl Iterator<Item = &crate::tier::EntryPoint> {
+        self.bodies.iter().filter_map(OnceCell::get).flat_map(|body| &body.entry_points)
+    }
+}
+
+/// Compiled code holds the functions, classes and globals that it was specialised for, which may lead back here.
+impl Trace for Code {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        self.fields.consts.trace(visitor);
+        self.bodies.iter().filter_map(OnceCell::get).for_each(|body| body.constants.trace(visitor));
+        self.entry_points().filter_map(|entry| entry.compiled()).for_each(|compiled| compiled.trace(visitor));
+    }
+
+    fn clear_references(&self) {
+        self.entry_points().filter_map(|entry| entry.compiled()).for_each(|compiled| compiled.clear_references());
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        debug_assert!(self.header().count() == 0);
+        self.clear_references();
+    }
+}

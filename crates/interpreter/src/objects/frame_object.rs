@@ -1,0 +1,248 @@
+//! Frame objects, which are made only when a program asks for one, and tracebacks.
+
+use std::cell::{Cell, RefCell};
+
+use imugi_bytecode::local_kind;
+use imugi_core::{CellObject, Dict, Field, Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class};
+
+use crate::frame::{Continuation, Frame};
+use crate::{Code, Function, GeneratorCore, GeneratorState};
+
+#[class(name = "frame", own_trace)]
+pub struct FrameObject {
+    /// The caller, once the frame has finished.
+    back: Field<Option<Obj<FrameObject>>>,
+    /// A live frame, which holds this object, or once that has finished a copy that this object owns.
+    frame: Cell<*const Frame>,
+    pub trace: Field<Option<Value>>,
+    is_detached: Cell<bool>,
+    /// Names stored through `f_locals` that are not variables.
+    pub extra_locals: Field<Option<Obj<Dict>>>,
+    /// What `f_locals` has overwritten, since the running instruction may be borrowing it.
+    overwritten: RefCell<Vec<Value>>,
+}
+
+#[class(name = "traceback", gc)]
+pub struct Traceback {
+    pub next: Field<Option<Obj<Traceback>>>,
+    pub frame: Obj<FrameObject>,
+    /// In bytes.
+    pub lasti: i32,
+    /// -1 means the line of `lasti`.
+    pub lineno: i32,
+}
+
+impl Traceback {
+    pub fn line(&self) -> Option<u32> {
+        u32::try_from(self.lineno).ok().or_else(|| self.frame.code().line_at(u32::try_from(self.lasti).ok()? / 2))
+    }
+
+    /// Adds a frame to the raised exception's traceback.
+    pub(crate) fn record(vm: &Vm, frame: &Frame) {
+        let Some(exception) = vm.exception.get() else { return };
+        let next = Field::new(exception.traceback.take().and_then(|next| next.into_obj().ok()));
+        let (lasti, frame) = (frame.bytecode_index() as i32 * 2, FrameObject::of(vm, frame));
+        exception
+            .traceback
+            .set(Some(vm.alloc(Traceback { head: Header::new(), next, frame, lasti, lineno: -1 }).into()));
+    }
+}
+
+impl FrameObject {
+    pub fn of(vm: &Vm, frame: &Frame) -> Obj<FrameObject> {
+        frame.object.get().unwrap_or_else(|| {
+            let (back, trace, is_detached, extra_locals, overwritten) = Default::default();
+            let object = vm.alloc(FrameObject {
+                head: Header::new(),
+                back,
+                frame: Cell::new(frame),
+                trace,
+                is_detached,
+                extra_locals,
+                overwritten,
+            });
+            frame.object.set(Some(object.clone()));
+            object
+        })
+    }
+
+    /// The innermost Python frame's.
+    pub fn current(vm: &Vm) -> Option<Obj<FrameObject>> {
+        Frame::current(vm).map(|frame| FrameObject::of(vm, frame))
+    }
+
+    /// The frame, whose registers and counter may be compiled code's.
+    fn header_only(&self) -> &Frame {
+        // SAFETY: a live frame detaches its object before it ends.
+        unsafe { &*self.frame.get() }
+    }
+
+    fn frame(&self) -> &Frame {
+        if self.header_only().is_compiled() {
+            Frame::interpret_where(Vm::current(), |frame| std::ptr::eq(frame, self.frame.get()));
+        }
+        self.header_only()
+    }
+
+    /// Called as the frame ends, with its own reference. If there are others, the object takes over the variables.
+    #[cold]
+    pub(crate) fn detach(&self, vm: &Vm) {
+        if self.head.count() == 1 {
+            return;
+        }
+        let live = self.header_only();
+        let copy = Frame::boxed(live.function().to_obj(), live.body(), Continuation::Host);
+        copy.pc.set(live.pc.get());
+        copy.registers()
+            .iter()
+            .zip(live.registers())
+            .take(live.body().local_count)
+            .for_each(|(to, from)| to.set(from.take()));
+        self.back.set(self.back(vm).filter(|_| !live.is_generator.get()));
+        self.frame.set(copy);
+        self.is_detached.set(true);
+    }
+
+    pub fn back(&self, vm: &Vm) -> Option<Obj<FrameObject>> {
+        if self.is_running() {
+            self.frame().caller(vm).map(|caller| FrameObject::of(vm, caller))
+        } else {
+            self.back.get()
+        }
+    }
+
+    fn generator_core(&self) -> Option<&GeneratorCore> {
+        GeneratorCore::owning(self.header_only())
+    }
+
+    /// The generator or coroutine whose frame this is.
+    pub fn generator(&self) -> Option<Value> {
+        self.generator_core().map(GeneratorCore::to_value)
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.is_detached.get() && self.generator_core().is_none_or(|core| core.state.get() == GeneratorState::Running)
+    }
+
+    pub fn function(&self) -> Obj<Function> {
+        self.header_only().function().to_obj()
+    }
+
+    pub fn code(&self) -> Obj<Code> {
+        self.header_only().body().code().to_obj()
+    }
+
+    /// In bytes.
+    pub fn lasti(&self) -> u32 {
+        self.frame().bytecode_index() * 2
+    }
+
+    pub fn line(&self) -> Option<u32> {
+        self.code().line_at(self.lasti() / 2)
+    }
+
+    /// The mapping that a module's or class's code keeps its names in. A function has none.
+    pub fn namespace(&self) -> Option<Value> {
+        let body = self.header_only().body();
+        if body.has_namespace {
+            return self.frame().registers()[body.variable_count].get();
+        }
+        (!body.code().has_flag(imugi_bytecode::flags::OPTIMIZED)).then(|| self.function().globals.clone().into())
+    }
+
+    /// The cell that holds a variable, if one does.
+    fn cell(&self, index: usize) -> Option<Obj<CellObject>> {
+        let (frame, code) = (self.frame(), self.code());
+        let kinds = code.fields.localspluskinds.as_slice();
+        let holder = match frame.registers()[..frame.body().variable_count].get(index) {
+            Some(register) => register.get().filter(|_| kinds[index] & (local_kind::CELL | local_kind::FREE) != 0),
+            None => frame.function().closure.get()?.items().get(index + code.free_count() - kinds.len()).cloned(),
+        };
+        holder?.into_obj().ok()
+    }
+
+    /// The value of a variable, by its index in `localsplusnames`, looking through its cell.
+    pub fn variable(&self, index: usize) -> Option<Value> {
+        let frame = self.frame();
+        self.cell(index)
+            .map_or_else(|| frame.registers()[..frame.body().variable_count].get(index)?.get(), |cell| cell.value.get())
+    }
+
+    pub fn set_variable(&self, index: usize, value: Value) {
+        let frame = self.frame();
+        if let Some(cell) = self.cell(index) {
+            cell.value.set(Some(value));
+        } else if let Some(register) = frame.registers()[..frame.body().variable_count].get(index) {
+            self.overwritten.borrow_mut().extend(register.replace(Some(value)).filter(|old| old.header().is_some()));
+        }
+    }
+
+    /// `frame.clear()`.
+    pub fn clear(&self, vm: &Vm) -> Result<()> {
+        if self.is_running() {
+            return Err(vm.runtime_error("cannot clear an executing frame"));
+        }
+        match self.generator_core() {
+            Some(core) if core.state.get() == GeneratorState::Suspended => {
+                return Err(vm.runtime_error("cannot clear a suspended frame"));
+            }
+            Some(core) => core.finish(vm),
+            None => {}
+        }
+        self.clear_references();
+        Ok(())
+    }
+}
+
+impl Trace for FrameObject {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        self.back.trace(visitor);
+        self.trace.trace(visitor);
+        self.extra_locals.trace(visitor);
+        self.overwritten.trace(visitor);
+        if self.is_detached.get() {
+            self.header_only().trace(visitor);
+            self.header_only().trace_function(visitor);
+        }
+    }
+
+    fn clear_references(&self) {
+        self.trace.set(None);
+        self.extra_locals.set(None);
+        self.overwritten.clear_references();
+        if self.is_detached.get() {
+            self.header_only().registers().clear_references();
+        }
+    }
+}
+
+impl Drop for FrameObject {
+    fn drop(&mut self) {
+        if self.is_detached.get() {
+            self.clear_references();
+            // SAFETY: the object owns the boxed frame.
+            unsafe { self.header_only().free(Vm::current()) };
+        }
+    }
+}
+
+pub fn current_globals(vm: &Vm) -> Option<Obj<Dict>> {
+    Frame::current(vm).map(|frame| frame.function().globals.clone())
+}
+
+/// The class and object that `super()` stands for in the innermost frame.
+pub fn implicit_super(vm: &Vm) -> Result<(Obj<Type>, Value)> {
+    let fail = |problem: &str| vm.runtime_error(format!("super(): {problem}"));
+    let frame = FrameObject::current(vm).ok_or_else(|| fail("no current frame"))?;
+    let code = frame.code();
+    if code.fields.argcount == 0 {
+        return Err(fail("no arguments"));
+    }
+    let receiver = frame.variable(0).ok_or_else(|| fail("arg[0] deleted"))?;
+    let mut free = (0..code.fields.localsplusnames.len()).rev().take(code.free_count());
+    let index = free
+        .find(|&index| code.variable_name(index).is("__class__"))
+        .ok_or_else(|| fail("__class__ cell not found"))?;
+    let class = frame.variable(index).ok_or_else(|| fail("empty __class__ cell"))?;
+    Ok((class.into_obj().map_err(|other| fail(&format!("__class__ is not a type ({})", other.type_name())))?, receiver))
+}

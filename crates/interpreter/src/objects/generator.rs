@@ -1,0 +1,394 @@
+//! Generators, coroutines and asynchronous generators: a frame on the heap, and the ways to resume it.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+
+use imugi_bytecode::flags;
+use imugi_core::{
+    Exception, Field, HandledException, Header, Obj, Object, Raised, Result, Special, Str, Trace, Value, Visitor, Vm,
+};
+use imugi_core::{class, exc, name};
+
+use super::generator_methods::{ASYNC_GENERATOR, COROUTINE, GENERATOR};
+use crate::Function;
+use crate::body::{Body, Op, Operand};
+use crate::frame::{Continuation, Frame};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum GeneratorState {
+    Created,
+    Suspended,
+    Running,
+    Finished,
+}
+
+/// What the three types share. The frame follows it.
+#[repr(C)]
+pub struct GeneratorCore {
+    pub name: Field<Obj<Str>>,
+    pub qualname: Field<Obj<Str>>,
+    handled: HandledException,
+    /// What it returned, while that waits for the generator that delegates to it.
+    result: Field<Option<Value>>,
+    pub state: Cell<GeneratorState>,
+    /// For asynchronous generators: whether an `asend` is under way, `aclose` was called, and the hooks have run.
+    pub async_flags: [Cell<bool>; 3],
+}
+
+#[class(name = "generator", methods = [GENERATOR], own_trace, weakrefs)]
+pub struct Generator {
+    pub core: GeneratorCore,
+}
+
+#[class(name = "coroutine", methods = [COROUTINE], own_trace, weakrefs)]
+pub struct Coroutine {
+    pub core: GeneratorCore,
+}
+
+#[class(name = "async_generator", methods = [ASYNC_GENERATOR], own_trace, weakrefs)]
+pub struct AsyncGenerator {
+    pub core: GeneratorCore,
+}
+
+/// Tells an asynchronous generator's own yields from those of what it awaits.
+#[class(name = "async_generator_wrapped_value", gc)]
+pub struct YieldedValue {
+    pub value: Value,
+}
+
+pub enum Resumed {
+    Yielded(Value),
+    Returned(Value),
+}
+
+macro_rules! traced_by_core {
+    ($($class:ty: $finalizes_unstarted:literal),*) => {$(
+        impl Trace for $class {
+            fn trace(&self, visitor: &mut Visitor<'_>) {
+                self.core.trace(visitor);
+            }
+
+            fn clear_references(&self) {
+                self.core.finish(Vm::current());
+            }
+
+            fn needs_finalizer(&self) -> bool {
+                $finalizes_unstarted && self.core.state.get() == GeneratorState::Created || self.core.can_catch()
+            }
+        }
+    )*};
+}
+traced_by_core!(Generator: false, Coroutine: true, AsyncGenerator: false);
+
+impl GeneratorCore {
+    /// From the object to its frame, and from the frame to the state.
+    pub const FRAME_OFFSET: usize = size_of::<Generator>();
+    pub const STATE_FROM_FRAME: isize = offset_of!(GeneratorCore, state) as isize - size_of::<GeneratorCore>() as isize;
+
+    /// A generator that is about to run the instruction after `body.instrs[index]`, with null registers.
+    pub extern "C" fn create(vm: &Vm, function: &Function, body: &Body, index: usize) -> Value {
+        let (handled, result, async_flags) = Default::default();
+        let (name, qualname, state) =
+            (Field::new(function.name()), Field::new(function.qualname()), Cell::new(GeneratorState::Created));
+        let (head, core) = (Header::new(), GeneratorCore { name, qualname, handled, result, state, async_flags });
+        let extra = body.frame_words() * size_of::<u64>();
+        // SAFETY: the frame is written before the object can be traced or dropped, and takes a reference.
+        unsafe {
+            let object: Value = match body.code().fields.flags {
+                kind if kind & flags::COROUTINE != 0 => vm.alloc_trailing(Coroutine { head, core }, extra).into(),
+                kind if kind & flags::ASYNC_GENERATOR != 0 => {
+                    vm.alloc_trailing(AsyncGenerator { head, core }, extra).into()
+                }
+                _ => vm.alloc_trailing(Generator { head, core }, extra).into(),
+            };
+            let memory = (object.word() as usize + GeneratorCore::FRAME_OFFSET) as *mut u64;
+            let frame =
+                Frame::write(memory, function.to_value().into_word() as *const Function, body, Continuation::Host);
+            frame.is_generator.set(true);
+            frame.advance(index as i32);
+            frame.initialize_registers(0);
+            object
+        }
+    }
+
+    /// The core of a generator or coroutine.
+    #[inline(always)]
+    pub fn of(value: &Value) -> Option<&GeneratorCore> {
+        value
+            .exact::<Generator>()
+            .map(|object| &object.core)
+            .or_else(|| value.exact::<Coroutine>().map(|object| &object.core))
+    }
+
+    #[inline(always)]
+    pub(crate) fn owning(frame: &Frame) -> Option<&GeneratorCore> {
+        // SAFETY: a generator's frame follows its core.
+        frame.is_generator.get().then(|| unsafe {
+            &*((std::ptr::from_ref(frame) as usize - size_of::<GeneratorCore>()) as *const GeneratorCore)
+        })
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: the core follows its object's header.
+        unsafe { &*((std::ptr::from_ref(self) as usize - size_of::<Header>()) as *const Header) }
+    }
+
+    pub fn to_value(&self) -> Value {
+        self.header().to_value()
+    }
+
+    #[inline(always)]
+    pub fn frame(&self) -> &'static Frame {
+        // SAFETY: the frame follows the core.
+        unsafe { &*((std::ptr::from_ref(self) as usize + size_of::<GeneratorCore>()) as *const Frame) }
+    }
+
+    /// "generator", "coroutine" or "async generator".
+    pub fn kind(&self) -> String {
+        self.header().class().short_name().replace('_', " ")
+    }
+
+    /// What it is suspended on in a `yield from` or an `await`.
+    #[inline(always)]
+    fn delegate(&self) -> Option<&Value> {
+        let frame = self.frame();
+        let instr =
+            (self.state.get() == GeneratorState::Suspended).then(|| frame.instr()).filter(|instr| instr.detail != 0)?;
+        // SAFETY: the register is not written while the generator is suspended.
+        unsafe { frame.register(instr.args[1]).peek() }.as_ref()
+    }
+
+    pub fn awaiting(&self) -> Option<Value> {
+        self.delegate().cloned()
+    }
+
+    /// Whether throwing into it could run any of its code.
+    fn can_catch(&self) -> bool {
+        self.state.get() == GeneratorState::Suspended
+            && (self.frame().instr().detail != 0 || self.frame().instr().x != 0)
+    }
+
+    /// Whether the interpreter can run it by switching to its frame.
+    #[inline(always)]
+    pub(crate) fn is_plainly_resumable(&self, sent: &Value) -> bool {
+        match self.state.get() {
+            GeneratorState::Created => sent.is_none(),
+            GeneratorState::Suspended => self.frame().instr().detail == 0,
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn link(&self, vm: &Vm, continuation: Continuation) -> &'static Frame {
+        let frame = self.frame();
+        self.state.set(GeneratorState::Running);
+        self.handled.previous.set(vm.handled.replace(&raw const self.handled));
+        frame.continuation.set(continuation);
+        frame.link(vm);
+        frame
+    }
+
+    /// Makes its frame the innermost, with `sent` as the result of the yield.
+    #[inline(always)]
+    pub(crate) fn enter(&self, vm: &Vm, sent: Value, continuation: Continuation) -> &'static Frame {
+        let frame = self.link(vm, continuation);
+        if frame.instr().dst != Operand::NOWHERE {
+            frame.register(frame.instr().dst).set(Some(sent));
+        }
+        frame.advance(1);
+        frame
+    }
+
+    /// Undoes `enter` once the frame has stopped. Returns whether it yielded.
+    #[inline(always)]
+    pub(crate) fn leave(&self, vm: &Vm) -> bool {
+        self.frame().unlink(vm);
+        vm.handled.set(self.handled.previous.get());
+        let has_yielded = self.state.get() == GeneratorState::Suspended;
+        if !has_yielded {
+            self.state.set(GeneratorState::Finished);
+            self.handled.value.set(None);
+        }
+        has_yielded
+    }
+
+    #[inline(always)]
+    fn outcome(&self, vm: &Vm, result: Result<Value>) -> Result<Resumed> {
+        if self.leave(vm) { result.map(Resumed::Yielded) } else { result.map(Resumed::Returned) }
+    }
+
+    /// Ends a generator that is not running, without running it.
+    pub fn finish(&self, vm: &Vm) {
+        if matches!(self.state.get(), GeneratorState::Created | GeneratorState::Suspended) {
+            self.state.set(GeneratorState::Finished);
+            self.frame().clear(vm, self.frame().body().register_count);
+            self.handled.value.set(None);
+        }
+    }
+
+    #[inline(always)]
+    pub fn send(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
+        if !self.is_plainly_resumable(sent) {
+            return self.send_slowly(vm, sent);
+        }
+        vm.check_stack("")?;
+        self.outcome(vm, crate::run::run_frame(vm, self.enter(vm, sent.clone(), Continuation::Host)))
+    }
+
+    #[inline(never)]
+    fn send_slowly(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
+        match self.state.get() {
+            GeneratorState::Suspended => self.send_to_delegate(vm, sent),
+            GeneratorState::Created => {
+                Err(vm.type_error(format!("can't send non-None value to a just-started {}", self.kind())))
+            }
+            _ => match self.result.take() {
+                Some(result) => Ok(Resumed::Returned(result)),
+                None => self.check_reusable(vm).map(|()| Resumed::Returned(Value::none())),
+            },
+        }
+    }
+
+    fn check_reusable(&self, vm: &Vm) -> Result<()> {
+        match self.state.get() {
+            GeneratorState::Running => Err(vm.value_error(format!("{} already executing", self.kind()))),
+            GeneratorState::Finished if self.header().class().is(Coroutine::declared_type()) => {
+                Err(vm.runtime_error("cannot reuse already awaited coroutine"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// In a chain of `yield from`, only the innermost generator has to run. The others are linked and not entered.
+    fn send_to_delegate(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
+        vm.check_stack("")?;
+        let (mut inner, mut depth) = (self, 0);
+        while let Some(next) =
+            inner.delegate().and_then(GeneratorCore::of).filter(|next| next.state.get() == GeneratorState::Suspended)
+        {
+            inner.link(vm, Continuation::Host).advance(-1);
+            (inner, depth) = (next, depth + 1);
+        }
+        let mut outcome =
+            inner.outcome(vm, crate::run::run_frame(vm, inner.enter(vm, sent.clone(), Continuation::Host)));
+        for _ in 0..depth {
+            let Some(outer) = Frame::top(vm).and_then(GeneratorCore::owning) else {
+                unreachable!("it was linked above")
+            };
+            let frame = outer.frame();
+            if matches!(outcome, Ok(Resumed::Yielded(_))) {
+                frame.advance(1);
+                outer.state.set(GeneratorState::Suspended);
+                outer.leave(vm);
+            } else if let Ok(Resumed::Returned(result)) = outcome {
+                // The outer generator resumes as usual, and its `Send` finds the result waiting.
+                inner.result.set(Some(result));
+                frame.advance(1);
+                frame.register(frame.instr().dst).set(Some(Value::none()));
+                frame.advance(1);
+                outcome = outer.outcome(vm, crate::run::run_frame(vm, frame));
+            } else {
+                outcome = outer.outcome(vm, crate::run::interpret(vm, true));
+            }
+            inner = outer;
+        }
+        outcome
+    }
+
+    /// Raises an exception where the generator is suspended. With `closing`, `GeneratorExit` closes a delegate.
+    pub fn throw(&self, vm: &Vm, exception: Obj<Exception>, closing: bool) -> Result<Resumed> {
+        vm.check_stack("")?;
+        self.check_reusable(vm)?;
+        if self.state.get() == GeneratorState::Finished {
+            return Err(vm.restore(exception));
+        }
+        let delegate = self.awaiting();
+        self.link(vm, Continuation::Host);
+        match delegate.map(|delegate| throw_to_delegate(vm, &delegate, &exception, closing)) {
+            Some(Ok(Some(item))) => {
+                self.state.set(GeneratorState::Suspended);
+                return self.outcome(vm, Ok(item));
+            }
+            Some(Err(Raised)) => {}
+            _ => {
+                if let Some(Ok(handled)) = self.handled.value.get().map(Value::into_obj) {
+                    exception.chain(handled);
+                }
+                vm.restore(exception);
+            }
+        }
+        self.outcome(vm, crate::run::interpret(vm, true))
+    }
+
+    pub fn close(&self, vm: &Vm) -> Result<Value> {
+        if !self.can_catch() && self.state.get() != GeneratorState::Running {
+            self.finish(vm);
+            return Ok(Value::none());
+        }
+        let exit = Exception::new(vm, &exc::GeneratorExit, imugi_core::Tuple::empty().to_obj());
+        match vm.suppress(&exc::GeneratorExit, self.throw(vm, exit, true))? {
+            Some(Resumed::Yielded(_)) => Err(vm.runtime_error(format!("{} ignored GeneratorExit", self.kind()))),
+            Some(Resumed::Returned(result)) => Ok(result),
+            None => Ok(Value::none()),
+        }
+    }
+
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        self.handled.value.trace(visitor);
+        self.frame().trace_function(visitor);
+        if matches!(self.state.get(), GeneratorState::Created | GeneratorState::Suspended) {
+            debug_assert!(matches!(self.frame().instr().op, Op::Yield | Op::ReturnGenerator));
+            self.frame().trace(visitor);
+        }
+    }
+}
+
+/// What the delegate yields, or `None` if the exception is for the delegating generator after all.
+fn throw_to_delegate(vm: &Vm, delegate: &Value, exception: &Obj<Exception>, closing: bool) -> Result<Option<Value>> {
+    if closing && exception.class().is_subtype(&exc::GeneratorExit) {
+        let close = vm.get_optional_attr(delegate, name!("close"))?;
+        return close.map(|close| vm.call(&close, &[])).transpose().map(|_| None);
+    }
+    if let Some(inner) = GeneratorCore::of(delegate) {
+        return inner.throw(vm, exception.clone(), closing)?.into_item(vm).map(Some);
+    }
+    let throw = vm.get_optional_attr(delegate, name!("throw"))?;
+    throw.map(|throw| vm.call(&throw, std::slice::from_ref(exception.as_value()))).transpose()
+}
+
+impl Resumed {
+    /// The item, with a return as `StopIteration`.
+    pub fn into_item(self, vm: &Vm) -> Result<Value> {
+        match self {
+            Resumed::Yielded(item) => Ok(item),
+            Resumed::Returned(result) => Err(vm.stop_iteration(result)),
+        }
+    }
+
+    /// One step of `yield from receiver`.
+    #[inline(always)]
+    pub fn by_sending(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Resumed> {
+        GeneratorCore::of(receiver).map_or_else(|| Resumed::by_protocol(vm, receiver, sent), |core| core.send(vm, sent))
+    }
+
+    fn by_protocol(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Resumed> {
+        let next = sent.is_none().then(|| vm.try_special(receiver, Special::Next, &[])).flatten();
+        match next.unwrap_or_else(|| vm.call_method(receiver, name!("send"), std::slice::from_ref(sent))) {
+            Ok(item) => Ok(Resumed::Yielded(item)),
+            Err(Raised) if !vm.exception.is_set() => Ok(Resumed::Returned(Value::none())),
+            Err(Raised) => Ok(Resumed::Returned(vm.catch(&exc::StopIteration)?.get_member("value"))),
+        }
+    }
+}
+
+impl Drop for GeneratorCore {
+    #[inline]
+    fn drop(&mut self) {
+        if self.state.get() != GeneratorState::Finished {
+            self.finish(Vm::current());
+        }
+        // SAFETY: the frame holds a reference to its function.
+        drop(unsafe { Value::from_word(self.frame().function.get() as u64) });
+    }
+}

@@ -1,0 +1,12 @@
+//! The objects that executing code is made of.
+
+mod code;
+mod frame_object;
+mod function;
+mod generator;
+mod generator_methods;
+
+pub use code::{Code, CodeFields};
+pub use frame_object::{FrameObject, Traceback, current_globals, implicit_super};
+pub use function::Function;
+pub use generator::{AsyncGenerator, Coroutine, Generator, GeneratorCore, GeneratorState, Resumed, YieldedValue};

@@ -1,0 +1,230 @@
+//! Making frames for calls, and delivering their results.
+
+use std::mem::ManuallyDrop;
+
+use imugi_core::types::Slot;
+use imugi_core::{
+    Args, BaseObject, BoundMethod, BuiltinFunction, Dict, MethodDescriptor, Obj, Object, Result, Special, Tuple, Type,
+};
+use imugi_core::{Value, Vm, type_flags};
+use smallvec::SmallVec;
+
+use super::generic::{conclude, exhausted, finish, finish_special};
+use super::{Step, bind, interpret, run_frame};
+use crate::body::{Body, Instr, Op, Operand, seen};
+use crate::frame::{Continuation, Frame};
+use crate::{Code, Function, GeneratorCore, cache};
+
+/// Pushes a frame with its arguments bound. It is not linked yet.
+#[inline(always)]
+fn bound_frame(
+    vm: &Vm,
+    function: &Function,
+    body: &Body,
+    args: Args<'_>,
+    continuation: Continuation,
+) -> Result<&'static Frame> {
+    let frame = Frame::push(vm, function, body, continuation)?;
+    if args.names().is_none() && args.positional().len() == body.plain_count {
+        for (index, argument) in args.positional().iter().enumerate() {
+            // SAFETY: the parameters are the first registers.
+            unsafe { frame.first_register().add(index).write(argument.clone().into_word()) };
+        }
+        frame.initialize_registers(body.plain_count);
+        return Ok(frame);
+    }
+    frame.initialize_registers(0);
+    bind::bind(vm, function, frame, args).map(|()| frame).inspect_err(|_| {
+        frame.clear(vm, body.register_count);
+        frame.pop(vm);
+    })
+}
+
+#[inline(always)]
+fn run_and_pop(vm: &Vm, frame: &Frame) -> Result<Value> {
+    frame.link(vm);
+    let result = run_frame(vm, frame);
+    frame.unlink(vm);
+    frame.pop(vm);
+    vm.run_deferred();
+    result
+}
+
+/// Calls a Python function from Rust.
+#[inline]
+pub fn call(vm: &Vm, function: &Function, args: Args<'_>) -> Result<Value> {
+    vm.check_stack("")?;
+    run_and_pop(vm, bound_frame(vm, function, function.body(vm)?, args, Continuation::Host)?)
+}
+
+/// Runs a module's or a class's code with its names in `namespace`.
+pub fn call_with_namespace(vm: &Vm, function: &Function, namespace: &Value) -> Result<Value> {
+    vm.check_stack("")?;
+    let code = function.code();
+    function.body(vm)?;
+    let body = code.body(vm, namespace.word() != function.globals.as_value().word())?;
+    let frame = bound_frame(vm, function, body, Args::from(&[][..]), Continuation::Host)?;
+    if body.has_namespace {
+        frame.registers()[body.variable_count].set(Some(namespace.clone()));
+    }
+    run_and_pop(vm, frame)
+}
+
+/// `exec` and `eval` of a code object.
+pub fn eval_code(vm: &Vm, code: &Code, globals: &Dict, locals: &Value, closure: Option<&Tuple>) -> Result<Value> {
+    let function = Function::new(vm, code, globals);
+    function.closure.set(closure.map(Object::to_obj));
+    call_with_namespace(vm, &function, locals)
+}
+
+/// What compiled code calls for a function that has none. The frame is linked, with only its parameters set.
+pub extern "C" fn interpret_call(vm: &Vm, frame: &Frame) -> Result<Value> {
+    let body = frame.body();
+    frame.pc.set(body.instrs.as_ptr());
+    frame.initialize_registers(body.parameter_count);
+    interpret(vm, false)
+}
+
+/// Makes a call's frame the innermost, for the interpreter to run next.
+#[inline]
+pub(super) fn push_call(vm: &Vm, function: &Function, args: Args<'_>, continuation: Continuation) -> Result<()> {
+    let frame = bound_frame(vm, function, function.body(vm)?, args, continuation)?;
+    std::mem::forget(function.to_value());
+    frame.link(vm);
+    Ok(())
+}
+
+/// Records what a call calls: a body or a builtin's declaration, and its kind.
+#[inline(always)]
+fn profile(instr: &Instr, target: usize, kind: u16) {
+    if instr.cache.get() != target {
+        instr.note(kind | if instr.cache.replace(target) == 0 { 0 } else { seen::MANY });
+    }
+}
+
+/// Calls a Python function whose parameters match the arguments one for one, moving them into its frame.
+#[inline(always)]
+pub(super) fn push_plain_call(vm: &Vm, frame: &Frame, instr: &Instr) -> Option<&'static Frame> {
+    let (&callable, rest) = frame.body().list(instr).split_first()?;
+    let function = frame.optional(callable).as_ref()?.exact::<Function>()?;
+    let has_receiver = frame.optional(*rest.first()?).is_some();
+    let arguments = &rest[usize::from(!has_receiver)..];
+    // SAFETY: the field is null or the function's body.
+    let body = unsafe { function.body.get().as_ref() }
+        .filter(|body| body.plain_count == arguments.len() && instr.args[1] == Operand::NULL)?;
+    if vm.frame_top.get().wrapping_add(body.frame_words()) > vm.frame_limit.get() {
+        return None;
+    }
+    profile(instr, std::ptr::from_ref(body) as usize, seen::FUNCTION);
+    let callee = Frame::push(vm, function, body, Continuation::Value).ok()?;
+    std::mem::forget(frame.acquire(callable));
+    for (index, &argument) in arguments.iter().enumerate() {
+        // SAFETY: the parameters are the first registers.
+        unsafe { callee.first_register().cast::<Option<Value>>().add(index).write(frame.acquire(argument)) };
+    }
+    callee.initialize_registers(arguments.len());
+    callee.link(vm);
+    Some(callee)
+}
+
+/// The Python `__init__` of a class whose instances are made the ordinary way.
+#[inline]
+pub fn constructor(vm: &Vm, class: &Type) -> Option<Obj<Function>> {
+    let same_as = |base: &Type, class: &Type, special| class.slot(special) == base.slot(special);
+    let is_ordinary = class.slot(Special::Init) == Slot::DYNAMIC
+        && same_as(BaseObject::declared_type(), class, Special::New)
+        && same_as(Type::declared_type(), class.class(), Special::Call)
+        && class.layout().is(BaseObject::declared_type())
+        && !class.has_flag(type_flags::ABSTRACT);
+    is_ordinary.then(|| cache::python_special(vm, class, Special::Init))?
+}
+
+#[inline(always)]
+pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
+    let operands = frame.body().list(instr);
+    // There is room before the arguments for a bound method's receiver or a new instance.
+    let mut aliases = SmallVec::<[ManuallyDrop<Value>; 8]>::with_capacity(operands.len());
+    // SAFETY: the registers keep the inputs alive until the instruction finishes.
+    operands
+        .iter()
+        .filter_map(|&operand| frame.optional(operand).as_ref())
+        .for_each(|input| aliases.push(unsafe { input.alias() }));
+    let names = frame.optional(instr.args[1]).as_ref().and_then(Value::exact::<Tuple>);
+    if aliases.len() + 1 < operands.len() || frame.optional(operands[0]).is_none() {
+        return Err(vm.system_error("malformed bytecode: an argument is null")).into();
+    }
+    let callable = frame.input(operands[0]);
+    let from = |aliases: &[ManuallyDrop<Value>], start: usize| {
+        // SAFETY: `ManuallyDrop` is transparent, and the array outlives every use.
+        Args::new(
+            unsafe { std::slice::from_raw_parts(aliases.as_ptr().add(start).cast(), aliases.len() - start) },
+            names,
+        )
+    };
+    let args = from(&aliases, 1);
+    if let Some(builtin) = callable.exact::<BuiltinFunction>() {
+        profile(instr, std::ptr::from_ref(builtin.native) as usize, seen::BUILTIN);
+        return conclude(vm, frame, builtin.call(vm, args));
+    }
+    if let Some((method, (receiver, args))) = callable.exact::<MethodDescriptor>().zip(args.split_first()) {
+        profile(instr, 1, seen::OTHER);
+        return conclude(vm, frame, method.call(vm, receiver, args));
+    }
+    let bound = callable
+        .exact::<BoundMethod>()
+        .and_then(|method| Some((method.function.exact::<Function>()?, &method.receiver)));
+    let pushed = if let Some(function) = callable.exact::<Function>() {
+        push_call(vm, function, args, Continuation::Value)
+            .inspect(|()| profile(instr, function.body.get() as usize, seen::FUNCTION))
+    } else if let Some((function, receiver)) = bound {
+        // SAFETY: the method keeps its receiver alive.
+        aliases[0] = unsafe { receiver.alias() };
+        push_call(vm, function, from(&aliases, 0), Continuation::Value)
+            .inspect(|()| profile(instr, function.body.get() as usize, seen::BOUND))
+    } else if let Some((class, init)) =
+        callable.downcast::<Type>().and_then(|class| Some((class, constructor(vm, class)?)))
+    {
+        profile(instr, class.id() as usize, seen::CLASS);
+        let instance = vm.new_instance(class);
+        // SAFETY: the instance outlives the call.
+        aliases[0] = unsafe { instance.alias() };
+        push_call(vm, &init, from(&aliases, 0), Continuation::Construct)
+            .map(|()| frame.store(frame.body().pending_instance(), Some(instance)))
+    } else {
+        profile(instr, 1, seen::OTHER);
+        return conclude(vm, frame, vm.call_args(callable, args));
+    };
+    pushed.map(|()| frame.release_inputs(instr)).into()
+}
+
+/// Takes a stopped frame off the stack. Returns its caller, unless Rust or compiled code has to do that.
+#[inline(always)]
+pub(super) fn retire(vm: &Vm, frame: &Frame) -> Option<&'static Frame> {
+    match frame.continuation.get() {
+        Continuation::Host => return None,
+        Continuation::Resume => vm.delegate_finished.set(!GeneratorCore::owning(frame)?.leave(vm)),
+        _ => {
+            frame.unlink(vm);
+            // SAFETY: the frame was made with a reference to its function, and its registers are clear.
+            unsafe { frame.free(vm) };
+        }
+    }
+    Frame::top(vm)
+}
+
+/// Hands what a frame returned or yielded to its caller.
+pub(super) fn deliver(vm: &Vm, frame: &Frame, result: Value) -> Step {
+    let continuation = frame.continuation.get();
+    let Some(caller) = retire(vm, frame) else { return Step::Exit(Some(result)) };
+    let result = match continuation {
+        Continuation::Special => return finish_special(vm, caller, result),
+        Continuation::Construct => {
+            let instance = caller.register(caller.body().pending_instance()).take().unwrap_or_default();
+            return conclude(vm, caller, vm.check_init_result(&result).map(|()| instance));
+        }
+        Continuation::Resume if caller.instr().op == Op::ForIter && vm.delegate_finished.get() => exhausted(),
+        _ => result,
+    };
+    finish(vm, caller, result);
+    Step::Continue
+}

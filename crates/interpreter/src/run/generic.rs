@@ -1,0 +1,440 @@
+//! Every instruction in full. `evaluate` is the semantics, which compiled code calls too, and `finish` stores a result.
+
+use std::mem::ManuallyDrop;
+
+use imugi_core::{
+    BinaryOp, BoundMethod, CompareOp, Dict, Object, Property, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc,
+};
+use smallvec::SmallVec;
+
+use super::{COMPILED_STACK_MARGIN, Step, calls};
+use crate::body::{Instr, Op, Operand, detail, seen};
+use crate::cache::{self, Action, Case, Guard};
+use crate::frame::{Continuation, Frame};
+use crate::runtime::{collections, names};
+use crate::tier::{self, Tier};
+use crate::{Function, GeneratorCore, GeneratorState, Resumed};
+
+/// What `ForIter` evaluates to at the end: an immortal object that no program can hold.
+#[inline(always)]
+pub fn exhausted() -> Value {
+    crate::YieldedValue::declared_type().to_value()
+}
+
+fn operator(instr: &Instr) -> usize {
+    usize::from(instr.detail & detail::OPERATOR)
+}
+
+#[inline(always)]
+fn name(value: &Value) -> &Str {
+    // SAFETY: the translator makes these inputs names.
+    unsafe { value.cast() }
+}
+
+/// The result of an instruction that needs no frame. Branches give their condition, `Unpack` a tuple, a method
+/// look-up the bound method, and `Send` also sets `delegate_finished`.
+#[inline(always)]
+pub fn evaluate(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Result<Value> {
+    let done = |result: Result<()>| result.map(|()| Value::none());
+    match (instr.op, inputs) {
+        (Op::Runtime, _) => instr.runtime_function()(vm, inputs),
+        (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, [left, right]) => {
+            vm.operator(BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0, left, right)
+        }
+        (Op::Unary, [operand]) => vm.unary(Special::ALL[usize::from(instr.detail)], operand),
+        (Op::Compare, [left, right]) if instr.detail & detail::TO_BOOL == 0 => {
+            vm.compare(CompareOp::ALL[operator(instr)], left, right)
+        }
+        (Op::Compare | Op::CompareJump, [left, right]) => {
+            Ok(vm.compare_bool(CompareOp::ALL[operator(instr)], left, right)?.into())
+        }
+        (Op::Contains, [container, item]) => Ok((collections::contains(vm, container, item)? == instr.sense()).into()),
+        (Op::Truth, [value]) => Ok((vm.is_true(value)? == instr.sense()).into()),
+        (Op::JumpIf, [value]) => Ok(vm.is_true(value)?.into()),
+        (Op::GetItem, [container, key]) => collections::get_item(vm, container, key),
+        (Op::SetItem, [container, key, value]) => done(collections::store_item(vm, container, key, value)),
+        (Op::GetAttr | Op::GetMethod, [object, attribute]) => vm.get_attr(object, name(attribute)),
+        (Op::SetAttr, [object, attribute, value]) => done(vm.set_attr(object, name(attribute), value.clone())),
+        (Op::GetSuperMethod, [function, _, _, attribute]) => {
+            let is_explicit = instr.detail & 2 != 0;
+            let arguments = if is_explicit || function.word() == imugi_types::Super::declared_type().address() as u64 {
+                &inputs[1..3]
+            } else {
+                &[]
+            };
+            vm.get_attr(&vm.call(function, arguments)?, name(attribute))
+        }
+        (Op::GetIter, [iterable]) => vm.get_iter(iterable),
+        (Op::ForIter, [iterator]) => Ok(vm.next(iterator)?.unwrap_or_else(exhausted)),
+        (Op::Unpack, [iterable]) => collections::unpack(vm, iterable, instr.args[1].0 as usize, None),
+        (Op::Send, [receiver, value]) => Resumed::by_sending(vm, receiver, value).map(|resumed| {
+            vm.delegate_finished.set(matches!(resumed, Resumed::Returned(_)));
+            let (Resumed::Yielded(value) | Resumed::Returned(value)) = resumed;
+            value
+        }),
+        _ => Err(vm.system_error("malformed bytecode: an operand has the wrong type")),
+    }
+}
+
+/// Completes the frame's instruction with its result.
+#[inline(always)]
+pub fn finish(vm: &Vm, frame: &Frame, result: Value) {
+    let instr = frame.instr();
+    frame.release_inputs(instr);
+    let is_taken = match instr.op {
+        Op::CompareJump | Op::JumpIf => result.as_bool() == Some(instr.sense()),
+        Op::ForIter if result.word() == exhausted().word() => true,
+        Op::Unpack => {
+            let items = result.exact::<Tuple>().map_or(&[][..], Tuple::items);
+            frame
+                .body()
+                .list(instr)
+                .iter()
+                .zip(items)
+                .for_each(|(&output, item)| frame.store(output, Some(item.clone())));
+            false
+        }
+        _ => {
+            if matches!(instr.op, Op::GetMethod | Op::GetSuperMethod) && instr.args[2] != Operand::NULL {
+                frame.store(instr.args[2], None);
+            }
+            frame.store(instr.dst, Some(result));
+            instr.op == Op::Send && vm.delegate_finished.get()
+        }
+    };
+    instr.note(if is_taken { seen::TAKEN } else { seen::FALLEN });
+    frame.advance(if is_taken { instr.x } else { 1 });
+}
+
+#[inline(always)]
+pub(super) fn conclude(vm: &Vm, frame: &Frame, result: Result<Value>) -> Step {
+    result.map(|result| finish(vm, frame, result)).into()
+}
+
+/// The special method that an instruction tries first on an operand of this class.
+pub fn special_for(instr: &Instr, class: &Type) -> Option<Special> {
+    Some(match instr.op {
+        Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary => {
+            let op = BinaryOp::ALL[operator(instr)];
+            if instr.detail & detail::IN_PLACE != 0 && class.has(op.in_place()) { op.in_place() } else { op.forward() }
+        }
+        Op::Unary => Special::ALL[usize::from(instr.detail)],
+        Op::Compare | Op::CompareJump => CompareOp::ALL[operator(instr)].special(),
+        Op::Truth | Op::JumpIf => Special::Bool,
+        Op::Contains => Special::Contains,
+        Op::GetItem => Special::GetItem,
+        Op::SetItem => Special::SetItem,
+        Op::GetIter => Special::Iter,
+        Op::ForIter => Special::Next,
+        _ => return None,
+    })
+}
+
+/// Completes the frame's instruction with what the special method or property that it called returned.
+pub(super) fn finish_special(vm: &Vm, frame: &Frame, result: Value) -> Step {
+    let instr = frame.instr();
+    let (left, right) = (frame.input(instr.args[0]), frame.optional(instr.args[1]).as_ref());
+    let truth = |value: Result<Value>, sense: bool| Ok((vm.is_true(&value?)? == sense).into());
+    let result = match (instr.op, right) {
+        (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, Some(right)) if result.is_not_implemented() => {
+            let (op, in_place) = (BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0);
+            vm.dispatch_operator(op, in_place, left, right, special_for(instr, left.class()))
+        }
+        (Op::Compare | Op::CompareJump, Some(right)) => {
+            let op = CompareOp::ALL[operator(instr)];
+            let result =
+                if result.is_not_implemented() { vm.dispatch_comparison(op, left, right, true) } else { Ok(result) };
+            if instr.detail & detail::TO_BOOL == 0 { result } else { truth(result, true) }
+        }
+        (Op::Truth | Op::JumpIf, _) => {
+            vm.check_bool_result(&result).map(|truth| (truth == (instr.op == Op::JumpIf || instr.sense())).into())
+        }
+        (Op::Contains, _) => truth(Ok(result), instr.sense()),
+        (Op::GetIter, _) => vm.check_iter_result(result),
+        _ => Ok(result),
+    };
+    conclude(vm, frame, result)
+}
+
+/// Records the operands' types. Gives the special method to call, if it is a Python function that comes first.
+#[inline(always)]
+fn profile_operands(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<u64> {
+    let class = inputs[0].class();
+    let is_operator =
+        matches!(instr.op, Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary | Op::Compare | Op::CompareJump);
+    let other = inputs.get(1).map(Value::class);
+    let guard = Guard::Other(other.map_or(0, Type::id));
+    let known = Case::all(instr).find(|case| case.version.get() == class.version() && case.guard.get() == guard);
+    let action = known.map_or_else(|| record_operands(vm, instr, class, guard), |case| case.action.get());
+    let Action::Special(function) = action else { return None };
+    other.is_none_or(|other| !is_operator || other.is(class) || !other.is_subtype(class)).then_some(function)
+}
+
+#[inline(never)]
+fn record_operands(vm: &Vm, instr: &Instr, class: &Type, guard: Guard) -> Action {
+    let function = special_for(instr, class).and_then(|special| cache::python_special(vm, class, special));
+    let is_always_true =
+        matches!(instr.op, Op::Truth | Op::JumpIf) && !class.has(Special::Bool) && !class.has(Special::Len);
+    let action = match function {
+        Some(function) => Action::Special(function.address() as u64),
+        None if is_always_true => Action::Constant(Value::from(true).word()),
+        None => Action::Generic,
+    };
+    if !instr.saw(seen::MANY) || instr.op == Op::ForIter {
+        Case::record(instr, class.version(), class.id(), guard, action);
+    }
+    action
+}
+
+fn attribute(vm: &Vm, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Step {
+    let (subject, name) = (&inputs[0], name(&inputs[1]));
+    let is_store = instr.op == Op::SetAttr;
+    let action = Case::find(instr, subject, name).unwrap_or_else(|| {
+        if instr.saw(seen::MANY) {
+            let method = (instr.op == Op::GetMethod).then(|| vm.find_plain_method(subject, name)).flatten();
+            return method.map_or(Action::Generic, |method| Action::Method(method.word()));
+        }
+        // Code that runs once is not worth a cache.
+        if !instr.saw(seen::RAN) {
+            instr.note(seen::RAN);
+            return Action::Generic;
+        }
+        let class = subject.class();
+        let (guard, action) = if is_store {
+            cache::resolve_store(vm, class, cache::shape_of(subject), name.to_name())
+        } else {
+            cache::resolve_subject_load(vm, subject, name)
+        };
+        Case::record(instr, class.version(), class.id(), guard, action);
+        action
+    });
+    // SAFETY: the case's guards hold, so its words are live objects of the kinds that it says.
+    let result = unsafe {
+        match action {
+            Action::Method(word) | Action::ClassMethod(word) if instr.op == Op::GetMethod => {
+                return finish_method(frame, Value::clone_word(word), subject.clone());
+            }
+            Action::Method(word) if Value::clone_word(word).exact::<Function>().is_some() => {
+                Ok(BoundMethod::new(vm, Value::clone_word(word), subject.clone()).into())
+            }
+            Action::ClassMethod(word) => Ok(BoundMethod::new(vm, Value::clone_word(word), subject.clone()).into()),
+            Action::Getter(getter) => getter.call(vm, subject, (&[][..]).into()),
+            Action::DictEntry if !is_store => subject
+                .header()
+                .and_then(|header| header.own_attribute(vm, name))
+                .map_or_else(|| vm.get_attr(subject, name), Ok),
+            Action::Property(word) => {
+                let property = &*(word as *const Property);
+                match if is_store { &property.setter } else { &property.getter }.get().map(Value::into_obj::<Function>)
+                {
+                    Some(Ok(function)) if is_store => {
+                        return calls::push_call(
+                            vm,
+                            &function,
+                            (&[subject.clone(), inputs[2].clone()][..]).into(),
+                            Continuation::Special,
+                        )
+                        .into();
+                    }
+                    Some(Ok(function)) => {
+                        return calls::push_call(vm, &function, inputs[..1].into(), Continuation::Special).into();
+                    }
+                    _ => evaluate(vm, instr, inputs),
+                }
+            }
+            _ => evaluate(vm, instr, inputs),
+        }
+    };
+    conclude(vm, frame, result)
+}
+
+fn finish_method(frame: &Frame, method: Value, receiver: Value) -> Step {
+    let instr = frame.instr();
+    frame.release_inputs(instr);
+    frame.store(instr.dst, Some(method));
+    frame.store(instr.args[2], Some(receiver));
+    frame.advance(1);
+    Step::Continue
+}
+
+/// The method that `super().name(..)` calls on an instance, which is cached by the instance's type.
+fn super_method(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<Value> {
+    let [function, start, receiver, attribute] = inputs else { return None };
+    let (start, class) = (start.downcast::<Type>()?, receiver.class());
+    (instr.detail & 1 == 1 && function.word() == imugi_types::Super::declared_type().address() as u64).then_some(())?;
+    let guard = Guard::Other(start.id());
+    if let Some(Action::Method(word)) = Case::all(instr)
+        .find(|case| case.version.get() == class.version() && case.guard.get() == guard)
+        .map(|case| case.action.get())
+    {
+        // SAFETY: the type's version keeps it alive.
+        return Some(unsafe { Value::clone_word(word) });
+    }
+    let is_instance = !class.has_layout::<Type>() && class.is_subtype(start);
+    let method = is_instance.then(|| class.lookup_after(vm, start, name(attribute)))??;
+    method.class().has_flag(imugi_core::type_flags::METHOD_DESCRIPTOR).then_some(())?;
+    Case::record(instr, class.version(), class.id(), guard, Action::Method(method.word()));
+    Some(method)
+}
+
+fn global(vm: &Vm, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Result<Value> {
+    let (function, name) = (frame.function(), name(&inputs[0]));
+    let globals = &function.globals;
+    if let Some(value) = inputs.get(1) {
+        globals.set_str(name, value.clone());
+    }
+    if instr.saw(seen::RAN) && globals.as_value().exact::<Dict>().is_some() {
+        let builtins = function.builtins.exact::<Dict>();
+        let in_builtins = || {
+            builtins.and_then(|builtins| Some((Guard::ModuleVersion(builtins.version(vm)), builtins.value_cell(name)?)))
+        };
+        if let Some((guard, cell)) = globals.value_cell(name).map(|cell| (Guard::None, cell)).or_else(in_builtins) {
+            if instr.op == Op::StoreGlobal {
+                // The cache writes without telling anyone.
+                vm.interpreter.watchpoints.make_volatile(vm, globals.address(), name);
+            }
+            Case::record(instr, globals.version(vm), 0, guard, Action::Cell(cell));
+        }
+    }
+    instr.note(seen::RAN);
+    if instr.op == Op::StoreGlobal { Ok(Value::none()) } else { names::load_global(vm, function, name) }
+}
+
+/// `left + right` for strings, in place when the left one is about to be dropped or overwritten.
+fn concatenate(vm: &Vm, frame: &Frame, instr: &Instr) -> Option<Result<Value>> {
+    let [left, right, _] = instr.args;
+    frame.input(left).exact::<Str>()?;
+    let right = frame.input(right).exact::<Str>()?.to_obj();
+    let left = frame.acquire(if left == instr.dst { left.consumed() } else { left })?.into_obj().ok()?;
+    Some(Str::append(vm, left, &right).map(Value::from))
+}
+
+/// Polls, and hands the frame to compiled code once there is some.
+fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
+    if frame.depth.get() > vm.recursion_limit.get() && instr.op == Op::Enter {
+        vm.recursion_error("");
+        // The call failed, so a function's frame is not in the traceback.
+        return if frame.is_generator.get() { Step::Raise } else { Step::Reraise };
+    }
+    if vm.poll().is_err() {
+        return Step::Raise;
+    }
+    let entry = instr.entry_point();
+    frame.advance(if instr.op == Op::Loop { instr.x } else { 0 });
+    match Tier::of(vm) {
+        Some(tier) if entry.countdown.get() <= 0 && !vm.is_stack_low(COMPILED_STACK_MARGIN) => {
+            if entry.code.get() == 0 {
+                tier.compiler.compile(vm, frame, entry);
+            }
+            if entry.code.get() != 0 {
+                frame.is_hosted.set(true);
+                // SAFETY: the code was compiled for this entry point, and returns a reference or one of these signals.
+                return match unsafe { (tier.enter)(vm, frame, entry.code.get()) } {
+                    tier::RESUME => Step::Continue,
+                    tier::RESUME_RAISING => Step::Raise,
+                    // SAFETY: as above.
+                    word => calls::deliver(vm, frame, unsafe { Value::from_word(word) }),
+                };
+            }
+        }
+        Some(_) => {}
+        None => entry.countdown.set(i32::MAX),
+    }
+    frame.advance(i32::from(instr.op == Op::Enter));
+    Step::Continue
+}
+
+#[cold]
+fn unbound_variable(vm: &Vm, frame: &Frame, instr: &Instr) -> Raised {
+    let code = frame.body().code();
+    let first_free = code.fields.localsplusnames.len() - code.free_count();
+    let index = instr.x as usize + if instr.op == Op::LoadFree { first_free } else { 0 };
+    if index >= first_free {
+        return names::unbound_free_variable(vm, code.variable_name(index));
+    }
+    let message =
+        format!("cannot access local variable '{}' where it is not associated with a value", code.variable_name(index));
+    vm.error(&exc::UnboundLocalError, message)
+}
+
+/// Runs the frame's instruction, whatever its operands are.
+#[inline(never)]
+pub(super) fn slow_path(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -> Step {
+    match instr.op {
+        Op::Call => return calls::call_instruction(vm, frame, instr),
+        Op::Enter | Op::Loop => return enter(vm, frame, instr),
+        Op::Return | Op::Yield => {
+            let result = frame.acquire(instr.args[0]).unwrap_or_default();
+            match GeneratorCore::owning(frame) {
+                Some(core) if instr.op == Op::Yield => core.state.set(GeneratorState::Suspended),
+                None if instr.op == Op::Yield => {
+                    return Err(vm.system_error("malformed bytecode: a yield outside a generator")).into();
+                }
+                _ => frame.clear(vm, frame.body().local_count),
+            }
+            return calls::deliver(vm, frame, result);
+        }
+        Op::ReturnGenerator if !frame.is_generator.get() => {
+            let body = frame.body();
+            let generator = GeneratorCore::create(vm, frame.function(), body, body.index_of(instr));
+            // SAFETY: a generator's frame is at this offset.
+            let heap_frame = unsafe { &*((generator.word() as usize + GeneratorCore::FRAME_OFFSET) as *const Frame) };
+            heap_frame
+                .registers()
+                .iter()
+                .zip(frame.registers())
+                .take(body.local_count)
+                .for_each(|(to, from)| to.set(from.take()));
+            frame.clear(vm, 0);
+            return calls::deliver(vm, frame, generator);
+        }
+        Op::CheckBound | Op::LoadCell | Op::LoadFree => return Err(unbound_variable(vm, frame, instr)).into(),
+        Op::Reraise => {
+            let class = frame.optional(instr.args[1]).as_ref().and_then(Value::downcast::<Type>);
+            if class.is_some_and(|class| frame.input(instr.args[0]).class().is_subtype(class)) {
+                frame.advance(1);
+                return Step::Continue;
+            }
+            let exception = frame.acquire(instr.args[0]).unwrap_or_default().into_obj();
+            exception.map_or_else(|other| vm.raise_value(&other), |exception| vm.restore(exception));
+            return Step::Reraise;
+        }
+        _ => {}
+    }
+    let operands = frame.body().inputs(instr);
+    let mut aliases = SmallVec::<[ManuallyDrop<Value>; 4]>::with_capacity(operands.len());
+    for &operand in operands {
+        let Some(input) = frame.optional(operand) else {
+            return Err(vm.system_error("malformed bytecode: an operand is null")).into();
+        };
+        // SAFETY: the registers keep the inputs alive until the instruction finishes.
+        aliases.push(unsafe { input.alias() });
+    }
+    // SAFETY: `ManuallyDrop` is transparent.
+    let inputs = unsafe { std::slice::from_raw_parts(aliases.as_ptr().cast::<Value>(), aliases.len()) };
+    match instr.op {
+        Op::GetAttr | Op::GetMethod | Op::SetAttr => return attribute(vm, frame, instr, inputs),
+        Op::LoadGlobal | Op::StoreGlobal => return conclude(vm, frame, global(vm, frame, instr, inputs)),
+        Op::GetSuperMethod => match super_method(vm, instr, inputs) {
+            Some(method) => return finish_method(frame, method, inputs[2].clone()),
+            None => instr.note(seen::MANY),
+        },
+        Op::Runtime | Op::Send | Op::StoreCell | Op::ListAppend | Op::ReturnGenerator => {}
+        _ => {
+            if let Some(function) = profile_operands(vm, instr, inputs) {
+                // SAFETY: the type's version keeps the function alive.
+                return calls::push_call(
+                    vm,
+                    unsafe { &*(function as *const Function) },
+                    inputs.into(),
+                    Continuation::Special,
+                )
+                .into();
+            }
+            if let Some(result) = (instr.op == Op::Add).then(|| concatenate(vm, frame, instr)).flatten() {
+                return conclude(vm, frame, result);
+            }
+        }
+    }
+    conclude(vm, frame, evaluate(vm, instr, inputs))
+}

@@ -1,0 +1,97 @@
+//! The interpreter.
+//!
+//! `dispatch` holds the fast paths. Everything else works on the innermost frame's saved counter and says what to do
+//! next with a `Step`, so calls, returns and generator switches never recurse on the Rust stack.
+
+mod bind;
+mod calls;
+mod dispatch;
+mod generic;
+mod unwind;
+
+pub use calls::{call, call_with_namespace, constructor, eval_code, interpret_call};
+pub use dispatch::interpret;
+pub use generic::{evaluate, exhausted, finish, special_for};
+use imugi_core::{Raised, Result, Value, Vm};
+pub use unwind::{caught_offset, record_traceback};
+
+use crate::body::{Instr, Operand};
+use crate::frame::Frame;
+use crate::tier::Tier;
+
+/// The stack that compiled code leaves for the interpreter and builtins.
+const COMPILED_STACK_MARGIN: usize = 1 << 20;
+
+pub enum Step {
+    /// Run the innermost frame's instruction.
+    Continue,
+    /// Unwind from it.
+    Raise,
+    /// The same, without a traceback entry for this frame.
+    Reraise,
+    /// The frame that the interpreter was entered for has stopped, with this result.
+    Exit(Option<Value>),
+}
+
+impl From<Result<()>> for Step {
+    #[inline(always)]
+    fn from(result: Result<()>) -> Step {
+        result.map_or(Step::Raise, |()| Step::Continue)
+    }
+}
+
+/// Runs a linked frame that is at an entry point, until it returns or yields. It stays linked.
+#[inline(always)]
+pub(crate) fn run_frame(vm: &Vm, frame: &Frame) -> Result<Value> {
+    let code = frame.instr().entry_point().code.get();
+    match Tier::of(vm) {
+        Some(tier) if code != 0 && !vm.is_stack_low(COMPILED_STACK_MARGIN) => {
+            frame.is_hosted.set(false);
+            // SAFETY: the code was compiled for this entry point, and returns a reference or null.
+            unsafe {
+                let word = (tier.enter)(vm, frame, code);
+                if word == 0 { Err(Raised) } else { Ok(Value::from_word(word)) }
+            }
+        }
+        _ => interpret(vm, false),
+    }
+}
+
+impl Frame {
+    /// An input, which may be null. The borrow lasts until the instruction writes a register.
+    #[inline(always)]
+    fn optional(&self, operand: Operand) -> &Option<Value> {
+        let base =
+            if operand.offset() < 0 { self.body().constants_end() as usize } else { std::ptr::from_ref(self) as usize };
+        // SAFETY: the translator only makes operands that are within the frame or the constants.
+        unsafe { &*(base.wrapping_add_signed(operand.offset()) as *const Option<Value>) }
+    }
+
+    /// An input that the translator knows is not null.
+    #[inline(always)]
+    fn input(&self, operand: Operand) -> &Value {
+        // SAFETY: as in CPython, well-formed bytecode checks a variable that may be unbound.
+        unsafe { self.optional(operand).as_ref().unwrap_unchecked() }
+    }
+
+    /// A reference to an input, moved out of its register if the instruction consumes it.
+    #[inline(always)]
+    fn acquire(&self, operand: Operand) -> Option<Value> {
+        if operand.is_consumed() { self.register(operand).take() } else { self.optional(operand).clone() }
+    }
+
+    fn release_inputs(&self, instr: &Instr) {
+        self.body()
+            .inputs(instr)
+            .iter()
+            .filter(|input| input.is_consumed())
+            .for_each(|&input| self.register(input).set(None));
+    }
+
+    #[inline(always)]
+    fn store(&self, dst: Operand, value: Option<Value>) {
+        if dst != Operand::NOWHERE {
+            self.register(dst).set(value);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Building, indexing and unpacking containers and strings.
+
+use imugi_bytecode::operand::conversion;
+use imugi_core::{
+    Array, Bytes, Dict, List, Result, Slice, SliceIndices, Str, Tuple, Value, Vm, exc, name, resolve_index,
+};
+use imugi_types::Set;
+
+use super::{describe_callable, expect, number};
+
+fn done(result: Result<()>) -> Result<Value> {
+    result.map(|()| Value::none())
+}
+
+/// Where an `array` of doubles keeps the item at an immediate index.
+#[inline(always)]
+fn double_at(container: &Value, key: &Value) -> Option<*mut f64> {
+    let store = &container.exact::<Array>().filter(|array| array.typecode == b'd')?.store;
+    Some(
+        store
+            .as_ptr()
+            .cast::<f64>()
+            .wrapping_add(resolve_index(key.as_small_int()? as isize, store.len() / size_of::<f64>())?),
+    )
+}
+
+#[inline]
+pub fn get_item(vm: &Vm, container: &Value, key: &Value) -> Result<Value> {
+    // SAFETY: the index is within the array.
+    let double = double_at(container, key).map(|place| unsafe { place.read_unaligned() }.into());
+    let position = |length| resolve_index(key.as_small_int()? as isize, length);
+    let character = || {
+        container.exact::<Str>().and_then(|text| Some(Str::from_char(vm, text.text().at(position(text.len())?)).into()))
+    };
+    let byte =
+        || container.exact::<Bytes>().map(Bytes::as_slice).and_then(|bytes| Some(bytes[position(bytes.len())?].into()));
+    double.or_else(character).or_else(byte).map_or_else(|| vm.get_item(container, key), Ok)
+}
+
+#[inline]
+pub fn store_item(vm: &Vm, container: &Value, key: &Value, value: &Value) -> Result<()> {
+    match double_at(container, key).zip(value.as_small_float()) {
+        // SAFETY: the index is within the array.
+        Some((place, number)) => Ok(unsafe { place.write_unaligned(number) }),
+        None => vm.set_item(container, key, value.clone()),
+    }
+}
+
+#[inline]
+pub fn contains(vm: &Vm, container: &Value, item: &Value) -> Result<bool> {
+    if let Some(dict) = container.exact::<Dict>() {
+        return dict.contains(vm, item);
+    }
+    vm.contains(container, item)
+}
+
+pub fn set_item(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    done(vm.set_item(&inputs[0], &inputs[1], inputs[2].clone()))
+}
+
+pub fn delete_item(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    done(vm.del_item(&inputs[0], &inputs[1]))
+}
+
+pub fn build_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    Ok(Slice::new(vm, inputs[0].clone(), inputs[1].clone(), inputs.get(2).cloned().unwrap_or_default()).into())
+}
+
+/// Container, start, stop.
+pub fn get_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let indices = || SliceIndices::unpack(vm, &inputs[1], &inputs[2], &Value::none());
+    if let Some(list) = inputs[0].exact::<List>() {
+        return Ok(list.slice(vm, indices()?.fit(list.len())).into());
+    }
+    if let Some(text) = inputs[0].exact::<Str>() {
+        return Ok(text.substring(vm, indices()?.fit(text.len()).range()).into());
+    }
+    vm.get_item(&inputs[0], &build_slice(vm, &inputs[1..])?)
+}
+
+/// Value, container, start, stop.
+pub fn set_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    if let Some((items, list)) = inputs[0].exact::<List>().zip(inputs[1].exact::<List>()) {
+        list.splice_list(
+            SliceIndices::unpack(vm, &inputs[2], &inputs[3], &Value::none())?.fit(list.len()).range(),
+            items,
+        );
+        return Ok(Value::none());
+    }
+    done(vm.set_item(&inputs[1], &build_slice(vm, &inputs[2..])?, inputs[0].clone()))
+}
+
+pub fn build_set(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let set = Set::new(vm);
+    inputs.iter().try_for_each(|item| set.add(vm, item)).map(|()| set.into())
+}
+
+pub fn build_dict(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let dict = Dict::with_capacity(vm, inputs.len() / 2);
+    inputs.chunks_exact(2).try_for_each(|pair| dict.set(vm, &pair[0], pair[1].clone())).map(|()| dict.into())
+}
+
+pub fn build_string(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    Ok(Str::concat(vm, inputs.iter().filter_map(Value::downcast))?.into())
+}
+
+pub fn extend_list(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    if !vm.is_iterable(&inputs[1]) {
+        return Err(vm.type_error(format!("Value after * must be an iterable, not {}", inputs[1].type_name())));
+    }
+    done(vm.extend_list(expect(vm, &inputs[0])?, &inputs[1]))
+}
+
+pub fn add_to_set(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    done(expect::<Set>(vm, &inputs[0])?.add(vm, &inputs[1]))
+}
+
+pub fn update_set(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    done(expect::<Set>(vm, &inputs[0])?.update(vm, &inputs[1]))
+}
+
+fn is_mapping(vm: &Vm, value: &Value) -> Result<bool> {
+    Ok(value.downcast::<Dict>().is_some() || vm.get_optional_attr(value, name!("keys"))?.is_some())
+}
+
+pub fn update_dict(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    if !is_mapping(vm, &inputs[1])? {
+        return Err(vm.type_error(format!("'{}' object is not a mapping", inputs[1].type_name())));
+    }
+    done(imugi_types::dict_merge(vm, expect(vm, &inputs[0])?, &inputs[1]))
+}
+
+/// Keywords so far, mapping after `**`, callable.
+pub fn merge_keywords(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let (keywords, mapping) = (expect::<Dict>(vm, &inputs[0])?, &inputs[1]);
+    let fail = |problem: String| Err(vm.type_error(format!("{} {problem}", describe_callable(vm, &inputs[2])?)));
+    if !is_mapping(vm, mapping)? {
+        return fail(format!("argument after ** must be a mapping, not {}", mapping.type_name()));
+    }
+    if keywords.is_empty() {
+        return done(imugi_types::dict_merge(vm, keywords, mapping));
+    }
+    let added = Dict::new(vm);
+    imugi_types::dict_merge(vm, &added, mapping)?;
+    for (key, value) in added.iter() {
+        if keywords.contains(vm, &key)? {
+            return fail(format!("got multiple values for keyword argument '{}'", vm.str(&key)?));
+        }
+        keywords.set(vm, &key, value)?;
+    }
+    Ok(Value::none())
+}
+
+/// A tuple of `before` items, and then, if there is a starred target, a list and `after` more.
+pub fn unpack(vm: &Vm, iterable: &Value, before: usize, after: Option<usize>) -> Result<Value> {
+    if let Some(list) = iterable.exact::<List>().filter(|list| after.is_none() && list.len() == before) {
+        return Ok(list.to_tuple(vm).into());
+    }
+    if !vm.is_iterable(iterable) {
+        return Err(vm.type_error(format!("cannot unpack non-iterable {} object", iterable.type_name())));
+    }
+    let limit = if after.is_some() { usize::MAX } else { before + 1 };
+    let mut items = vm.iterate(iterable)?.take(limit).collect::<Result<Vec<_>>>()?;
+    let (wanted, got) = (before + after.unwrap_or(0), items.len());
+    if got < wanted {
+        let bound = if after.is_some() { "at least " } else { "" };
+        return Err(vm.value_error(format!("not enough values to unpack (expected {bound}{wanted}, got {got})")));
+    }
+    if let Some(after) = after {
+        let starred = List::new(vm, items.drain(before..got - after));
+        items.insert(before, starred.into());
+    } else if got > wanted {
+        let length = vm.builtin_len(iterable).filter(|_| iterable.exact::<Str>().is_none());
+        let got = length.map(|length| format!(", got {length}")).unwrap_or_default();
+        return Err(vm.error(&exc::ValueError, format!("too many values to unpack (expected {wanted}{got})")));
+    }
+    Ok(Tuple::new(vm, items).into())
+}
+
+/// Iterable, targets before the starred one, targets after it.
+pub fn unpack_starred(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    unpack(vm, &inputs[0], number(&inputs[1]), Some(number(&inputs[2])))
+}
+
+/// Value, and perhaps a format specification.
+pub fn format(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    Ok(vm.format(&inputs[0], inputs.get(1).map_or(Ok(Str::empty()), |spec| expect(vm, spec))?)?.into())
+}
+
+/// Value, conversion.
+pub fn convert(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let text = match number(&inputs[1]) as u32 {
+        conversion::STR => vm.str(&inputs[0]),
+        conversion::REPR => vm.repr(&inputs[0]),
+        _ => vm.ascii(&inputs[0]),
+    };
+    text.map(Value::from)
+}

@@ -1,0 +1,102 @@
+//! The instructions that are plain functions of their inputs. The interpreter and compiled code call the same ones.
+
+pub mod collections;
+pub mod exceptions;
+pub mod imports;
+pub mod iteration;
+pub mod names;
+pub mod patterns;
+
+use imugi_bytecode::operand::{function_attribute, intrinsic1, intrinsic2};
+use imugi_core::{Dict, Header, Object, Result, Str, Tuple, Value, Vm, name};
+use imugi_types::intrinsics;
+
+use crate::body::RuntimeFn;
+use crate::{Code, Function, YieldedValue};
+
+/// An input whose type only malformed bytecode can get wrong.
+#[inline]
+fn expect<'a, T: Object>(vm: &Vm, value: &'a Value) -> Result<&'a T> {
+    value.downcast().ok_or_else(|| vm.system_error("malformed bytecode: an operand has the wrong type"))
+}
+
+/// An input that the translator made from an instruction's argument.
+fn number(value: &Value) -> usize {
+    value.as_small_int().unwrap_or(0) as usize
+}
+
+/// Code, enclosing function.
+pub fn make_function(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let parent = expect::<Function>(vm, &inputs[1])?;
+    Ok(Function::with_builtins(vm, expect::<Code>(vm, &inputs[0])?, &parent.globals, parent.builtins.clone()).into())
+}
+
+/// Attribute, new function, which attribute.
+pub fn set_function_attribute(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let (value, function) = (&inputs[0], expect::<Function>(vm, &inputs[1])?);
+    match number(&inputs[2]) as u32 {
+        function_attribute::DEFAULTS => function.defaults.set(Some(expect::<Tuple>(vm, value)?.to_obj())),
+        function_attribute::KWDEFAULTS => function.kwdefaults.set(Some(expect::<Dict>(vm, value)?.to_obj())),
+        function_attribute::CLOSURE if function.body.get().is_null() => {
+            function.closure.set(Some(expect::<Tuple>(vm, value)?.to_obj()))
+        }
+        function_attribute::ANNOTATE => function.annotate.set(Some(value.clone())),
+        _ => return Err(vm.system_error("malformed bytecode: an invalid function attribute")),
+    }
+    Ok(inputs[1].clone())
+}
+
+/// How argument errors name a callable: `module.name()`.
+fn describe_callable(vm: &Vm, callable: &Value) -> Result<String> {
+    let Some(qualname) = vm.get_optional_attr(callable, name!("__qualname__"))? else {
+        return Ok(vm.str(callable)?.to_string());
+    };
+    let module = vm.get_optional_attr(callable, name!("__module__"))?;
+    let module = module.as_ref().and_then(Value::downcast::<Str>).filter(|module| !module.is("builtins"));
+    Ok(format!("{}{}()", module.map(|module| format!("{module}.")).unwrap_or_default(), vm.str(&qualname)?))
+}
+
+/// Callable, iterable of arguments, and perhaps a dict of keywords.
+pub fn call_unpacked(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    let (callable, arguments) = (&inputs[0], &inputs[1]);
+    if !vm.is_iterable(arguments) {
+        let (callable, found) = (describe_callable(vm, callable)?, arguments.type_name());
+        return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {found}")));
+    }
+    vm.call_with_dict(callable, vm.to_tuple(arguments)?.items(), inputs.get(2).and_then(Value::downcast))
+}
+
+pub(crate) fn unary_intrinsic(which: u32) -> Option<RuntimeFn> {
+    Some(match which {
+        intrinsic1::PRINT => |vm, inputs| {
+            vm.call(
+                &vm.sys().get_str(name!("displayhook")).ok_or_else(|| vm.runtime_error("lost sys.displayhook"))?,
+                inputs,
+            )
+        },
+        intrinsic1::ASYNC_GEN_WRAP => {
+            |vm, inputs| Ok(vm.alloc(YieldedValue { head: Header::new(), value: inputs[0].clone() }).into())
+        }
+        intrinsic1::LIST_TO_TUPLE => |vm, inputs| Ok(vm.to_tuple(&inputs[0])?.into()),
+        intrinsic1::TYPEVAR => intrinsics::type_var,
+        intrinsic1::PARAMSPEC => intrinsics::param_spec,
+        intrinsic1::TYPEVARTUPLE => intrinsics::type_var_tuple,
+        intrinsic1::SUBSCRIPT_GENERIC => intrinsics::subscript_generic,
+        intrinsic1::TYPEALIAS => intrinsics::type_alias,
+        _ => return None,
+    })
+}
+
+pub(crate) fn binary_intrinsic(which: u32) -> Option<RuntimeFn> {
+    Some(match which {
+        intrinsic2::PREP_RERAISE_STAR => intrinsics::prep_reraise_star,
+        intrinsic2::TYPEVAR_WITH_BOUND => intrinsics::type_var_with_bound,
+        intrinsic2::TYPEVAR_WITH_CONSTRAINTS => intrinsics::type_var_with_constraints,
+        intrinsic2::SET_TYPEPARAM_DEFAULT => intrinsics::set_type_param_default,
+        intrinsic2::SET_FUNCTION_TYPE_PARAMS => |vm, inputs| {
+            expect::<Function>(vm, &inputs[0])?.type_params.set(Some(inputs[1].clone()));
+            Ok(inputs[0].clone())
+        },
+        _ => return None,
+    })
+}

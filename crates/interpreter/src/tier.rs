@@ -1,0 +1,110 @@
+//! What the interpreter knows of the JIT: when to ask for code, and how to enter and leave it.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use hashbrown::HashSet;
+use imugi_core::{Trace, Vm};
+
+use crate::body::Body;
+use crate::frame::Frame;
+
+/// What hosted code returns when it has handed its frames to the interpreter, perhaps with an exception to raise.
+pub const RESUME: u64 = 4;
+pub const RESUME_RAISING: u64 = 8;
+
+pub trait Compiler {
+    /// Compiles the frame's function from an entry point that the frame is at, or postpones that.
+    fn compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint);
+
+    /// Rebuilds a compiled frame, and the frames inlined in it, for the interpreter to finish. Returns the innermost.
+    fn rebuild(&self, vm: &Vm, frame: &'static Frame) -> &'static Frame;
+}
+
+pub struct Tier {
+    pub compiler: &'static dyn Compiler,
+    /// Calls compiled code with the C convention.
+    pub enter: unsafe extern "C" fn(&Vm, &Frame, usize) -> u64,
+    /// How many calls, and how many iterations, make code hot.
+    pub thresholds: [i32; 2],
+}
+
+impl Tier {
+    pub fn install(self, vm: &Vm) {
+        vm.compiler.set(Box::into_raw(Box::new(self)).cast());
+    }
+
+    #[inline(always)]
+    pub fn of(vm: &Vm) -> Option<&'static Tier> {
+        // SAFETY: only `install` sets the field.
+        unsafe { vm.compiler.get().cast::<Tier>().as_ref() }
+    }
+}
+
+/// A place where compiled code can take over a frame: a function's start, a loop's head, or just after a yield.
+#[repr(C)]
+pub struct EntryPoint {
+    /// Counts down to compilation, and stays negative while there is code.
+    pub countdown: Cell<i32>,
+    /// The instruction.
+    pub index: u32,
+    /// The code's address, or 0.
+    pub code: Cell<usize>,
+    /// What compiled callers call with a frame whose arguments are set: the code, or else the interpreter.
+    pub call_target: Cell<usize>,
+    /// How many temporaries are live.
+    pub depth: u32,
+    pub compilations: Cell<u32>,
+    compiled: RefCell<Option<Rc<dyn Trace>>>,
+}
+
+impl EntryPoint {
+    pub(crate) fn new(vm: &Vm, index: u32, depth: u32, is_loop: bool) -> EntryPoint {
+        let countdown = Cell::new(Tier::of(vm).map_or(i32::MAX, |tier| tier.thresholds[usize::from(is_loop)]));
+        let (code, compilations, compiled) = Default::default();
+        let call_target = Cell::new(crate::run::interpret_call as *const () as usize);
+        EntryPoint { countdown, index, code, call_target, depth, compilations, compiled }
+    }
+
+    /// `compiled` keeps the code at `address` alive.
+    pub fn install(&self, address: usize, compiled: Rc<dyn Trace>) {
+        self.code.set(address);
+        self.call_target.set(address);
+        self.countdown.set(0);
+        self.compiled.replace(Some(compiled));
+    }
+
+    /// Drops the code, to be compiled again after `countdown` more visits.
+    pub fn discard(&self, countdown: i32) {
+        self.code.set(0);
+        self.call_target.set(crate::run::interpret_call as *const () as usize);
+        self.countdown.set(countdown);
+        drop(self.compiled.take());
+    }
+
+    pub(crate) fn compiled(&self) -> Option<Rc<dyn Trace>> {
+        self.compiled.borrow().clone()
+    }
+}
+
+pub(crate) fn interpreted(vm: &Vm, frame: &'static Frame) -> &'static Frame {
+    Tier::of(vm).filter(|_| frame.is_compiled()).map_or(frame, |tier| tier.compiler.rebuild(vm, frame))
+}
+
+/// The live bodies. Call profiles name them by address, without keeping them alive.
+#[derive(Default)]
+struct Bodies(RefCell<HashSet<usize>>);
+
+pub(crate) fn remember_body(vm: &Vm, body: &Body) {
+    vm.state::<Bodies>().0.borrow_mut().insert(std::ptr::from_ref(body) as usize);
+}
+
+pub(crate) fn forget_body(vm: &Vm, body: &Body) {
+    vm.state::<Bodies>().0.borrow_mut().remove(&(std::ptr::from_ref(body) as usize));
+}
+
+/// The body that is at this address now. It lives as long as its code.
+pub fn body_at(vm: &Vm, address: usize) -> Option<&'static Body> {
+    // SAFETY: a body leaves the set when it is dropped.
+    vm.state::<Bodies>().0.borrow().contains(&address).then(|| unsafe { &*(address as *const Body) })
+}
