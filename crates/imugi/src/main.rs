@@ -1,0 +1,37 @@
+//! The `imugi` command.
+
+mod arguments;
+mod environment;
+
+use std::io::Write;
+
+use arguments::Request;
+use imugi_system::{Config, Exit};
+
+/// Address space for the native stack. Only the pages that are used take memory.
+const STACK_SIZE: usize = 256 << 20;
+/// What is left when `RecursionError` is raised, for the frames that do not check.
+const STACK_MARGIN: usize = 256 << 10;
+
+fn run(config: Config) -> Exit {
+    let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
+    imugi_system::run(vm)
+}
+
+fn main() {
+    let status = match arguments::parse(std::env::args_os().collect()) {
+        Ok(Request::Run(config)) => match stacker::grow(STACK_SIZE, || run(*config)) {
+            Exit::Status(status) => status,
+            Exit::Interrupted => {
+                imugi_system::die_of_interrupt();
+                128 + libc::SIGINT
+            }
+        },
+        Ok(Request::Print(text)) => writeln!(std::io::stdout(), "{text}").is_err().into(),
+        Err(complaint) => {
+            _ = writeln!(std::io::stderr(), "{}", complaint.message);
+            complaint.status
+        }
+    };
+    std::process::exit(status)
+}

@@ -1,0 +1,67 @@
+//! Builtins that talk to the user.
+
+use imugi_core::{Args, Native, Object, Result, Str, Value, Vm, exc, function, functions, name};
+
+use crate::sys;
+
+pub static ALL: &[&Native] = functions![breakpoint, input, print];
+
+/// Writes `str(value)` to a text file.
+pub fn write_to(vm: &Vm, file: &Value, value: &Value) -> Result<()> {
+    vm.call_method(file, name!("write"), &[vm.str(value)?.into()]).map(drop)
+}
+
+/// Writes the values to a file, by default sys.stdout.
+#[function(signature = "(*args, sep=' ', end='\\n', file=None, flush=False)")]
+fn print(vm: &Vm, args: &[Value], sep: &Value, end: &Value, file: Option<Value>, flush: bool) -> Result<()> {
+    let file = file.map_or_else(|| sys::required(vm, name!("stdout")), Ok)?;
+    if file.is_none() {
+        return Ok(());
+    }
+    let or_default = |role: &str, given: &Value, default: u8| match given.downcast::<Str>() {
+        Some(_) => Ok(given.clone()),
+        None if given.is_none() => Ok(Str::latin1_char(default).to_value()),
+        None => Err(vm.type_error(format!("{role} must be None or a string, not {}", given.type_name()))),
+    };
+    let (sep, end) = (or_default("sep", sep, b' ')?, or_default("end", end, b'\n')?);
+    for (index, value) in args.iter().enumerate() {
+        if index > 0 {
+            write_to(vm, &file, &sep)?;
+        }
+        write_to(vm, &file, value)?;
+    }
+    write_to(vm, &file, &end)?;
+    if flush {
+        vm.call_method(&file, name!("flush"), &[])?;
+    }
+    Ok(())
+}
+
+/// Writes the prompt, reads a line from standard input, and returns it without its newline.
+#[function(signature = "(prompt='', /)")]
+fn input(vm: &Vm, prompt: Option<&Value>) -> Result<Value> {
+    let stream = |name: &Str| {
+        let stream = sys::required(vm, name)?;
+        if stream.is_none() { Err(vm.runtime_error(format!("lost sys.{name}"))) } else { Ok(stream) }
+    };
+    let (stdin, stdout, stderr) = (stream(name!("stdin"))?, stream(name!("stdout"))?, stream(name!("stderr"))?);
+    sys::audit(vm, name!("builtins.input"), || vec![prompt.cloned().unwrap_or_default()])?;
+    vm.suppress(&exc::Exception, vm.call_method(&stderr, name!("flush"), &[]))?;
+    if let Some(prompt) = prompt {
+        write_to(vm, &stdout, prompt)?;
+    }
+    vm.suppress(&exc::Exception, vm.call_method(&stdout, name!("flush"), &[]))?;
+    let line = vm.call_method(&stdin, name!("readline"), &[])?;
+    let line = line.downcast::<Str>().ok_or_else(|| vm.type_error("object.readline() returned non-string"))?;
+    match line.text().chars().next_back() {
+        None => Err(vm.error(&exc::EOFError, "EOF when reading a line")),
+        Some(0x0a) => Ok(line.substring(vm, 0..line.len() - 1).into()),
+        Some(_) => Ok(line.into()),
+    }
+}
+
+/// Calls sys.breakpointhook, which by default enters the debugger.
+#[function]
+fn breakpoint(vm: &Vm, args: Args<'_>) -> Result<Value> {
+    vm.call_args(&sys::required(vm, name!("breakpointhook"))?, args)
+}

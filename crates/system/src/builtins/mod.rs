@@ -1,0 +1,21 @@
+//! The functions of the `builtins` module.
+
+mod attributes;
+mod awaitable;
+mod basic;
+mod classes;
+mod console;
+mod evaluate;
+mod reduce;
+
+use imugi_core::{Module, Result, Vm};
+
+pub(crate) use console::write_to;
+
+pub(crate) fn initialize(vm: &Vm, module: &Module) -> Result<()> {
+    let tables = [attributes::ALL, basic::ALL, classes::ALL, console::ALL, evaluate::ALL, reduce::ALL];
+    tables.into_iter().for_each(|table| module.add_functions(vm, table));
+    module.add_functions(vm, &[crate::import::import_function::NATIVE]);
+    module.add(vm, "__doc__", "Built-in functions, types, exceptions and other objects.")?;
+    module.add(vm, "__debug__", crate::Config::of(vm).optimize == 0)
+}

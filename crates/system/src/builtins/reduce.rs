@@ -1,0 +1,224 @@
+//! Builtins that consume a whole iterable.
+
+use imugi_core::{
+    Args, BinaryOp, Bytes, CompareOp, Complex, Float, IBig, Int, List, Native, Obj, Range, Result, Str, Value, Vm,
+    function, functions,
+};
+
+pub static ALL: &[&Native] = functions![all, any, max, min, sorted, sum];
+
+fn has_truth(vm: &Vm, iterable: &Value, truth: bool) -> Result<bool> {
+    for item in vm.iterate(iterable)? {
+        if vm.is_true(&item?)? == truth {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Returns whether every item is true.
+#[function]
+fn all(vm: &Vm, iterable: &Value) -> Result<bool> {
+    has_truth(vm, iterable, false).map(|found| !found)
+}
+
+/// Returns whether some item is true.
+#[function]
+fn any(vm: &Vm, iterable: &Value) -> Result<bool> {
+    has_truth(vm, iterable, true)
+}
+
+#[inline(always)]
+fn beats(vm: &Vm, op: CompareOp, challenger: &Value, best: &Value) -> Result<bool> {
+    if let (Some(left), Some(right)) = (challenger.as_small_int(), best.as_small_int()) {
+        return Ok(op.holds(Some(left.cmp(&right))));
+    }
+    match (challenger.as_small_float(), best.as_small_float()) {
+        (Some(left), Some(right)) => Ok(op.holds(left.partial_cmp(&right))),
+        _ => vm.compare_bool(op, challenger, best),
+    }
+}
+
+#[inline(always)]
+fn best_of(
+    vm: &Vm,
+    op: CompareOp,
+    mut items: impl Iterator<Item = Result<Value>>,
+    key: Option<&Value>,
+) -> Result<Option<Value>> {
+    let Some(mut best) = items.next().transpose()? else { return Ok(None) };
+    let Some(key) = key else {
+        for item in items {
+            let item = item?;
+            if beats(vm, op, &item, &best)? {
+                best = item;
+            }
+        }
+        return Ok(Some(best));
+    };
+    let mut best_key = vm.call(key, std::slice::from_ref(&best))?;
+    for item in items {
+        let item = item?;
+        let item_key = vm.call(key, std::slice::from_ref(&item))?;
+        if beats(vm, op, &item_key, &best_key)? {
+            (best, best_key) = (item, item_key);
+        }
+    }
+    Ok(Some(best))
+}
+
+#[inline(always)]
+fn extreme(vm: &Vm, name: &str, op: CompareOp, args: Args<'_>) -> Result<Value> {
+    if let ([first, second], None) = (args.positional(), args.names()) {
+        return Ok(if beats(vm, op, second, first)? { second } else { first }.clone());
+    }
+    let (mut key, mut default) = (None, None);
+    for (keyword, value) in args.keywords() {
+        match keyword.as_ascii() {
+            Some("key") => key = Some(value).filter(|key| !key.is_none()),
+            Some("default") => default = Some(value),
+            _ => return Err(vm.type_error(format!("{name}() got an unexpected keyword argument '{keyword}'"))),
+        }
+    }
+    let best = match args.positional() {
+        [] => return Err(vm.type_error(format!("{name} expected at least 1 argument, got 0"))),
+        [iterable] => best_of(vm, op, vm.iterate(iterable)?, key)?,
+        _ if default.is_some() => {
+            let message = format!("Cannot specify a default for {name}() with multiple positional arguments");
+            return Err(vm.type_error(message));
+        }
+        items => best_of(vm, op, items.iter().cloned().map(Ok), key)?,
+    };
+    best.or_else(|| default.cloned()).ok_or_else(|| vm.value_error(format!("{name}() iterable argument is empty")))
+}
+
+/// Returns the largest item of an iterable, or the largest of several arguments.
+#[function]
+fn max(vm: &Vm, args: Args<'_>) -> Result<Value> {
+    extreme(vm, "max", CompareOp::Gt, args)
+}
+
+/// Returns the smallest item of an iterable, or the smallest of several arguments.
+#[function]
+fn min(vm: &Vm, args: Args<'_>) -> Result<Value> {
+    extreme(vm, "min", CompareOp::Lt, args)
+}
+
+/// Returns a new list of the items in ascending order.
+#[function(signature = "(iterable, /, *, key=None, reverse=False)")]
+fn sorted(vm: &Vm, iterable: &Value, key: Option<&Value>, reverse: bool) -> Result<Obj<List>> {
+    let list = vm.to_list(iterable)?;
+    imugi_types::sort_list(vm, &list, key, reverse)?;
+    Ok(list)
+}
+
+/// Neumaier's compensated sum.
+#[derive(Clone, Copy)]
+struct FloatSum {
+    total: f64,
+    error: f64,
+}
+
+impl FloatSum {
+    fn new(total: f64) -> FloatSum {
+        FloatSum { total, error: 0.0 }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, term: f64) {
+        let total = self.total + term;
+        let (larger, smaller) = if self.total.abs() >= term.abs() { (self.total, term) } else { (term, self.total) };
+        self.error += (larger - total) + smaller;
+        self.total = total;
+    }
+
+    /// An error that is zero or not finite would spoil a negative zero or an infinity.
+    fn finish(self) -> f64 {
+        if self.error != 0.0 && self.error.is_finite() { self.total + self.error } else { self.total }
+    }
+}
+
+#[inline(always)]
+fn real_term(vm: &Vm, item: &Value) -> Result<Option<f64>> {
+    if item.is_exactly::<Float>() {
+        return Ok(item.as_float());
+    }
+    item.as_int().map(|number| imugi_core::ops::arithmetic::int_to_float(vm, &number)).transpose()
+}
+
+/// Each kind of total has its own loop, which ends at the first item of a wider kind.
+#[inline(always)]
+fn add_up(vm: &Vm, mut items: impl Iterator<Item = Result<Value>>, mut total: Value) -> Result<Value> {
+    if let Some(start) = total.as_small_int() {
+        let mut sum = i128::from(start);
+        let finish = |sum: i128| i64::try_from(sum).map_or_else(|_| IBig::from(sum).into(), Value::from);
+        total = loop {
+            let Some(item) = items.next().transpose()? else { return Ok(finish(sum)) };
+            match item.as_small_int().or_else(|| item.as_bool().map(i64::from)) {
+                Some(term) => sum += i128::from(term),
+                None => break vm.binary(BinaryOp::Add, &finish(sum), &item)?,
+            }
+        };
+    }
+    if let Some(start) = total.as_float().filter(|_| total.is_exactly::<Float>()) {
+        let mut sum = FloatSum::new(start);
+        total = loop {
+            let Some(item) = items.next().transpose()? else { return Ok(sum.finish().into()) };
+            match item.as_small_float().map_or_else(|| real_term(vm, &item), |term| Ok(Some(term)))? {
+                Some(term) => sum.add(term),
+                None => break vm.binary(BinaryOp::Add, &sum.finish().into(), &item)?,
+            }
+        };
+    }
+    if let Some(start) = total.exact::<Complex>() {
+        let (mut real, mut imag) = (FloatSum::new(start.real), FloatSum::new(start.imag));
+        let finish = |real: FloatSum, imag: FloatSum| {
+            Value::from(Complex::new(vm, imugi_numeric::Complex::new(real.finish(), imag.finish())))
+        };
+        total = loop {
+            let Some(item) = items.next().transpose()? else { return Ok(finish(real, imag)) };
+            if let Some(term) = item.exact::<Complex>() {
+                real.add(term.real);
+                imag.add(term.imag);
+            } else if let Some(term) = real_term(vm, &item)? {
+                real.add(term);
+            } else {
+                break vm.binary(BinaryOp::Add, &finish(real, imag), &item)?;
+            }
+        };
+    }
+    items.try_fold(total, |total, item| vm.binary(BinaryOp::Add, &total, &item?))
+}
+
+fn add_range(range: &Range, start: &Value) -> Option<Value> {
+    let [start, first, step, count] =
+        [start, &range.start, &range.step, &range.length].map(|number| Some(number.as_int()?.to_big()));
+    let count = count?;
+    let steps = &count * (&count - IBig::ONE) / IBig::from(2);
+    Some((start? + count * first? + steps * step?).into())
+}
+
+/// Returns start plus the items.
+#[function(signature = "(iterable, /, start=0)")]
+fn sum(vm: &Vm, iterable: &Value, start: Value) -> Result<Value> {
+    let range = iterable.exact::<Range>().filter(|_| start.is_exactly::<Int>());
+    if let Some(total) = range.and_then(|range| add_range(range, &start)) {
+        return Ok(total);
+    }
+    if start.header().is_some() {
+        let refused = if start.downcast::<Str>().is_some() {
+            Some("strings [use ''")
+        } else if start.downcast::<Bytes>().is_some() {
+            Some("bytes [use b''")
+        } else {
+            start.downcast::<imugi_scalars::ByteArray>().map(|_| "bytearray [use b''")
+        };
+        if let Some(refused) = refused {
+            return Err(vm.type_error(format!("sum() can't sum {refused}.join(seq) instead]")));
+        }
+    }
+    match iterable.exact::<List>() {
+        Some(list) => add_up(vm, list.iter().map(Ok), start),
+        None => add_up(vm, vm.iterate(iterable)?, start),
+    }
+}

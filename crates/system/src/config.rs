@@ -1,0 +1,85 @@
+//! What the command line and the environment decide.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use imugi_core::{Module, Result, Value, Vm};
+
+pub type ModuleInitializer = fn(&Vm, &Module) -> Result<()>;
+
+#[derive(Clone, Default, PartialEq)]
+pub enum Program {
+    #[default]
+    StandardInput,
+    Command(OsString),
+    Module(OsString),
+    File(PathBuf),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum JitMode {
+    Off,
+    #[default]
+    On,
+    /// Compiles code as soon as it can be, to test the compiler.
+    Eager,
+}
+
+/// `fn(vm, descriptor, encoding, errors, unbuffered)`.
+type StreamOpener = fn(&Vm, i32, &str, &str, bool) -> Result<Value>;
+
+/// Fields that `sys.flags` shows have its names.
+#[derive(Default)]
+pub struct Config {
+    pub program: Program,
+    pub argv: Vec<OsString>,
+    pub orig_argv: Vec<OsString>,
+    pub bytes_warning: u8,
+    pub debug: u8,
+    pub dev_mode: bool,
+    pub dont_write_bytecode: bool,
+    pub ignore_environment: bool,
+    pub inspect: bool,
+    pub int_max_str_digits: Option<usize>,
+    pub interactive: bool,
+    pub isolated: bool,
+    pub no_site: bool,
+    pub no_user_site: bool,
+    pub optimize: u8,
+    pub quiet: bool,
+    pub safe_path: bool,
+    pub utf8_mode: bool,
+    pub verbose: u8,
+    pub warn_default_encoding: bool,
+    pub hash_seed: Option<u32>,
+    pub home: Option<PathBuf>,
+    pub python_path: Vec<PathBuf>,
+    pub pycache_prefix: Option<OsString>,
+    /// `encoding:errors`, either of which may be empty.
+    pub io_encoding: String,
+    pub skip_first_line: bool,
+    pub unbuffered: bool,
+    pub warn_options: Vec<String>,
+    pub x_options: Vec<String>,
+    pub jit: JitMode,
+    pub jit_stats: bool,
+    /// The native modules of the crates that this one does not know, and what they add to `builtins`.
+    pub modules: Vec<(&'static str, ModuleInitializer)>,
+    pub builtins: Vec<ModuleInitializer>,
+    pub open_stream: Option<StreamOpener>,
+}
+
+impl Config {
+    pub fn of(vm: &Vm) -> &'static Config {
+        vm.state::<OnceCell<Config>>().get_or_init(Config::default)
+    }
+
+    pub(crate) fn install(self, vm: &Vm) {
+        vm.state::<OnceCell<Config>>().get_or_init(|| self);
+    }
+
+    pub(crate) fn find_module(&self, name: &str) -> Option<ModuleInitializer> {
+        self.modules.iter().find(|module| module.0 == name).map(|module| module.1)
+    }
+}

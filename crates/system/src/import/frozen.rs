@@ -1,0 +1,49 @@
+//! The modules that start-up needs. As in CPython, they are found before anything on `sys.path`.
+
+use imugi_core::{Obj, Raised, Result, Str, Vm, exc};
+use imugi_interpreter::Code;
+use imugi_stdlib::File;
+
+/// Each module's name, and the name of its source where that differs.
+pub const MODULES: &[(&str, &str)] = &[
+    ("_frozen_importlib", "importlib._bootstrap"),
+    ("_frozen_importlib_external", "importlib._bootstrap_external"),
+    ("_library_importer", ""),
+    ("zipimport", ""),
+    ("abc", ""),
+    ("codecs", ""),
+    ("io", ""),
+    ("_collections_abc", ""),
+    ("_sitebuiltins", ""),
+    ("genericpath", ""),
+    ("ntpath", ""),
+    ("posixpath", ""),
+    ("os", ""),
+    ("site", ""),
+    ("stat", ""),
+    ("importlib.util", ""),
+    ("importlib.machinery", ""),
+    ("runpy", ""),
+    ("__hello__", ""),
+];
+
+/// These come first in `MODULES`, and are frozen even when `PYTHONHOME` selects another library.
+const ESSENTIAL: usize = 4;
+
+/// The name of a frozen module's source.
+pub fn source_name(vm: &Vm, name: &Str) -> Option<&'static str> {
+    let frozen = if crate::Config::of(vm).home.is_some() { &MODULES[..ESSENTIAL] } else { MODULES };
+    frozen.iter().find(|module| name.is(module.0)).map(|&(name, source)| if source.is_empty() { name } else { source })
+}
+
+pub fn not_frozen(vm: &Vm, name: &Str) -> Raised {
+    let raised = vm.error(&exc::ImportError, format!("No such frozen object named '{name}'"));
+    vm.exception.get().inspect(|error| error.set_member("name", name.into()));
+    raised
+}
+
+pub fn code(vm: &Vm, name: &Str) -> Result<Obj<Code>> {
+    let source = source_name(vm, name).ok_or_else(|| not_frozen(vm, name))?;
+    let file = File::find(&format!("{}.py", source.replace('.', "/"))).ok_or_else(|| not_frozen(vm, name))?;
+    crate::marshal::load_code(vm, file.bytecode(), &Str::new(vm, &format!("<frozen {source}>")))
+}

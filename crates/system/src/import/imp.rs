@@ -1,0 +1,152 @@
+//! `_imp`: what `importlib` needs from the interpreter.
+
+use std::cell::Cell;
+use std::hash::Hasher;
+
+use imugi_core::{Module, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
+use imugi_interpreter::Code;
+
+use super::{frozen, library};
+use crate::Config;
+
+pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
+    module.add_functions(vm, functions![acquire_lock, release_lock, lock_held, source_hash, _fix_co_filename]);
+    module.add_functions(vm, functions![is_builtin, create_builtin, exec_builtin]);
+    module.add_functions(vm, functions![extension_suffixes, create_dynamic, exec_dynamic]);
+    module.add_functions(vm, functions![is_frozen, is_frozen_package, find_frozen, get_frozen_object]);
+    module.add_functions(vm, functions![_frozen_module_names]);
+    module.add_functions(vm, library::FUNCTIONS);
+    module.add(vm, "check_hash_based_pycs", "default")?;
+    module.add(vm, "pyc_magic_number_token", u32::from_le_bytes(imugi_bytecode::marshal::PYC_MAGIC))
+}
+
+#[derive(Default)]
+struct LockDepth(Cell<usize>);
+
+/// Takes the import lock, which is reentrant.
+#[function]
+fn acquire_lock(vm: &Vm) {
+    vm.state::<LockDepth>().0.update(|depth| depth + 1);
+}
+
+/// Releases the import lock.
+#[function]
+fn release_lock(vm: &Vm) -> Result<()> {
+    let depth = &vm.state::<LockDepth>().0;
+    depth.set(depth.get().checked_sub(1).ok_or_else(|| vm.runtime_error("not holding the import lock"))?);
+    Ok(())
+}
+
+/// Returns whether the import lock is held.
+#[function]
+fn lock_held(vm: &Vm) -> bool {
+    vm.state::<LockDepth>().0.get() > 0
+}
+
+/// Returns the hash by which a .pyc file may identify its source.
+#[function(signature = "(key, source)")]
+fn source_hash(vm: &Vm, key: i64, source: &Value) -> Result<Vec<u8>> {
+    let mut hasher = siphasher::sip::SipHasher13::new_with_keys(key as u64, 0);
+    hasher.write(crate::to_bytes(vm, source)?.as_slice());
+    Ok(hasher.finish().to_le_bytes().into())
+}
+
+/// Renames the file of a code object and of those inside it.
+#[function]
+fn _fix_co_filename(code: &Code, path: &Str) {
+    let old = code.filename.get();
+    let mut pending = Vec::from_iter((!old.equals(path)).then_some(code));
+    while let Some(code) = pending.pop() {
+        if code.filename.get().equals(&old) {
+            code.filename.set(path.to_obj());
+            pending.extend(code.fields.consts.items().iter().filter_map(Value::downcast::<Code>));
+        }
+    }
+}
+
+/// Returns 1 for a native module, -1 for one that cannot be initialised again, and 0 for any other name.
+#[function]
+fn is_builtin(vm: &Vm, name: &Str) -> i32 {
+    match name.as_ascii().unwrap_or_default() {
+        "sys" | "builtins" => -1,
+        name => Config::of(vm).find_module(name).is_some().into(),
+    }
+}
+
+/// Makes a native module, or gives `None` if there is none of that name.
+pub fn create_native(vm: &Vm, name: &Str) -> Result<Option<Obj<Module>>> {
+    let initialize = match name.as_ascii().unwrap_or_default() {
+        "sys" => return Ok(Some(crate::lifecycle::core_module(vm, name, vm.sys()))),
+        "builtins" => return Ok(Some(crate::lifecycle::core_module(vm, name, vm.builtins()))),
+        name => Config::of(vm).find_module(name),
+    };
+    let module = Module::new(vm, name);
+    initialize.map(|initialize| initialize(vm, &module).map(|()| module)).transpose()
+}
+
+/// Makes the native module that a spec names.
+#[function]
+fn create_builtin(vm: &Vm, spec: &Value) -> Result<Option<Obj<Module>>> {
+    let name = vm.get_attr(spec, name!("name"))?;
+    create_native(
+        vm,
+        name.downcast().ok_or_else(|| vm.type_error(format!("name must be string, not {}", name.type_name())))?,
+    )
+}
+
+/// Does nothing, because create_builtin() has initialised the module.
+#[function]
+fn exec_builtin(_module: &Value) -> i32 {
+    0
+}
+
+/// Returns the endings of extension modules' file names.
+#[function]
+fn extension_suffixes(vm: &Vm) -> Vec<Value> {
+    [".cpython-314-x86_64-linux-gnu.so", ".abi3.so", ".so"].map(|suffix| crate::text(vm, suffix)).into()
+}
+
+#[function]
+fn create_dynamic(vm: &Vm, spec: &Value, _file: Option<&Value>) -> Result<()> {
+    let (name, path) = (vm.get_attr(spec, name!("name"))?, vm.get_attr(spec, name!("origin"))?);
+    let raised = vm.error(&exc::ImportError, format!("{}: Imugi cannot load C extension modules yet", vm.str(&path)?));
+    if let Some(error) = vm.exception.get() {
+        error.set_member("name", name);
+        error.set_member("path", path);
+    }
+    Err(raised)
+}
+
+#[function]
+fn exec_dynamic(vm: &Vm, _module: &Value) -> Result<()> {
+    Err(vm.error(&exc::ImportError, "Imugi cannot load C extension modules yet"))
+}
+
+/// Returns whether a module is frozen.
+#[function]
+fn is_frozen(vm: &Vm, name: &Str) -> bool {
+    frozen::source_name(vm, name).is_some()
+}
+
+/// Returns whether a frozen module is a package, which none is.
+#[function]
+fn is_frozen_package(vm: &Vm, name: &Str) -> Result<bool> {
+    if is_frozen(vm, name) { Ok(false) } else { Err(frozen::not_frozen(vm, name)) }
+}
+
+/// Returns (None, is_package, source_name) for a frozen module, or None.
+#[function]
+fn find_frozen(vm: &Vm, name: &Str) -> Option<((), bool, &'static str)> {
+    frozen::source_name(vm, name).map(|source| ((), false, source))
+}
+
+/// Returns a frozen module's code.
+#[function]
+fn get_frozen_object(vm: &Vm, name: &Str) -> Result<Obj<Code>> {
+    frozen::code(vm, name)
+}
+
+#[function]
+fn _frozen_module_names(vm: &Vm) -> Vec<Value> {
+    frozen::MODULES.iter().map(|module| crate::text(vm, module.0)).collect()
+}

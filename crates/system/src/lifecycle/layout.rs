@@ -1,0 +1,40 @@
+//! Where the executable, the library and any virtual environment are.
+
+use std::path::{Path, PathBuf};
+
+use crate::Config;
+
+pub struct Layout {
+    /// As it was invoked: a virtual environment's is a link to the base one.
+    pub executable: PathBuf,
+    pub base_executable: PathBuf,
+    pub prefix: PathBuf,
+    pub base_prefix: PathBuf,
+    pub library: PathBuf,
+}
+
+fn invoked_path(name: &Path) -> Option<PathBuf> {
+    if name.components().count() > 1 {
+        return std::path::absolute(name).ok();
+    }
+    let found =
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file());
+    std::path::absolute(found?).ok()
+}
+
+impl Layout {
+    pub fn find(config: &Config) -> Layout {
+        let real = std::env::current_exe().unwrap_or_default();
+        let executable = config.orig_argv.first().and_then(|name| invoked_path(name.as_ref())).unwrap_or(real.clone());
+        // Without a cache, the library appears to lie inside the executable, where nobody can plant files.
+        let base_prefix = config.home.clone().or_else(imugi_stdlib::cached_prefix).unwrap_or(real.clone());
+        let environment = executable.ancestors().skip(1).take(2).find(|folder| folder.join("pyvenv.cfg").is_file());
+        Layout {
+            library: base_prefix.join(imugi_stdlib::LIBRARY_FOLDER),
+            prefix: environment.map_or(base_prefix.clone(), Path::to_owned),
+            base_executable: if environment.is_some() { real } else { executable.clone() },
+            executable,
+            base_prefix,
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! An interpreter's life: start-up, the program, and shutdown.
+
+mod layout;
+mod program;
+mod shutdown;
+mod startup;
+
+use imugi_core::{Object, Vm, exc, name};
+pub(crate) use layout::Layout;
+pub(crate) use startup::core_module;
+pub use startup::create_vm;
+
+use crate::report;
+
+/// How the process should end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Status(i32),
+    /// As SIGINT would end it.
+    Interrupted,
+}
+
+/// Starts the interpreter, runs the configured program, and shuts down.
+pub fn run(vm: &'static Vm) -> Exit {
+    let exit = startup::start(vm).and_then(|()| program::run(vm)).unwrap_or_else(|_| handle_uncaught(vm));
+    if shutdown::finish(vm) { exit } else { Exit::Status(120) }
+}
+
+fn handle_uncaught(vm: &Vm) -> Exit {
+    let Some(exception) = vm.take_exception() else { return Exit::Status(1) };
+    _ = report::flush(vm, name!("stdout"));
+    vm.take_exception();
+    if exception.class().is_subtype(&exc::SystemExit) {
+        let code = vm.get_attr(exception.as_value(), name!("code")).unwrap_or(exception.into());
+        return Exit::Status(match code.as_int() {
+            Some(status) => status.to_i64().unwrap_or(-1) as i32,
+            None if code.is_none() => 0,
+            None => {
+                report::write_error(vm, &vm.str(&code).map_or("\n".into(), |message| format!("{message}\n")));
+                1
+            }
+        });
+    }
+    match report::uncaught(vm, &exception) {
+        Ok(()) if exception.class().is_subtype(&exc::KeyboardInterrupt) => Exit::Interrupted,
+        Ok(()) => Exit::Status(1),
+        Err(_) => handle_uncaught(vm),
+    }
+}

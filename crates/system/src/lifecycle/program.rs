@@ -1,0 +1,152 @@
+//! Runs the program that the command line names, in `__main__`.
+
+use std::io::{IsTerminal, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use imugi_bytecode::marshal::PYC_MAGIC;
+use imugi_compiler::Options;
+use imugi_core::{Dict, IntoValue, Obj, Object, Result, Str, Value, Vm, exc, name};
+use imugi_interpreter::{Code, eval_code};
+
+use super::Exit;
+use crate::{Config, Program, os_text, report, source, sys};
+
+pub fn run(vm: &Vm) -> Result<Exit> {
+    let config = Config::of(vm);
+    let has_prompt = config.interactive || std::io::stdin().is_terminal();
+    let exit = match &config.program {
+        Program::Command(command) => run_command(vm, &os_text(vm, command)),
+        Program::Module(name) => {
+            add_first_path(vm, &std::env::current_dir().unwrap_or_default())?;
+            run_module(vm, &os_text(vm, name), true)
+        }
+        Program::File(path) => run_path(vm, &std::path::absolute(path).unwrap_or(path.clone())),
+        Program::StandardInput => {
+            add_first_path(vm, Path::new(""))?;
+            return if has_prompt { prompt(vm, !config.quiet) } else { run_standard_input(vm) };
+        }
+    };
+    if !config.inspect || !has_prompt {
+        return exit;
+    }
+    if let Some(exception) = vm.take_exception() {
+        report::uncaught(vm, &exception)?;
+    }
+    prompt(vm, false)
+}
+
+fn insert_path(vm: &Vm, entry: Obj<Str>) -> Result<()> {
+    vm.call_method(&sys::required(vm, name!("path"))?, name!("insert"), &[0.into(), entry.into()]).map(drop)
+}
+
+fn add_first_path(vm: &Vm, folder: &Path) -> Result<()> {
+    if Config::of(vm).safe_path { Ok(()) } else { insert_path(vm, os_text(vm, folder)) }
+}
+
+fn main_globals(vm: &Vm) -> Result<Obj<Dict>> {
+    let globals = vm.get_attr(&vm.import("__main__")?, name!("__dict__"))?;
+    globals.into_obj().map_err(|_| vm.type_error("__main__.__dict__ must be a dict"))
+}
+
+fn compile(vm: &Vm, text: &str, filename: &Str) -> Result<Obj<Code>> {
+    source::compile_text(vm, text, filename, &Options { optimize: Config::of(vm).optimize, ..Options::default() })
+}
+
+fn execute(vm: &Vm, code: &Code) -> Result<Exit> {
+    let globals = main_globals(vm)?;
+    eval_code(vm, code, &globals, globals.as_value(), None).map(|_| Exit::Status(0))
+}
+
+/// Removes the indentation that all lines share, so that a command may be indented within a shell script.
+fn dedent(text: &str) -> String {
+    let indentation = |line: &'_ str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let mut lines = text.lines().filter(|line| indentation(line) < line.len());
+    let first = lines.next().unwrap_or_default();
+    let shared = |line: &str| line.bytes().zip(first.bytes()).take_while(|(left, right)| left == right).count();
+    let margin = lines.map(shared).fold(indentation(first), usize::min);
+    text.split_inclusive('\n').map(|line| &line[margin.min(indentation(line))..]).collect()
+}
+
+fn run_command(vm: &Vm, command: &Str) -> Result<Exit> {
+    add_first_path(vm, Path::new(""))?;
+    let (text, filename) = (dedent(command.utf8(vm)?) + "\n", name!("<string>"));
+    let code = compile(vm, &text, filename)?;
+    let register = vm.import_from("linecache", "_register_code")?;
+    vm.call(&register, &[code.clone().into(), crate::text(vm, &text), filename.into()])?;
+    execute(vm, &code)
+}
+
+fn run_module(vm: &Vm, name: &Str, sets_argv: bool) -> Result<Exit> {
+    vm.call(&vm.import_from("runpy", "_run_module_as_main")?, &[name.into(), sets_argv.into()]).map(|_| Exit::Status(0))
+}
+
+fn run_path(vm: &Vm, path: &Path) -> Result<Exit> {
+    let (filename, content) = (os_text(vm, path), std::fs::read(path));
+    // A Zip archive may follow any prefix, but ends with a record that has NULs, which source cannot.
+    if content.as_ref().map_or(true, |bytes| bytes.contains(&0)) {
+        let finder = vm.import_from("_frozen_importlib_external", "PathFinder")?;
+        if !vm.call_method(&finder, name!("_path_importer_cache"), &[filename.clone().into()])?.is_none() {
+            insert_path(vm, filename)?;
+            return run_module(vm, name!("__main__"), false);
+        }
+    }
+    let bytes = match content {
+        Ok(bytes) => bytes,
+        Err(error) => {
+            vm.os_error(&error, &[]);
+            let reason = vm.str(vm.catch(&exc::OSError)?.as_value())?;
+            let program =
+                os_text(vm, Config::of(vm).orig_argv.first().map_or("imugi".as_ref(), |name| name.as_os_str()));
+            report::write_error(
+                vm,
+                &format!("{program}: can't open file {}: {reason}\n", vm.repr(filename.as_value())?),
+            );
+            return Ok(Exit::Status(2));
+        }
+    };
+    add_first_path(vm, path.canonicalize().as_deref().unwrap_or(path).parent().unwrap_or(path))?;
+    let is_compiled = path.as_os_str().as_bytes().ends_with(b".pyc") || bytes.starts_with(&PYC_MAGIC);
+    let loader = if is_compiled { "SourcelessFileLoader" } else { "SourceFileLoader" };
+    let loader = vm.import_from("_frozen_importlib_external", loader)?;
+    main_globals(vm)?
+        .set_str(name!("__loader__"), vm.call(&loader, &[name!("__main__").into(), filename.clone().into()])?);
+    if !is_compiled {
+        return run_source(vm, &bytes, &filename);
+    }
+    let body = bytes.get(16..).filter(|_| bytes.starts_with(&PYC_MAGIC));
+    let body = body.ok_or_else(|| vm.runtime_error("Bad magic number in .pyc file"))?.to_vec().into_result(vm)?;
+    name_main_file(vm, &filename)?;
+    let code = crate::marshal::loads(vm, &body, true)?;
+    execute(vm, code.downcast().ok_or_else(|| vm.runtime_error("Bad code object in .pyc file"))?)
+}
+
+fn name_main_file(vm: &Vm, filename: &Str) -> Result<()> {
+    let globals = main_globals(vm)?;
+    globals.set_str(name!("__file__"), filename.to_value());
+    globals.set_str(name!("__cached__"), Value::none());
+    Ok(())
+}
+
+fn run_source(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<Exit> {
+    name_main_file(vm, filename)?;
+    let first_line = bytes.iter().position(|&byte| byte == b'\n').unwrap_or(bytes.len());
+    let text =
+        source::decode_file(vm, &bytes[if Config::of(vm).skip_first_line { first_line } else { 0 }..], filename)?;
+    execute(vm, &*compile(vm, &text, filename)?)
+}
+
+fn run_standard_input(vm: &Vm) -> Result<Exit> {
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).map_err(|error| vm.os_error(&error, &[]))?;
+    run_source(vm, &bytes, name!("<stdin>"))
+}
+
+fn prompt(vm: &Vm, has_banner: bool) -> Result<Exit> {
+    let help = r#"Type "help", "copyright", "credits" or "license" for more information."#;
+    let banner = if has_banner { format!("Python {} on linux\n{help}", sys::long_version()) } else { String::new() };
+    let class = vm.import_from("code", "InteractiveConsole")?;
+    let console = vm.call(&class, &[main_globals(vm)?.into(), name!("<stdin>").into()])?;
+    vm.call_method(&console, name!("interact"), &[crate::text(vm, &banner), Str::empty().into()])
+        .map(|_| Exit::Status(0))
+}

@@ -1,0 +1,124 @@
+//! Builds the first modules and sets up importing.
+
+use std::hash::{BuildHasher, RandomState};
+
+use imugi_core::{Dict, Hooks, Module, Obj, Result, Str, Value, Vm, name};
+
+use super::Layout;
+use crate::import::{Importlib, frozen, imp, library};
+use crate::modules::signal;
+use crate::{Config, builtins, introspection, report, sys};
+
+/// CPython's key for a seed, so that `PYTHONHASHSEED` gives the same hashes.
+fn hash_key(seed: Option<u32>) -> [u64; 2] {
+    let Some(mut state) = seed else { return [0, 1].map(|half| RandomState::new().hash_one(half)) };
+    if state == 0 {
+        return [0, 0];
+    }
+    let mut next_byte = |_| {
+        state = state.wrapping_mul(214_013).wrapping_add(2_531_011);
+        (state >> 16) as u8
+    };
+    [(); 2].map(|()| u64::from_le_bytes(std::array::from_fn(&mut next_byte)))
+}
+
+/// Makes the process's interpreter, which may use `stack_size` more bytes of this thread's stack.
+/// The crates that this one does not know must have extended the core's types.
+pub fn create_vm(mut config: Config, stack_size: usize) -> &'static Vm {
+    imugi_core::set_hash_key(hash_key(config.hash_seed));
+    imugi_types::extend_types();
+    imugi_scalars::extend_types();
+    introspection::extend_types();
+    let hooks = Hooks {
+        current_globals: imugi_interpreter::current_globals,
+        implicit_super: imugi_interpreter::implicit_super,
+        report_unraisable: report::unraisable,
+        handle_signals: signal::run_handlers,
+    };
+    let vm = Vm::new(hooks, stack_size);
+    imugi_interpreter::prepare_thread(vm);
+    config.modules.extend([crate::MODULES, imugi_types::MODULES, imugi_scalars::MODULES].concat());
+    config.install(vm);
+    vm
+}
+
+/// A module around the dict of `sys` or `builtins`.
+pub fn core_module(vm: &Vm, name: &Str, dict: &Obj<Dict>) -> Obj<Module> {
+    Module::with_dict(vm, name, dict.clone())
+}
+
+fn register(vm: &Vm, name: &Str, module: Obj<Module>) -> Obj<Module> {
+    vm.modules().set_str(name, module.clone().into());
+    module
+}
+
+fn start_importlib(vm: &Vm, sys: Obj<Module>) -> Result<Value> {
+    let name = name!("_frozen_importlib");
+    let importlib = register(vm, name, Module::new(vm, name));
+    importlib.add(vm, "__origname__", frozen::source_name(vm, name))?;
+    importlib.add(vm, "__builtins__", vm.builtins().clone())?;
+    let globals = importlib.dict(vm);
+    imugi_interpreter::eval_code(vm, &*frozen::code(vm, name)?, &globals, globals.as_value(), None)?;
+    let importlib = vm.state::<Importlib>().0.get_or_init(|| importlib.into());
+    let imp = register(vm, name!("_imp"), Module::new(vm, name!("_imp")));
+    imp::initialize(vm, &imp)?;
+    vm.call_method(importlib, name!("_install"), &[sys.into(), imp.into()])?;
+    vm.call_method(importlib, name!("_install_external_importers"), &[])?;
+    vm.import("_library_importer")?;
+    Ok(importlib.clone())
+}
+
+fn open_streams(vm: &Vm, config: &Config) -> Result<()> {
+    let Some(open) = config.open_stream else { return Ok(()) };
+    let (encoding, errors) = config.io_encoding.split_once(':').unwrap_or((&config.io_encoding, ""));
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+    let is_lenient =
+        config.utf8_mode || locale.is_none_or(|name| name == "POSIX" || name == "C" || name.starts_with("C."));
+    let errors = match errors {
+        "" if is_lenient && encoding.is_empty() => "surrogateescape",
+        "" => "strict",
+        errors => errors,
+    };
+    let encoding = match encoding {
+        "" => "utf-8".into(),
+        name => vm.str(&vm.get_attr(imugi_scalars::codecs::lookup(vm, name)?.as_value(), name!("name"))?)?.to_string(),
+    };
+    for (descriptor, name) in (0..).zip(["stdin", "stdout", "stderr"]) {
+        let errors = if name == "stderr" { "backslashreplace" } else { errors };
+        let stream = open(vm, descriptor, &encoding, errors, config.unbuffered)?;
+        vm.sys().set_str(Str::intern(&format!("__{name}__")), stream.clone());
+        vm.sys().set_str(Str::intern(name), stream);
+    }
+    Ok(())
+}
+
+pub fn start(vm: &'static Vm) -> Result<()> {
+    let (config, layout) = (Config::of(vm), Layout::find(Config::of(vm)));
+    let sys = register(vm, name!("sys"), core_module(vm, name!("sys"), vm.sys()));
+    let builtins = register(vm, name!("builtins"), core_module(vm, name!("builtins"), vm.builtins()));
+    for add in
+        [builtins::initialize, imugi_types::add_builtins, imugi_scalars::add_builtins].iter().chain(&config.builtins)
+    {
+        add(vm, &builtins)?;
+    }
+    sys::initialize(vm, &sys, &layout)?;
+    if config.home.is_none() {
+        vm.state::<library::Root>().0.get_or_init(|| crate::os_text(vm, &layout.library));
+    }
+    let importlib = start_importlib(vm, sys)?;
+    signal::install_defaults(vm)?;
+    open_streams(vm, config)?;
+
+    let main = register(vm, name!("__main__"), Module::new(vm, name!("__main__")));
+    main.add(vm, "__loader__", vm.get_attr(&importlib, name!("BuiltinImporter")))?;
+    main.add(vm, "__builtins__", builtins)?;
+    if !config.warn_options.is_empty() {
+        vm.import("warnings")?;
+    }
+    if !config.no_site {
+        vm.import("site")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,262 @@
+//! Reads marshal data.
+
+use imugi_core::{
+    Bytes, Complex, Dict, IBig, List, Obj, Object, Raised, Result, Slice, Str, Text, TextBuilder, Tuple, Value, Vm,
+    exc, name,
+};
+use imugi_interpreter::{Code, CodeFields};
+use imugi_types::{FrozenSet, Set};
+
+use super::{FLAG_REF, MAX_DEPTH};
+
+pub trait Input {
+    /// The next bytes, or `None` if there are fewer.
+    fn take(&mut self, vm: &Vm, count: usize) -> Result<Option<&[u8]>>;
+}
+
+impl Input for &[u8] {
+    #[inline(always)]
+    fn take(&mut self, _: &Vm, count: usize) -> Result<Option<&[u8]>> {
+        Ok(self.split_off(..count))
+    }
+}
+
+/// A file, from which no more is read than the value takes.
+pub struct File<'a> {
+    pub file: &'a Value,
+    pub last: Option<Obj<Bytes>>,
+}
+
+impl Input for File<'_> {
+    fn take(&mut self, vm: &Vm, count: usize) -> Result<Option<&[u8]>> {
+        let bytes = vm.call_method(self.file, name!("read"), &[count.into()])?.into_obj::<Bytes>();
+        let bytes = bytes
+            .map_err(|other| vm.type_error(format!("file.read() returned not bytes but {}", other.type_name())))?;
+        Ok(Some(self.last.insert(bytes).as_slice()).filter(|bytes| bytes.len() == count))
+    }
+}
+
+pub struct Reader<'a, I> {
+    vm: &'a Vm,
+    input: I,
+    allow_code: bool,
+    /// Replaces the file names of code objects.
+    filename: Option<&'a Str>,
+    /// `None` while an immutable object is still being read.
+    references: Vec<Option<Value>>,
+    /// The items of the tuples being read.
+    pending: Vec<Value>,
+    depth: usize,
+}
+
+fn bad(vm: &Vm, reason: &str) -> Raised {
+    vm.value_error(format!("bad marshal data ({reason})"))
+}
+
+impl<'a, I: Input> Reader<'a, I> {
+    pub fn new(vm: &'a Vm, input: I, allow_code: bool, filename: Option<&'a Str>) -> Self {
+        Reader { vm, input, allow_code, filename, references: Vec::new(), pending: Vec::new(), depth: 0 }
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, count: usize) -> Result<&[u8]> {
+        let vm = self.vm;
+        self.input.take(vm, count)?.ok_or_else(|| vm.error(&exc::EOFError, "marshal data too short"))
+    }
+
+    #[inline(always)]
+    fn array<const COUNT: usize>(&mut self) -> Result<[u8; COUNT]> {
+        self.bytes(COUNT).map(|bytes| std::array::from_fn(|index| bytes[index]))
+    }
+
+    #[inline(always)]
+    fn word(&mut self) -> Result<i32> {
+        self.array().map(i32::from_le_bytes)
+    }
+
+    #[inline(always)]
+    fn size(&mut self, is_short: bool, what: &str) -> Result<usize> {
+        if is_short {
+            return self.array().map(|[size]| size.into());
+        }
+        usize::try_from(self.word()?).map_err(|_| bad(self.vm, &format!("{what} size out of range")))
+    }
+
+    fn float(&mut self, is_binary: bool) -> Result<f64> {
+        if is_binary {
+            return self.array().map(f64::from_le_bytes);
+        }
+        let (vm, size) = (self.vm, self.size(true, "")?);
+        String::from_utf8_lossy(self.bytes(size)?).parse().map_err(|_| bad(vm, "invalid float"))
+    }
+
+    fn long(&mut self) -> Result<IBig> {
+        let (vm, count) = (self.vm, self.word()?);
+        let digits = self.bytes(2 * count.unsigned_abs() as usize)?.as_chunks::<2>().0;
+        if digits.last() == Some(&[0, 0]) {
+            return Err(bad(vm, "unnormalized long data"));
+        }
+        let (mut bytes, mut pending, mut bits) = (Vec::new(), 0u32, 0);
+        for &digit in digits {
+            let digit @ 0..0x8000 = u16::from_le_bytes(digit) else {
+                return Err(bad(vm, "digit out of range in long"));
+            };
+            (pending, bits) = (pending | u32::from(digit) << bits, bits + 15);
+            while bits >= 8 {
+                bytes.push(pending as u8);
+                (pending, bits) = (pending >> 8, bits - 8);
+            }
+        }
+        bytes.push(pending as u8);
+        let magnitude = imugi_numeric::int::from_bytes(&bytes, imugi_numeric::int::ByteOrder::Little, false);
+        Ok(if count < 0 { -magnitude } else { magnitude })
+    }
+
+    fn string(&mut self, kind: u8) -> Result<Value> {
+        let (vm, is_trusted, size) =
+            (self.vm, self.filename.is_some(), self.size(matches!(kind, b'z' | b'Z'), "string")?);
+        let (bytes, is_interned) = (self.bytes(size)?, matches!(kind, b'Z' | b'A' | b't'));
+        let string = match str::from_utf8(bytes) {
+            Ok(text) if matches!(kind, b'u' | b't') => Str::new(vm, text),
+            Ok(name) if kind == b'Z' && is_trusted => return Ok(Str::intern(name).into()),
+            _ if matches!(kind, b'u' | b't') => imugi_scalars::codecs::decode(vm, bytes, "utf-8", "surrogatepass")?,
+            Ok(text) if text.is_ascii() => Str::from_text(vm, Text::ascii(text)),
+            _ => Str::from_text(vm, TextBuilder::from_latin1(bytes.to_vec()).as_text()),
+        };
+        Ok(if is_interned { string.intern_weakly() } else { string }.into())
+    }
+
+    fn tuple(&mut self, count: usize) -> Result<Obj<Tuple>> {
+        let start = self.pending.len();
+        for _ in 0..count {
+            let item = self.value()?;
+            self.pending.push(item);
+        }
+        Ok(Tuple::new(self.vm, self.pending.drain(start..)))
+    }
+
+    fn field<T: Object>(&mut self) -> Result<Obj<T>> {
+        self.value()?.into_obj().map_err(|_| self.vm.system_error("bad argument to internal function"))
+    }
+
+    fn count(&mut self) -> Result<u32> {
+        u32::try_from(self.word()?).map_err(|_| self.vm.system_error("bad argument to internal function"))
+    }
+
+    fn code(&mut self) -> Result<Value> {
+        if !self.allow_code {
+            return Err(self.vm.value_error("unmarshalling code objects is disallowed"));
+        }
+        let fields = CodeFields {
+            argcount: self.count()?,
+            posonlyargcount: self.count()?,
+            kwonlyargcount: self.count()?,
+            stacksize: self.count()?,
+            flags: self.count()?,
+            code: self.field()?,
+            consts: self.field()?,
+            names: self.field()?,
+            localsplusnames: self.field()?,
+            localspluskinds: self.field()?,
+            filename: self.field().map(|stored| self.filename.map_or(stored, Object::to_obj))?,
+            name: self.field()?,
+            qualname: self.field()?,
+            firstlineno: self.word()? as u32,
+            linetable: self.field()?,
+            exceptiontable: self.field()?,
+        };
+        Ok(Code::new(self.vm, fields)?.into())
+    }
+
+    /// Makes a mutable container available to the references inside it.
+    fn publish<T>(&mut self, slot: Option<usize>, container: Obj<T>) -> Obj<T> {
+        if let Some(slot) = slot {
+            self.references[slot] = Some(container.clone().into());
+        }
+        container
+    }
+
+    fn container(&mut self, kind: u8, slot: Option<usize>) -> Result<Value> {
+        let vm = self.vm;
+        Ok(match kind {
+            b'(' | b')' => self.size(kind == b')', "tuple").and_then(|count| self.tuple(count))?.into(),
+            b'c' => self.code()?,
+            b'[' => {
+                let list = self.publish(slot, List::empty(vm));
+                (0..self.size(false, "list")?).try_for_each(|_| self.value().map(|item| list.push(item)))?;
+                list.into()
+            }
+            b'{' => {
+                let dict = self.publish(slot, Dict::new(vm));
+                while let Some(key) = self.value_or_end()? {
+                    dict.set(vm, &key, self.value()?)?;
+                }
+                dict.into()
+            }
+            b'<' | b'>' => {
+                let items = self.size(false, "set").and_then(|count| self.tuple(count))?.into();
+                if kind == b'<' {
+                    Set::from_iterable(vm, &items)?.into()
+                } else {
+                    FrozenSet::from_iterable(vm, &items)?
+                }
+            }
+            b':' => Slice::new(vm, self.value()?, self.value()?, self.value()?).into(),
+            _ => return Err(bad(vm, "unknown type code")),
+        })
+    }
+
+    fn value_or_end(&mut self) -> Result<Option<Value>> {
+        let vm = self.vm;
+        let Some(&[tag]) = self.input.take(vm, 1)? else {
+            return Err(vm.error(&exc::EOFError, "EOF read where object expected"));
+        };
+        let slot = (tag & FLAG_REF != 0).then(|| {
+            self.references.push(None);
+            self.references.len() - 1
+        });
+        let value = match tag & !FLAG_REF {
+            b'0' => return Ok(None),
+            b'N' => Value::none(),
+            b'F' => false.into(),
+            b'T' => true.into(),
+            b'.' => Value::ellipsis(),
+            b'S' => exc::StopIteration.ready().into(),
+            b'i' => self.word()?.into(),
+            b'I' => i64::from_le_bytes(self.array()?).into(),
+            b'l' => self.long()?.into(),
+            kind @ (b'f' | b'g') => self.float(kind == b'g')?.into(),
+            kind @ (b'x' | b'y') => {
+                Complex::new(vm, imugi_numeric::Complex::new(self.float(kind == b'y')?, self.float(kind == b'y')?))
+                    .into()
+            }
+            b's' => {
+                let size = self.size(false, "bytes object")?;
+                Bytes::new(vm, self.bytes(size)?).into()
+            }
+            kind @ (b'z' | b'Z' | b'a' | b'A' | b'u' | b't') => self.string(kind)?,
+            b'r' => {
+                let index = self.word()? as usize;
+                self.references.get(index).cloned().flatten().ok_or_else(|| bad(vm, "invalid reference"))?
+            }
+            _ if self.depth >= MAX_DEPTH || vm.is_stack_low(0) => {
+                return Err(vm.value_error("recursion limit exceeded"));
+            }
+            kind => {
+                self.depth += 1;
+                let container = self.container(kind, slot)?;
+                self.depth -= 1;
+                container
+            }
+        };
+        if let Some(slot) = slot {
+            self.references[slot] = Some(value.clone());
+        }
+        Ok(Some(value))
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self) -> Result<Value> {
+        self.value_or_end()?.ok_or_else(|| self.vm.type_error("NULL object in marshal data for object"))
+    }
+}

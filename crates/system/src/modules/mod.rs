@@ -1,0 +1,10 @@
+//! The native modules that belong to the running interpreter itself.
+
+pub mod atexit;
+pub mod gc;
+pub mod signal;
+pub mod sysconfig;
+pub mod thread;
+pub mod time;
+pub mod types;
+pub mod warnings;

@@ -1,0 +1,61 @@
+//! Small conversions that several modules need.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use imugi_core::{Bytes, Dict, Obj, Object, Result, Str, Tuple, Type, Value, Vm, name};
+use imugi_scalars::{Buffer, ByteArray, fs_decode};
+
+pub fn text(vm: &Vm, text: &str) -> Value {
+    Str::new(vm, text).into()
+}
+
+/// A path or an argument, as `os.fsdecode` gives it.
+pub fn os_text(vm: &Vm, text: impl AsRef<OsStr>) -> Obj<Str> {
+    fs_decode(vm, text.as_ref().as_bytes())
+}
+
+/// `os.fsdecode`.
+pub fn decode_path(vm: &Vm, path: &Value) -> Result<Obj<Str>> {
+    let path = vm.try_type_method(path, name!("__fspath__"), &[]).unwrap_or_else(|| Ok(path.clone()))?;
+    path.into_obj().or_else(|other| match other.downcast::<Bytes>() {
+        Some(bytes) => Ok(fs_decode(vm, bytes.as_slice())),
+        None => Err(vm.type_error(format!("expected str, bytes or os.PathLike object, not {}", other.type_name()))),
+    })
+}
+
+/// The content of any buffer, which later changes to it do not reach.
+pub fn to_bytes(vm: &Vm, buffer: &Value) -> Result<Obj<Bytes>> {
+    match buffer.exact::<Bytes>() {
+        Some(bytes) => Ok(bytes.to_obj()),
+        None => Ok(Buffer::get(vm, buffer)?.with(|bytes| Bytes::new(vm, bytes))),
+    }
+}
+
+pub fn bytes_or_bytearray(vm: &Vm, value: &Value) -> Result<Option<Obj<Bytes>>> {
+    (value.downcast::<Bytes>().is_some() || value.downcast::<ByteArray>().is_some())
+        .then(|| to_bytes(vm, value))
+        .transpose()
+}
+
+/// A `types.SimpleNamespace`.
+pub fn namespace<'a>(vm: &Vm, attributes: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Value> {
+    let namespace = imugi_types::SimpleNamespace::new(vm);
+    attributes.into_iter().try_for_each(|(name, value)| vm.set_attr(&namespace, Str::intern(name), value))?;
+    Ok(namespace)
+}
+
+pub fn new_exception(vm: &Vm, module: &str, name: &str, base: &'static Type) -> Result<Value> {
+    let (bases, body) = (Tuple::new(vm, [base.ready().into()]), Dict::new(vm));
+    body.set_str(name!("__module__"), text(vm, module));
+    vm.call(&Type::type_object().into(), &[text(vm, name), bases.into(), body.into()])
+}
+
+/// The builtins that code with these globals sees.
+pub fn builtins_of(vm: &Vm, globals: &Dict) -> Value {
+    match globals.get_str(name!("__builtins__")).map(Value::into_obj::<imugi_core::Module>) {
+        Some(Ok(module)) => module.dict(vm).into(),
+        Some(Err(mapping)) => mapping,
+        None => vm.builtins().to_value(),
+    }
+}

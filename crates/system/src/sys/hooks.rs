@@ -1,0 +1,169 @@
+//! The functions of `sys` that install hooks, and the default hooks.
+
+use imugi_core::{Args, Exception, Native, Result, Special, Str, Value, Vm, exc, function, functions, name};
+use imugi_interpreter::AsyncGeneratorHooks;
+
+use super::{State, required};
+use crate::builtins::write_to;
+use crate::records::Record;
+use crate::{Config, report};
+
+pub static ALL: &[&Native] = functions![
+    addaudithook,
+    audit,
+    breakpointhook,
+    displayhook,
+    excepthook,
+    unraisablehook,
+    get_asyncgen_hooks,
+    set_asyncgen_hooks,
+    gettrace,
+    settrace,
+    getprofile,
+    setprofile,
+    call_tracing,
+    get_coroutine_origin_tracking_depth,
+    set_coroutine_origin_tracking_depth
+];
+
+static ASYNC_GENERATOR_HOOKS: Record =
+    Record { name: "asyncgen_hooks", fields: &["firstiter", "finalizer"], visible: 2 };
+
+/// Adds a function that receives every auditing event.
+#[function(signature = "(hook)")]
+fn addaudithook(vm: &Vm, hook: Value) -> Result<()> {
+    if vm.suppress(&exc::Exception, super::audit(vm, name!("sys.addaudithook"), Vec::new))?.is_some() {
+        vm.state::<State>().audit_hooks.borrow_mut().push(hook);
+    }
+    Ok(())
+}
+
+/// Passes an event to the auditing hooks.
+#[function]
+fn audit(vm: &Vm, event: &Str, args: &[Value]) -> Result<()> {
+    super::audit(vm, event, || args.to_vec())
+}
+
+/// Calls the function that PYTHONBREAKPOINT names, by default pdb.set_trace.
+#[function]
+fn breakpointhook(vm: &Vm, args: Args<'_>) -> Result<Value> {
+    let setting =
+        std::env::var("PYTHONBREAKPOINT").ok().filter(|name| !name.is_empty() && !Config::of(vm).ignore_environment);
+    let target = setting.as_deref().unwrap_or("pdb.set_trace");
+    if target == "0" {
+        return Ok(Value::none());
+    }
+    let (module, function) = target.rsplit_once('.').unwrap_or(("builtins", target));
+    match vm.suppress(&exc::Exception, vm.import_from(module, function))? {
+        Some(hook) => vm.call_args(&hook, args),
+        None => {
+            let message = format!("Ignoring unimportable $PYTHONBREAKPOINT: \"{target}\"");
+            vm.warn(&exc::RuntimeWarning, &message, 0).map(|()| Value::none())
+        }
+    }
+}
+
+/// Prints a value that is not None, and saves it as builtins._.
+#[function]
+fn displayhook(vm: &Vm, object: &Value) -> Result<()> {
+    if object.is_none() {
+        return Ok(());
+    }
+    vm.builtins().set_str(name!("_"), Value::none());
+    let stdout = required(vm, name!("stdout"))?;
+    if vm.suppress(&exc::UnicodeEncodeError, write_to(vm, &stdout, vm.repr(object)?.as_value()))?.is_none() {
+        write_to(vm, &stdout, vm.ascii(object)?.as_value())?;
+    }
+    write_to(vm, &stdout, &name!("\n").into())?;
+    vm.builtins().set_str(name!("_"), object.clone());
+    Ok(())
+}
+
+/// Prints an exception and its traceback to sys.stderr.
+#[function]
+fn excepthook(vm: &Vm, _exctype: &Value, value: &Value, traceback: Value) {
+    if let Some(exception) = value.downcast::<Exception>().filter(|exception| !exception.traceback.is_set()) {
+        exception.traceback.set(Some(traceback).filter(Value::is_exactly::<imugi_interpreter::Traceback>));
+    }
+    report::display(vm, value);
+}
+
+/// Prints an exception that could not be raised.
+#[function]
+fn unraisablehook(vm: &Vm, unraisable: &Value) -> Result<()> {
+    report::write_unraisable(vm, unraisable)
+}
+
+/// Returns the functions that are told of asynchronous generators' first use and abandonment.
+#[function]
+fn get_asyncgen_hooks(vm: &Vm) -> Result<Value> {
+    let hooks = vm.state::<AsyncGeneratorHooks>();
+    ASYNC_GENERATOR_HOOKS
+        .instance(vm, [&hooks.first_iteration, &hooks.finalizer].map(|hook| hook.get().unwrap_or_default()).into())
+}
+
+/// Sets the functions that are told of asynchronous generators' first use and abandonment.
+#[function(signature = "(firstiter=<unrepresentable>, finalizer=<unrepresentable>)")]
+fn set_asyncgen_hooks(vm: &Vm, firstiter: Option<Value>, finalizer: Option<Value>) -> Result<()> {
+    let hooks = vm.state::<AsyncGeneratorHooks>();
+    let changes = [("finalizer", &hooks.finalizer, finalizer), ("firstiter", &hooks.first_iteration, firstiter)];
+    for (name, _, hook) in &changes {
+        if let Some(hook) = hook.as_ref().filter(|hook| !hook.is_none() && !hook.class().has(Special::Call)) {
+            return Err(vm.type_error(format!("callable {name} expected, got {}", hook.type_name())));
+        }
+    }
+    for (_, field, hook) in changes {
+        hook.inspect(|hook| field.set(Some(hook.clone()).filter(|hook| !hook.is_none())));
+    }
+    Ok(())
+}
+
+/// Accepts only the setting that turns an unsupported feature off.
+pub fn refuse(vm: &Vm, is_on: bool, feature: &str) -> Result<()> {
+    if is_on { Err(vm.not_implemented_error(format!("Imugi does not support {feature} yet"))) } else { Ok(()) }
+}
+
+/// Returns None, because there is no tracing function.
+#[function]
+fn gettrace() {}
+
+/// Accepts only None.
+#[function]
+fn settrace(vm: &Vm, function: &Value) -> Result<()> {
+    refuse(vm, !function.is_none(), "tracing")
+}
+
+/// Returns None, because there is no profiling function.
+#[function]
+fn getprofile() {}
+
+/// Accepts only None.
+#[function]
+fn setprofile(vm: &Vm, function: &Value) -> Result<()> {
+    refuse(vm, !function.is_none(), "profiling")
+}
+
+/// Returns func(*args).
+#[function]
+fn call_tracing(vm: &Vm, func: &Value, args: &imugi_core::Tuple) -> Result<Value> {
+    vm.call(func, args.items())
+}
+
+#[derive(Default)]
+struct OriginDepth(std::cell::Cell<i32>);
+
+/// Returns the last depth that was set.
+#[function]
+fn get_coroutine_origin_tracking_depth(vm: &Vm) -> i32 {
+    vm.state::<OriginDepth>().0.get()
+}
+
+/// Sets a depth, which asyncio's debug mode needs to be able to do. Coroutines do not record their origins.
+#[function(signature = "(depth)")]
+fn set_coroutine_origin_tracking_depth(vm: &Vm, depth: i32) -> Result<()> {
+    if depth < 0 {
+        return Err(vm.value_error("depth must be >= 0"));
+    }
+    vm.state::<OriginDepth>().0.set(depth);
+    Ok(())
+}
