@@ -335,7 +335,11 @@ impl Dict {
     }
 
     pub fn remove(&self, vm: &Vm, key: &Value) -> Result<Option<Value>> {
-        let position = self.find(vm, key, Dict::hash_key(vm, key)?)?;
+        self.remove_hashed(vm, key, Dict::hash_key(vm, key)?)
+    }
+
+    pub fn remove_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Option<Value>> {
+        let position = self.find(vm, key, hash)?;
         Ok(position.and_then(|position| self.remove_at(position)).map(|(_, value)| value))
     }
 

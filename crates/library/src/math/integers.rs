@@ -1,0 +1,112 @@
+//! `math`'s functions of integers.
+
+use dashu_int::UBig;
+use dashu_int::ops::{Gcd, SquareRoot, UnsignedAbs};
+use imugi_core::*;
+
+use crate::support::big_index;
+
+pub static FUNCTIONS: &[&Native] = functions![comb, factorial, gcd, isqrt, lcm, perm];
+
+fn small_gcd(mut left: u64, mut right: u64) -> u64 {
+    while right != 0 {
+        (left, right) = (right, left % right);
+    }
+    left
+}
+
+fn big_gcd(left: &UBig, right: &UBig) -> UBig {
+    if left.is_zero() { right.clone() } else { left.gcd(right) }
+}
+
+/// The greatest common divisor.
+#[function]
+fn gcd(vm: &Vm, integers: &[Value]) -> Result<Value> {
+    if let [left, right] = integers
+        && let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int())
+    {
+        return Ok(small_gcd(left.unsigned_abs(), right.unsigned_abs()).into());
+    }
+    let mut result = UBig::ZERO;
+    for integer in integers {
+        result = big_gcd(&result, &big_index(vm, integer)?.unsigned_abs());
+    }
+    Ok(IBig::from(result).into())
+}
+
+/// The least common multiple.
+#[function]
+fn lcm(vm: &Vm, integers: &[Value]) -> Result<IBig> {
+    let mut result = UBig::ONE;
+    for integer in integers {
+        let number = big_index(vm, integer)?.unsigned_abs();
+        result = if number.is_zero() { number } else { &result / big_gcd(&result, &number) * number };
+    }
+    Ok(result.into())
+}
+
+fn natural(vm: &Vm, number: IBig, complaint: &str) -> Result<UBig> {
+    UBig::try_from(number).map_err(|_| vm.value_error(complaint))
+}
+
+/// The integer part of the square root.
+#[function]
+fn isqrt(vm: &Vm, n: &Value) -> Result<Value> {
+    if let Some(root) = n.as_small_int().and_then(i64::checked_isqrt) {
+        return Ok(root.into());
+    }
+    Ok(IBig::from(natural(vm, big_index(vm, n)?, "isqrt() argument must be nonnegative")?.sqrt()).into())
+}
+
+/// The product of `count` integers from `top` down. Halving keeps the factors balanced.
+fn falling_product(vm: &Vm, top: &UBig, count: u64) -> Result<UBig> {
+    if count <= 16 {
+        return Ok((0..count).fold(UBig::ONE, |product, step| product * (top - step)));
+    }
+    vm.poll()?;
+    let half = count / 2;
+    Ok(falling_product(vm, top, half)? * falling_product(vm, &(top - half), count - half)?)
+}
+
+fn factor_count(vm: &Vm, count: &UBig, what: &str, verb: &str) -> Result<u64> {
+    let count =
+        i64::try_from(count).map_err(|_| vm.overflow_error(format!("{what} {verb} not exceed {}", i64::MAX)))?;
+    vm.check_memory(count as usize, 1)?;
+    Ok(count as u64)
+}
+
+/// The product of the integers from 1 to n.
+#[function]
+fn factorial(vm: &Vm, n: &Value) -> Result<Value> {
+    if let Some(n @ 0..=20) = n.as_small_int() {
+        return Ok((1..=n).product::<i64>().into());
+    }
+    let n = natural(vm, big_index(vm, n)?, "factorial() not defined for negative values")?;
+    Ok(IBig::from(falling_product(vm, &n, factor_count(vm, &n, "factorial() argument", "should")?)?).into())
+}
+
+fn choice(vm: &Vm, n: &Value, k: &Value) -> Result<(UBig, UBig)> {
+    let (n, k) = (big_index(vm, n)?, big_index(vm, k)?);
+    Ok((natural(vm, n, "n must be a non-negative integer")?, natural(vm, k, "k must be a non-negative integer")?))
+}
+
+/// The number of ordered choices of k items from n.
+#[function(signature = "(n, k=None, /)")]
+fn perm(vm: &Vm, n: &Value, k: Option<&Value>) -> Result<Value> {
+    let Some(k) = k else { return factorial(vm, n) };
+    let (n, k) = choice(vm, n, k)?;
+    let result = if k > n { UBig::ZERO } else { falling_product(vm, &n, factor_count(vm, &k, "k", "must")?)? };
+    Ok(IBig::from(result).into())
+}
+
+/// The number of unordered choices of k items from n.
+#[function]
+fn comb(vm: &Vm, n: &Value, k: &Value) -> Result<IBig> {
+    let (n, k) = choice(vm, n, k)?;
+    if k > n {
+        return Ok(IBig::ZERO);
+    }
+    let k = (&n - &k).min(k);
+    let count = factor_count(vm, &k, "min(n - k, k)", "must")?;
+    Ok((falling_product(vm, &n, count)? / falling_product(vm, &k, count)?).into())
+}

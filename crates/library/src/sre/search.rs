@@ -1,0 +1,211 @@
+//! Runs a pattern over a string or a buffer, match after match.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use imugi_core::*;
+use imugi_regex::{Anchor, MatchError, Matcher, Request};
+use imugi_scalars::Buffer;
+
+use super::matches::Match;
+use super::pattern::Pattern;
+use crate::support::SELF_ITERATOR;
+
+pub enum Subject {
+    Text(Obj<Str>),
+    Bytes(Buffer),
+}
+
+impl Subject {
+    #[inline]
+    pub fn new(vm: &Vm, value: &Value) -> Result<Subject> {
+        match value.downcast::<Str>() {
+            Some(text) => Ok(Subject::Text(text.to_obj())),
+            None if Buffer::is_supported(value) => Buffer::get(vm, value).map(Subject::Bytes),
+            None => Err(vm.type_error(format!("expected string or bytes-like object, got '{}'", value.type_name()))),
+        }
+    }
+
+    pub fn object(&self) -> &Value {
+        match self {
+            Subject::Text(text) => text.as_value(),
+            Subject::Bytes(buffer) => buffer.object(),
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Subject::Text(_))
+    }
+
+    #[inline]
+    pub fn text(&self) -> Text<'_> {
+        match self {
+            Subject::Text(text) => text.text(),
+            Subject::Bytes(buffer) => Text::Latin1(buffer.as_slice()),
+        }
+    }
+
+    /// A buffer may have shrunk since it was matched.
+    #[inline]
+    pub fn clamp(&self, range: Range<usize>) -> Range<usize> {
+        let end = range.end.min(self.text().len());
+        range.start.min(end)..end
+    }
+
+    pub fn slice(&self, vm: &Vm, range: Range<usize>) -> Value {
+        match self {
+            Subject::Text(text) => text.substring(vm, self.clamp(range)).into(),
+            Subject::Bytes(buffer) => Bytes::new(vm, &buffer.as_slice()[self.clamp(range)]).into(),
+        }
+    }
+
+    /// Adds a replacement, which has to be of this subject's kind, to the output.
+    pub fn append(&self, vm: &Vm, output: &mut TextBuilder, piece: &Value) -> Result<()> {
+        match (self, piece.downcast::<Str>()) {
+            (Subject::Text(_), Some(text)) => output.push_text(text.text()),
+            (Subject::Bytes(_), None) if Buffer::is_supported(piece) => {
+                output.push_text(Text::Latin1(Buffer::get(vm, piece)?.as_slice()));
+            }
+            _ => {
+                let (wanted, found) =
+                    (if self.is_text() { "str instance" } else { "a bytes-like object" }, piece.type_name());
+                let index = usize::from(!output.is_empty());
+                return Err(vm.type_error(format!("sequence item {index}: expected {wanted}, {found} found")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The output as an object of this subject's kind.
+    pub fn finish(&self, vm: &Vm, output: &TextBuilder) -> Value {
+        match (self, output.as_text()) {
+            (Subject::Bytes(_), Text::Latin1(bytes)) => Bytes::new(vm, bytes).into(),
+            (_, text) => Str::from_text(vm, text).into(),
+        }
+    }
+}
+
+/// Warm matchers. Searches nest when a replacement function searches too.
+#[derive(Default)]
+#[allow(clippy::vec_box, reason = "a box is quicker to move in and out")]
+pub struct MatcherPool(RefCell<Vec<Box<Matcher>>>);
+
+pub struct Search {
+    pattern: Obj<Pattern>,
+    pub subject: Subject,
+    bounds: Range<usize>,
+    /// Where the next match may start, and whether it must not be empty there.
+    next: Option<(usize, bool)>,
+    /// Only `None` while it is being returned to the pool.
+    matcher: Option<Box<Matcher>>,
+}
+
+impl Search {
+    #[inline]
+    pub fn new(vm: &Vm, pattern: &Pattern, string: &Value, start: isize, end: isize) -> Result<Search> {
+        let subject = Subject::new(vm, string)?;
+        if pattern.is_text == Some(!subject.is_text()) {
+            let (pattern, object) = if subject.is_text() { ("bytes", "string") } else { ("string", "bytes") };
+            return Err(vm.type_error(format!("cannot use a {pattern} pattern on a {object}-like object")));
+        }
+        let clamp = |position: isize| (position.max(0) as usize).min(subject.text().len());
+        let bounds = clamp(start)..clamp(end);
+        let matcher = Some(pattern.pool.0.borrow_mut().pop().unwrap_or_default());
+        Ok(Search { pattern: pattern.to_obj(), subject, next: Some((bounds.start, false)), bounds, matcher })
+    }
+
+    /// Finds the next match, and gives its span.
+    pub fn advance(&mut self, vm: &Vm, anchor: Anchor) -> Result<Option<Range<usize>>> {
+        let next = self.next.filter(|&(start, _)| start <= self.bounds.end);
+        let (Some((start, must_advance)), Some(matcher)) = (next, &mut self.matcher) else { return Ok(None) };
+        let request = Request { subject: self.subject.text().slice(..self.bounds.end), start, anchor, must_advance };
+        matcher.run(&self.pattern.program, request, &mut || vm.poll().is_ok()).map_err(|error| match error {
+            MatchError::Interrupted => Raised,
+            MatchError::OutOfMemory => vm.raise_class(&exc::MemoryError),
+        })?;
+        let span = matcher.group(0);
+        self.next = span.as_ref().map(|span| (span.end, span.is_empty()));
+        Ok(span)
+    }
+
+    #[inline]
+    pub fn group(&self, index: usize) -> Option<Range<usize>> {
+        self.matcher.as_ref()?.group(index)
+    }
+
+    pub fn to_match(&self, vm: &Vm) -> Obj<Match> {
+        vm.alloc(Match {
+            head: Header::new(),
+            pattern: self.pattern.clone(),
+            string: self.subject.object().clone(),
+            bounds: self.bounds.clone(),
+            last_index: self.matcher.as_ref().and_then(|matcher| matcher.last_index()),
+            spans: (0..=self.pattern.program.groups()).map(|index| self.group(index)).collect(),
+        })
+    }
+
+    pub fn next_match(&mut self, vm: &Vm, anchor: Anchor) -> Result<Option<Obj<Match>>> {
+        Ok(self.advance(vm, anchor)?.map(|_| self.to_match(vm)))
+    }
+}
+
+impl Drop for Search {
+    fn drop(&mut self) {
+        let mut pool = self.pattern.pool.0.borrow_mut();
+        if pool.len() < 8 {
+            pool.extend(self.matcher.take());
+        }
+    }
+}
+
+impl Trace for Search {
+    fn trace(&self, visitor: &mut Visitor<'_>) {
+        self.pattern.trace(visitor);
+        match &self.subject {
+            Subject::Text(text) => text.trace(visitor),
+            Subject::Bytes(buffer) => buffer.trace(visitor),
+        }
+    }
+}
+
+#[class(name = "_sre.SRE_Scanner", methods = [SCANNER, SELF_ITERATOR], gc)]
+pub struct Scanner {
+    pattern: Obj<Pattern>,
+    /// Empty once there are no more matches, which frees a buffer.
+    search: RefCell<Option<Search>>,
+}
+
+impl Scanner {
+    pub fn new(vm: &Vm, search: Search) -> Obj<Scanner> {
+        vm.alloc(Scanner { head: Header::new(), pattern: search.pattern.clone(), search: Some(search).into() })
+    }
+
+    fn step(&self, vm: &Vm, anchor: Anchor) -> Result<Option<Value>> {
+        let search = self.search.try_borrow_mut();
+        let mut search = search.map_err(|_| vm.value_error("regular expression scanner already executing"))?;
+        let found = search.as_mut().map_or(Ok(None), |search| search.next_match(vm, anchor))?;
+        if found.is_none() {
+            *search = None;
+        }
+        Ok(found.map(Value::from))
+    }
+}
+
+#[methods(SCANNER)]
+impl Scanner {
+    #[method]
+    fn r#match(&self, vm: &Vm) -> Result<Option<Value>> {
+        self.step(vm, Anchor::Start)
+    }
+
+    #[method]
+    #[method(name = "__next__")]
+    fn search(&self, vm: &Vm) -> Result<Option<Value>> {
+        self.step(vm, Anchor::Search)
+    }
+
+    #[getter]
+    fn pattern(&self) -> Obj<Pattern> {
+        self.pattern.clone()
+    }
+}
