@@ -13,7 +13,9 @@ const STACK_SIZE: usize = 256 << 20;
 /// What is left when `RecursionError` is raised, for the frames that do not check.
 const STACK_MARGIN: usize = 256 << 10;
 
-fn run(config: Config) -> Exit {
+fn run(mut config: Config) -> Exit {
+    imugi_library::extend_types();
+    config.modules = imugi_library::MODULES.to_vec();
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
     imugi_system::run(vm)
 }
