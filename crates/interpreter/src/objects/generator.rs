@@ -311,12 +311,10 @@ impl GeneratorCore {
                 return self.outcome(vm, Ok(item));
             }
             Some(Err(Raised)) => {}
-            _ => {
-                if let Some(Ok(handled)) = self.handled.value.get().map(Value::into_obj) {
-                    exception.chain(handled);
-                }
-                vm.restore(exception);
-            }
+            _ => _ = vm.restore(exception),
+        }
+        if let (Some(raised), Some(Ok(handled))) = (vm.exception.get(), self.handled.value.get().map(Value::into_obj)) {
+            raised.chain(handled);
         }
         self.outcome(vm, crate::run::interpret(vm, true))
     }
