@@ -24,6 +24,11 @@ pub struct Parameter {
 }
 
 impl Parameter {
+    /// The names of the function and of the parameter.
+    pub fn names(self) -> (&'static str, &'static str) {
+        (self.signature.name, self.signature.parameters[self.index])
+    }
+
     /// Raises "f() argument 1 must be `expected`, not ..".
     #[cold]
     pub fn mismatch(self, vm: &Vm, expected: &str, value: &Value) -> Raised {
