@@ -14,8 +14,11 @@ const STACK_SIZE: usize = 256 << 20;
 const STACK_MARGIN: usize = 256 << 10;
 
 fn run(mut config: Config) -> Exit {
+    imugi_io::extend_types();
     imugi_library::extend_types();
-    config.modules = imugi_library::MODULES.to_vec();
+    config.modules = [imugi_io::MODULES, imugi_library::MODULES].concat();
+    config.builtins = vec![imugi_io::add_builtins];
+    config.open_stream = Some(imugi_io::standard_stream);
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
     imugi_system::run(vm)
 }
