@@ -1,0 +1,31 @@
+data = bytearray(b"abcdef")
+data[1:3] = b"XYZ"
+del data[::3]
+data += data
+data.extend(range(2))
+print(data, data.pop(), len(data))
+
+with memoryview(data) as view:
+    view[0] = 33
+    view[1:3] = view[0:2]
+    try:
+        data.append(0)
+    except BufferError as error:
+        print(error)
+data.append(0)
+print(data)
+try:
+    view[0]
+except ValueError as error:
+    print(error)
+
+
+class Exporter:
+    def __buffer__(self, flags):
+        return memoryview(b"exported")
+
+    def __release_buffer__(self, view):
+        print("released", view.tobytes())
+
+
+print(bytes(Exporter()))
