@@ -1,7 +1,7 @@
 data = bytearray(b"abcdef")
 data[1:3] = b"XYZ"
 del data[::3]
-data += data
+data.extend(data)
 data.extend(range(2))
 print(data, data.pop(), len(data))
 
