@@ -1,28 +1,52 @@
 //! The native modules of the standard library that need nothing from the interpreter or the operating system.
 
+mod array;
+mod binascii;
+mod bisect;
 mod collections;
+mod contextvars;
 mod functools;
+mod hashes;
+mod heapq;
 mod itertools;
 mod math;
 mod opcode;
 mod operator;
+mod random;
 mod sre;
+mod structs;
 mod support;
 
-use imugi_core::{Module, Result, Vm};
+use imugi_core::{Array, Module, Object, Result, Vm};
 
 /// Fills in a module.
 pub type Initializer = fn(&Vm, &Module) -> Result<()>;
 
 pub static MODULES: &[(&str, Initializer)] = &[
+    ("_bisect", bisect::initialize),
+    ("_blake2", hashes::blake2::initialize),
     ("_collections", collections::initialize),
+    ("_contextvars", contextvars::initialize),
     ("_functools", functools::initialize),
+    ("_heapq", heapq::initialize),
+    ("_md5", hashes::initialize_md5),
     ("_opcode", opcode::initialize),
     ("_operator", operator::initialize),
+    ("_random", random::initialize),
+    ("_sha1", hashes::initialize_sha1),
+    ("_sha2", hashes::initialize_sha2),
+    ("_sha3", hashes::initialize_sha3),
     ("_sre", sre::initialize),
+    ("_struct", structs::initialize),
+    ("array", array::initialize),
+    ("binascii", binascii::initialize),
     ("itertools", itertools::initialize),
     ("math", math::initialize),
 ];
 
 /// Gives methods to the core's types. Call it before any interpreter exists.
-pub fn extend_types() {}
+pub fn extend_types() {
+    for table in [array::SEQUENCE, array::ORDER, array::CONVERSIONS, support::GENERIC] {
+        Array::declared_type().extend(table);
+    }
+}

@@ -33,17 +33,17 @@ impl BaseObject {
     }
 }
 
-/// Defines the six comparisons in a method table by `Class::compare(&self, vm, op, other)`.
+/// Defines the six comparisons in a method table by `compare(&self, vm, op, other)`.
 macro_rules! comparisons {
-    ($table:ident, $class:ty) => {
-        comparisons!($table, $class, __lt__ Lt __le__ Le __eq__ Eq __ne__ Ne __gt__ Gt __ge__ Ge);
+    ($table:ident, $class:ty, $compare:path) => {
+        comparisons!($table, $class, $compare, __lt__ Lt __le__ Le __eq__ Eq __ne__ Ne __gt__ Gt __ge__ Ge);
     };
-    ($table:ident, $class:ty, $($method:ident $op:ident)*) => {
+    ($table:ident, $class:ty, $compare:path, $($method:ident $op:ident)*) => {
         #[methods($table)]
         impl $class {$(
             #[method]
             fn $method(&self, vm: &Vm, other: &Value) -> Result<Value> {
-                self.compare(vm, CompareOp::$op, other)
+                $compare(self, vm, CompareOp::$op, other)
             }
         )*}
     };

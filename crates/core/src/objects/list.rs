@@ -86,6 +86,15 @@ impl List {
         self.field(index).map(|field| field.replace(item))
     }
 
+    /// Exchanges two items, if both exist.
+    #[inline]
+    pub fn exchange(&self, first: usize, second: usize) {
+        if first.max(second) < self.len() {
+            // SAFETY: both are in range.
+            unsafe { self.items.get().add(first).swap(self.items.get().add(second)) }
+        }
+    }
+
     /// The items, by position: the list may change meanwhile.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Value> {

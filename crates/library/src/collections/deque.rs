@@ -77,7 +77,7 @@ impl Deque {
     }
 }
 
-comparisons!(DEQUE_ORDER, Deque);
+comparisons!(DEQUE_ORDER, Deque, Deque::compare);
 
 #[methods(DEQUE)]
 impl Deque {

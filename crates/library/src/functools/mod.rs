@@ -53,7 +53,7 @@ impl KeyWrapper {
     }
 }
 
-comparisons!(KEY_WRAPPER_ORDER, KeyWrapper);
+comparisons!(KEY_WRAPPER_ORDER, KeyWrapper, KeyWrapper::compare);
 
 #[methods(KEY_WRAPPER)]
 impl KeyWrapper {

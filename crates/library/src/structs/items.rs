@@ -1,0 +1,145 @@
+//! Converts single items between values and bytes.
+
+use imugi_core::*;
+use imugi_scalars::ByteArray;
+
+use super::error;
+use super::format::{Format, Kind, Run};
+
+#[inline]
+fn load(bytes: &[u8], is_big_endian: bool) -> u64 {
+    let push = |word: u64, &byte: &u8| word << 8 | u64::from(byte);
+    if is_big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) }
+}
+
+#[inline]
+fn store(bytes: &mut [u8], word: u64, is_big_endian: bool) {
+    bytes.iter_mut().zip(word.to_le_bytes()).for_each(|(byte, part)| *byte = part);
+    if is_big_endian {
+        bytes.reverse();
+    }
+}
+
+fn decode_float(bytes: &[u8], is_big_endian: bool) -> f64 {
+    let bits = load(bytes, is_big_endian);
+    match bytes.len() {
+        8 => f64::from_bits(bits),
+        4 => f32::from_bits(bits as u32).into(),
+        _ => {
+            let (exponent, fraction) = (bits >> 10 & 31, bits & 1023);
+            let magnitude = match exponent {
+                0 => (fraction as f64 / f64::from(1 << 24)).to_bits(),
+                31 => 0x7ff << 52 | fraction << 42,
+                _ => (exponent + 1008) << 52 | fraction << 42,
+            };
+            f64::from_bits(magnitude | (bits >> 15) << 63)
+        }
+    }
+}
+
+/// IEEE 754's binary16, or `None` on overflow.
+fn to_half(number: f64) -> Option<u64> {
+    let (sign, size) = (number.to_bits() >> 63 << 15, number.abs());
+    if !size.is_finite() {
+        let payload = size.to_bits() >> 42 & 1023;
+        return Some(sign | 0x7c00 | if size.is_nan() && payload == 0 { 512 } else { payload });
+    }
+    let exponent = ((size.to_bits() >> 52) as i32 - 1023).max(-14);
+    // Rounding up carries into the exponent by itself.
+    let bits = ((exponent + 14) as u64 * 1024) + (size * 2_f64.powi(10 - exponent)).round_ties_even() as u64;
+    (bits < 0x7c00).then_some(sign | bits)
+}
+
+fn encode_float(vm: &Vm, format: &Format, number: f64, bytes: &mut [u8]) -> Result<()> {
+    let single = number as f32;
+    let bits = match bytes.len() {
+        8 => Some(number.to_bits()),
+        4 => (format.is_native || single.is_finite() == number.is_finite()).then_some(single.to_bits().into()),
+        _ => to_half(number),
+    };
+    let code = if bytes.len() == 2 { 'e' } else { 'f' };
+    let bits = bits.ok_or_else(|| vm.overflow_error(format!("float too large to pack with {code} format")))?;
+    store(bytes, bits, format.is_big_endian);
+    Ok(())
+}
+
+#[inline]
+pub fn unpack(vm: &Vm, format: &Format, run: &Run, bytes: &[u8]) -> Value {
+    let order = format.is_big_endian;
+    match run.kind {
+        Kind::Signed => ((load(bytes, order) << (64 - 8 * run.size)) as i64 >> (64 - 8 * run.size)).into(),
+        Kind::Unsigned | Kind::Pointer => load(bytes, order).into(),
+        Kind::Float => decode_float(bytes, order).into(),
+        Kind::Complex => {
+            let (real, imag) = bytes.split_at(run.size / 2);
+            vm.alloc(Complex { head: Header::new(), real: decode_float(real, order), imag: decode_float(imag, order) })
+                .into()
+        }
+        Kind::Bool => (bytes != [0]).into(),
+        Kind::Pascal if !bytes.is_empty() => Bytes::new(vm, &bytes[1..=usize::from(bytes[0]).min(run.size - 1)]).into(),
+        _ => Bytes::new(vm, bytes).into(),
+    }
+}
+
+fn integer(vm: &Vm, run: &Run, value: &Value) -> Result<u64> {
+    let number = match value.as_small_int() {
+        Some(number) => number.into(),
+        None if value.class().has(Special::Index) => {
+            crate::support::big_index(vm, value)?.try_into().unwrap_or(i128::MAX)
+        }
+        None => return Err(error(vm, "required argument is not an integer")),
+    };
+    let half = 1_i128 << (8 * run.size - 1);
+    let (least, most) = (
+        if run.kind == Kind::Unsigned { 0 } else { -half },
+        if run.kind == Kind::Signed { half } else { 2 * half } - 1,
+    );
+    if (least..=most).contains(&number) {
+        return Ok(number as u64);
+    }
+    Err(error(vm, &format!("'{}' format requires {least} <= number <= {most}", char::from(run.code))))
+}
+
+/// `bytes` starts as zeros.
+#[inline]
+pub fn pack(vm: &Vm, format: &Format, run: &Run, value: &Value, bytes: &mut [u8]) -> Result<()> {
+    let refuse = |message| {
+        vm.take_exception();
+        error(vm, message)
+    };
+    match run.kind {
+        Kind::Signed | Kind::Unsigned | Kind::Pointer => store(bytes, integer(vm, run, value)?, format.is_big_endian),
+        Kind::Float => {
+            encode_float(
+                vm,
+                format,
+                vm.to_float(value).map_err(|_| refuse("required argument is not a float"))?,
+                bytes,
+            )?;
+        }
+        Kind::Complex => {
+            let convert = || vm.call(&Complex::type_object().into(), std::slice::from_ref(value)).ok()?.into_obj().ok();
+            let number: Option<Obj<Complex>> = value.downcast::<Str>().is_none().then(convert).flatten();
+            let number = number.ok_or_else(|| refuse("required argument is not a complex"))?;
+            let (real, imag) = bytes.split_at_mut(run.size / 2);
+            encode_float(vm, format, number.real, real)?;
+            encode_float(vm, format, number.imag, imag)?;
+        }
+        Kind::Bool => bytes[0] = vm.is_true(value)?.into(),
+        Kind::Char => match value.downcast().map(Bytes::as_slice) {
+            Some(&[byte]) => bytes[0] = byte,
+            _ => return Err(error(vm, "char format requires a bytes object of length 1")),
+        },
+        Kind::Bytes | Kind::Pascal | Kind::Padding => {
+            if value.downcast::<Bytes>().is_none() && value.downcast::<ByteArray>().is_none() {
+                return Err(error(vm, &format!("argument for '{}' must be a bytes object", char::from(run.code))));
+            }
+            let source = imugi_scalars::Buffer::get(vm, value)?;
+            let (prefix, body) = bytes.split_at_mut(usize::from(run.kind == Kind::Pascal).min(run.size));
+            let length = source.len().min(body.len());
+            prefix.fill(length.min(255) as u8);
+            body[..length].copy_from_slice(&source.as_slice()[..length]);
+        }
+    }
+    Ok(())
+}
