@@ -1,7 +1,7 @@
 //! Decodes and compiles source text, and turns the front end's diagnostics into exceptions and warnings.
 
 use imugi_compiler::{Compiled, ErrorKind, Options, SyntaxError};
-use imugi_core::{Bytes, IntoValue, Obj, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc, name};
+use imugi_core::{IntoValue, Obj, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc};
 use imugi_interpreter::Code;
 
 use crate::modules::warnings;
@@ -23,36 +23,61 @@ pub fn source_text(vm: &Vm, source: &Value, filename: &Str) -> Result<Option<Str
 
 /// Decodes source as its coding line says.
 pub fn decode(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<String> {
-    let declared = imugi_syntax::coding_line(bytes);
-    let is_utf8 = |name: &&str| format!("{}-", name.to_ascii_lowercase().replace('_', "-")).starts_with("utf-8-");
-    let encoding = declared.filter(|name| !is_utf8(name));
-    let fail = |message: String, lineno: usize| {
-        let error = SyntaxError::without_position(ErrorKind::Syntax, message);
-        raise_syntax_error(vm, &SyntaxError { lineno: lineno as i32, offset: -1, ..error }, "", filename)
-    };
-    let (body, mut lineno) = (bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes), 0);
-    match encoding {
-        Some(encoding) if body.len() < bytes.len() => {
-            return Err(fail(format!("encoding problem: {encoding} with BOM"), 0));
-        }
-        Some(_) => {}
-        None => match str::from_utf8(body) {
-            Ok(text) => return Ok(text.to_owned()),
-            Err(error) => lineno = 1 + body[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count(),
-        },
+    decode_from(vm, bytes, filename, "")
+}
+
+/// As `decode`, with the messages that CPython gives for the main program.
+pub(crate) fn decode_file(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<String> {
+    match bytes.iter().position(|&byte| byte == 0) {
+        Some(end) => Err(fail_at(vm, &bytes[..end], filename, "source code cannot contain null bytes".into())),
+        None => decode_from(vm, bytes, filename, &format!(" in file {filename}")),
     }
-    let body = Value::from(Bytes::new(vm, body));
-    match vm.call_method(&body, name!("decode"), &[Str::new(vm, encoding.unwrap_or("utf-8")).into()]) {
-        Ok(text) => Ok(vm.str(&text)?.utf8(vm)?.to_owned()),
-        Err(Raised) => {
-            let reason = vm.str(vm.catch(&exc::Exception)?.as_value())?;
-            Err(fail(format!("{}{reason}", if lineno > 0 { "(unicode error) " } else { "" }), lineno))
-        }
+}
+
+fn last_line_number(bytes: &[u8]) -> i32 {
+    1 + bytes.iter().filter(|&&byte| byte == b'\n').count() as i32
+}
+
+/// Raises an error about what follows the part of the source that could be read.
+fn fail_at(vm: &Vm, read: &[u8], filename: &Str, message: String) -> Raised {
+    let lineno = if read.is_empty() { 0 } else { last_line_number(read) };
+    let error = SyntaxError { lineno, ..SyntaxError::without_position(ErrorKind::Syntax, message) };
+    raise_syntax_error(vm, &error, &String::from_utf8_lossy(read), filename)
+}
+
+fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<String> {
+    let body = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    let Some(encoding) = imugi_syntax::coding_line(bytes) else {
+        return str::from_utf8(body).map(String::from).map_err(|error| {
+            let (read, byte) = (&body[..=error.valid_up_to()], body[error.valid_up_to()]);
+            let problem =
+                format!("Non-UTF-8 code starting with '\\x{byte:02x}'{place} on line {}", last_line_number(read));
+            let advice = "see https://peps.python.org/pep-0263/ for details";
+            fail_at(vm, read, filename, format!("{problem}, but no encoding declared; {advice}"))
+        });
+    };
+    let is_utf8 = format!("{}-", encoding.to_ascii_lowercase().replace('_', "-")).starts_with("utf-8-");
+    if !is_utf8 && body.len() < bytes.len() {
+        return Err(fail_at(vm, b"", filename, format!("encoding problem: {encoding} with BOM")));
+    }
+    match imugi_scalars::codecs::decode(vm, body, if is_utf8 { "utf-8" } else { encoding }, "strict") {
+        Ok(text) => Ok(text.utf8(vm)?.to_owned()),
+        Err(Raised) => Err(fail_at(vm, b"", filename, vm.str(vm.catch(&exc::Exception)?.as_value())?.to_string())),
     }
 }
 
 pub fn compile_text(vm: &Vm, text: &str, filename: &Str, options: &Options) -> Result<Obj<Code>> {
-    finish_compiling(vm, imugi_compiler::compile(text, "", options), text, filename)
+    let (arena, mut warnings) = (imugi_syntax::Arena::new(), Vec::new());
+    let tree = imugi_syntax::parse(text, &options.parse_options(), &arena, &mut warnings);
+    issue_warnings(vm, &warnings, text, filename)?;
+    let tree = tree.map_err(|error| {
+        let ending = if options.mode == imugi_compiler::Mode::Exec && !text.ends_with('\n') { "\n" } else { "" };
+        raise_syntax_error(vm, &error, &format!("{text}{ending}"), filename)
+    })?;
+    // Past the parser, CPython quotes a line only if it can read it from the file.
+    let outcome = imugi_compiler::compile_ast(&tree, "", options);
+    let is_quoted = outcome.is_ok() || std::path::Path::new(&filename.to_string()).is_file();
+    finish_compiling(vm, outcome, if is_quoted { text } else { "" }, filename)
 }
 
 /// Issues the compiler's warnings, and makes the code object or raises the error.
@@ -87,8 +112,8 @@ pub fn raise_syntax_error(vm: &Vm, error: &SyntaxError, text: &str, filename: &S
         ErrorKind::Recursion => return vm.error(&exc::RecursionError, &error.message),
     };
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let line = usize::try_from(error.lineno - 1).ok().and_then(|index| text.split_terminator('\n').nth(index));
-    let line = line.map(|line| format!("{line}\n")).into_result(vm).unwrap_or_default();
+    let line = usize::try_from(error.lineno - 1).ok().and_then(|index| text.split_inclusive('\n').nth(index));
+    let line = line.into_result(vm).unwrap_or_default();
     let [lineno, offset, end_lineno, end_offset] =
         [error.lineno, error.offset, error.end_lineno, error.end_offset].map(Value::from);
     let details = Tuple::new(vm, [filename.to_value(), lineno, offset, line, end_lineno, end_offset]);
@@ -98,29 +123,4 @@ pub fn raise_syntax_error(vm: &Vm, error: &SyntaxError, text: &str, filename: &S
         exception.set_member("_metadata", (0, 0, text).into_result(vm).unwrap_or_default());
     }
     raised
-}
-
-/// As `decode`, with the messages that CPython gives for the main program.
-pub(crate) fn decode_file(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<String> {
-    let fail = |position: usize, message: &dyn Fn(usize) -> String| {
-        let lineno = 1 + bytes[..position].iter().filter(|&&byte| byte == b'\n').count();
-        let error = SyntaxError::without_position(ErrorKind::Syntax, message(lineno));
-        raise_syntax_error(
-            vm,
-            &SyntaxError { lineno: lineno as i32, ..error },
-            &String::from_utf8_lossy(bytes),
-            filename,
-        )
-    };
-    if let Some(position) = bytes.iter().position(|&byte| byte == 0) {
-        return Err(fail(position, &|_| "source code cannot contain null bytes".into()));
-    }
-    if let (Err(error), None) = (str::from_utf8(bytes), imugi_syntax::coding_line(bytes)) {
-        let (byte, advice) = (bytes[error.valid_up_to()], "see https://peps.python.org/pep-0263/ for details");
-        return Err(fail(error.valid_up_to(), &|lineno| {
-            let start = format!("Non-UTF-8 code starting with '\\x{byte:02x}' in file {filename} on line {lineno}");
-            format!("{start}, but no encoding declared; {advice}")
-        }));
-    }
-    decode(vm, bytes, filename)
 }
