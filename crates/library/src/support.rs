@@ -1,21 +1,13 @@
 //! Methods and helpers that several modules share.
 
 use imugi_core::*;
+pub use imugi_types::CLASS_GETITEM as GENERIC;
 
 #[methods(SELF_ITERATOR)]
 impl BaseObject {
     #[method]
     fn __iter__(this: &Value) -> Value {
         this.clone()
-    }
-}
-
-#[methods(GENERIC)]
-impl BaseObject {
-    /// Makes an alias for annotations.
-    #[class_method]
-    fn __class_getitem__(class: &Type, vm: &Vm, item: &Value) -> Result<Value> {
-        imugi_types::generic_alias(vm, &class.into(), item)
     }
 }
 

@@ -4,9 +4,11 @@ use imugi_bytecode::flags;
 use imugi_compiler::{Mode, Options};
 use imugi_core::{CellObject, Dict, Native, Obj, Object, Result, Special, Tuple, Value, Vm, function, functions, name};
 use imugi_interpreter::{Code, FrameObject, eval_code};
+use imugi_syntax::Arena;
+use imugi_tooling::ast;
 
 use crate::introspection::snapshot_of_locals;
-use crate::source::{compile_text, source_text};
+use crate::source::{compile_text, finish_compiling, issue_warnings, raise_syntax_error, source_text};
 use crate::{Config, sys};
 
 pub static ALL: &[&Native] = functions![compile, eval, exec];
@@ -56,11 +58,25 @@ fn compile(
     };
     let options = Options { mode, optimize, flags: requested | if dont_inherit { 0 } else { inherited_flags(vm) } };
     sys::audit(vm, name!("compile"), || vec![source.clone(), filename.clone().into()])?;
+    let arena = Arena::new();
+    if ast::is_node(source) {
+        if requested & flags::OPTIMIZED_AST == flags::ONLY_AST {
+            return Ok(source.clone());
+        }
+        let tree = ast::from_python(vm, source, mode, &arena)?;
+        if wants_tree {
+            return ast::to_python(vm, &tree);
+        }
+        return Ok(finish_compiling(vm, imugi_compiler::compile_ast(&tree, "", &options), "", &filename)?.into());
+    }
     let Some(text) = source_text(vm, source, &filename)? else {
         return Err(vm.type_error("compile() arg 1 must be a string, bytes or AST object"));
     };
     if wants_tree {
-        return Err(vm.not_implemented_error("compile() cannot return a syntax tree yet"));
+        let mut warnings = Vec::new();
+        let tree = imugi_syntax::parse(&text, &options.parse_options(), &arena, &mut warnings);
+        issue_warnings(vm, &warnings, &text, &filename)?;
+        return ast::to_python(vm, &tree.map_err(|error| raise_syntax_error(vm, &error, &text, &filename))?);
     }
     Ok(compile_text(vm, &text, &filename, &options)?.into())
 }

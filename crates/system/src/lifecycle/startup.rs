@@ -37,7 +37,9 @@ pub fn create_vm(mut config: Config, stack_size: usize) -> &'static Vm {
     };
     let vm = Vm::new(hooks, stack_size);
     imugi_interpreter::prepare_thread(vm);
-    config.modules.extend([crate::MODULES, imugi_types::MODULES, imugi_scalars::MODULES].concat());
+    config
+        .modules
+        .extend([crate::MODULES, imugi_types::MODULES, imugi_scalars::MODULES, imugi_tooling::MODULES].concat());
     config.install(vm);
     vm
 }
