@@ -155,6 +155,10 @@ fn create(
     let layout = TypeLayout { base, members: &added.members, dict: added.dict, weakrefs: added.weakrefs };
     let class = Type::new(vm, meta, name.to_obj(), bases.clone(), dict.clone(), &layout)?;
     class.heap_parts().zip(qualname).into_iter().for_each(|(parts, qualname)| parts.qualname.set(qualname));
+    class_cell.inspect(|cell| cell.value.set(Some(class.to_value())));
+    dict_cell.inspect(|cell| cell.value.set(Some(dict.to_value())));
+    install_mro(vm, &class)?;
+    // These refer to the class, so adding them earlier would leave a rejected one among its bases' subclasses.
     let add_default = |name: &Str, value: Value| {
         if dict.get_str(name).is_none() {
             dict.set_str(name, value);
@@ -170,9 +174,6 @@ fn create(
     if dict.get_str(name!("__eq__")).is_some() {
         add_default(name!("__hash__"), Value::none());
     }
-    class_cell.inspect(|cell| cell.value.set(Some(class.to_value())));
-    dict_cell.inspect(|cell| cell.value.set(Some(dict.to_value())));
-    install_mro(vm, &class)?;
 
     if dict.iter().any(|(key, _)| key.downcast::<Str>().is_none()) {
         vm.warn(&exc::RuntimeWarning, &format!("non-string key in the __dict__ of class {name}"), 1)?;
