@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use imugi_core::native::Parameter;
+use imugi_core::types::Slot;
 use imugi_core::{
     Array, ByteStore, Bytes, Field, FromArgument, Header, Obj, Result, Special, Trace, Value, Visitor, Vm, class, exc,
     name,
@@ -297,7 +298,7 @@ impl Drop for Buffer {
             exports.set(exports.get() - 1);
         }
         if let Some(view) = self.returned.take()
-            && self.owner.class().has(Special::ReleaseBuffer)
+            && self.owner.class().slot(Special::ReleaseBuffer) == Slot::DYNAMIC
         {
             drop(Vm::current().alloc(PendingRelease { head: Header::new(), owner: self.owner.clone(), view }));
         }
