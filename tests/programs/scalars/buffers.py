@@ -29,3 +29,9 @@ class Exporter:
 
 
 print(bytes(Exporter()))
+
+queue = bytearray(range(20))
+while len(queue) > 6:
+    del queue[:3], queue[0], queue[:2]
+    print(queue.hex(), memoryview(queue)[0])
+    queue.append(len(queue))

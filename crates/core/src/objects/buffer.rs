@@ -12,6 +12,8 @@ pub struct ByteStore {
     length: Cell<usize>,
     capacity: Cell<usize>,
     data: Cell<*mut u8>,
+    /// How many bytes were removed from the front. The allocation begins this far before `data`.
+    skipped: Cell<usize>,
     /// How many views hold the address. Meanwhile the length must not change.
     pub exports: Cell<usize>,
 }
@@ -27,23 +29,26 @@ impl ByteStore {
             length: 0.into(),
             capacity: 0.into(),
             data: NonNull::<u8>::dangling().as_ptr().into(),
+            skipped: 0.into(),
             exports: 0.into(),
         };
-        store.replace(bytes);
+        store.replace((bytes, 0));
         store
     }
 
+    /// Stores a vector whose first `skipped` bytes no longer count, and returns the previous pair.
     #[inline(always)]
-    fn replace(&self, bytes: Vec<u8>) -> Vec<u8> {
-        let mut new = ManuallyDrop::new(bytes);
-        // SAFETY: the fields always hold a vector's parts.
-        unsafe {
+    fn replace(&self, (bytes, skipped): (Vec<u8>, usize)) -> (Vec<u8>, usize) {
+        let (mut new, previous) = (ManuallyDrop::new(bytes), self.skipped.replace(skipped));
+        // SAFETY: the fields always hold a vector's parts, less the skipped bytes, which are within its length.
+        let old = unsafe {
             Vec::from_raw_parts(
-                self.data.replace(new.as_mut_ptr()),
-                self.length.replace(new.len()),
+                self.data.replace(new.as_mut_ptr().add(skipped)).sub(previous),
+                self.length.replace(new.len() - skipped) + previous,
                 self.capacity.replace(new.capacity()),
             )
-        }
+        };
+        (old, previous)
     }
 
     #[inline(always)]
@@ -63,30 +68,48 @@ impl ByteStore {
     /// Lends the bytes to `action`, which should run no Python.
     #[inline(always)]
     pub fn with<T>(&self, action: impl FnOnce(&mut [u8]) -> T) -> T {
-        self.lend(|bytes| action(bytes))
+        self.lend(|bytes, skipped| action(&mut bytes[*skipped..]))
     }
 
     /// Lends the vector to `action`, which should run no Python. Raises `BufferError` if a view holds its address.
     #[inline]
     pub fn resize<T>(&self, vm: &Vm, action: impl FnOnce(&mut Vec<u8>) -> T) -> Result<T> {
-        if self.exports.get() != 0 {
-            return Err(vm.error(&exc::BufferError, "Existing exports of data: object cannot be re-sized"));
-        }
-        Ok(self.lend(action))
+        self.check_resizable(vm)?;
+        Ok(self.lend(|bytes, skipped| {
+            if *skipped != 0 {
+                bytes.drain(..std::mem::take(skipped));
+            }
+            action(bytes)
+        }))
+    }
+
+    /// Removes bytes from the front without moving the rest, until they are the smaller part.
+    pub fn remove_first(&self, vm: &Vm, count: usize) -> Result<()> {
+        self.check_resizable(vm)?;
+        self.lend(|bytes, skipped| *skipped += count.min(bytes.len() - *skipped));
+        if self.skipped.get() > self.len() { self.resize(vm, |bytes| bytes.shrink_to(2 * bytes.len())) } else { Ok(()) }
     }
 
     #[inline(always)]
-    fn lend<T>(&self, action: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-        let mut bytes = self.replace(Vec::new());
-        let result = action(&mut bytes);
-        self.replace(bytes);
+    fn check_resizable(&self, vm: &Vm) -> Result<()> {
+        match self.exports.get() {
+            0 => Ok(()),
+            _ => Err(vm.error(&exc::BufferError, "Existing exports of data: object cannot be re-sized")),
+        }
+    }
+
+    #[inline(always)]
+    fn lend<T>(&self, action: impl FnOnce(&mut Vec<u8>, &mut usize) -> T) -> T {
+        let (mut bytes, mut skipped) = self.replace(Default::default());
+        let result = action(&mut bytes, &mut skipped);
+        self.replace((bytes, skipped));
         result
     }
 }
 
 impl Drop for ByteStore {
     fn drop(&mut self) {
-        self.replace(Vec::new());
+        self.replace(Default::default());
     }
 }
 

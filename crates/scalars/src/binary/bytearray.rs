@@ -65,6 +65,8 @@ impl ByteArray {
                 _ => indices.positions().zip(new).for_each(|(position, &byte)| bytes[position] = byte),
             });
             Ok(())
+        } else if indices.step == 1 && indices.start == 0 && new.is_empty() {
+            self.store.remove_first(vm, indices.count)
         } else if indices.step == 1 {
             self.store.resize(vm, |bytes| drop(bytes.splice(indices.range(), new.iter().copied())))
         } else if new.is_empty() {
@@ -112,14 +114,14 @@ impl ByteArray {
     #[method]
     fn __setitem__(&self, vm: &Vm, key: &Value, value: &Value) -> Result<()> {
         if let Some(slice) = key.downcast::<Slice>() {
-            let indices = slice.unpack(vm)?;
             if value.class().has(Special::Index)
                 || value.class().has(Special::Float)
                 || value.downcast::<Str>().is_some()
             {
                 return Err(vm.type_error("can assign only bytes, buffers, or iterables of ints in range(0, 256)"));
             }
-            return self.assign(vm, indices, &convert::collect(vm, value, "bytearray")?);
+            let new = convert::collect(vm, value, "bytearray")?;
+            return self.assign(vm, slice.unpack(vm)?, &new);
         }
         let (index, byte) = (self.index_of(vm, key)?, to_byte(vm, value, "byte")?);
         let position = self.position(vm, index)?;
@@ -132,8 +134,10 @@ impl ByteArray {
         if let Some(slice) = key.downcast::<Slice>() {
             return self.assign(vm, slice.unpack(vm)?, &[]);
         }
-        let position = self.position(vm, self.index_of(vm, key)?)?;
-        self.store.resize(vm, |bytes| bytes.remove(position)).map(drop)
+        match self.position(vm, self.index_of(vm, key)?)? {
+            0 => self.store.remove_first(vm, 1),
+            position => self.store.resize(vm, |bytes| bytes.remove(position)).map(drop),
+        }
     }
 
     #[method]
