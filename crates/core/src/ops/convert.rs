@@ -17,10 +17,24 @@ impl Vm {
         let Some(result) = self.try_special(value, Special::Index, &[]).transpose()? else {
             return Err(self.type_error(format!("'{}' object cannot be interpreted as an integer", value.type_name())));
         };
+        if result.is_int() && !result.is_exactly::<Int>() {
+            self.warn_of_subclass("__index__", "int", &result)?;
+        }
         result
             .as_int()
             .map(IntRef::to_value)
             .ok_or_else(|| self.type_error(format!("__index__ returned non-int (type {})", result.type_name())))
+    }
+
+    /// Warns that a conversion method returned an instance of a subclass of `expected`.
+    #[cold]
+    pub fn warn_of_subclass(&self, method: &str, expected: &str, result: &Value) -> Result<()> {
+        let message = format!(
+            "{method} returned non-{expected} (type {}).  The ability to return an instance of a strict subclass of \
+             {expected} is deprecated, and may be removed in a future version of Python.",
+            result.type_name()
+        );
+        self.warn(&exc::DeprecationWarning, &message, 1)
     }
 
     /// An integer within the range of the C type called `name`.
@@ -69,6 +83,9 @@ impl Vm {
             return Ok(float.value);
         }
         if let Some(result) = self.try_special(value, Special::Float, &[]).transpose()? {
+            if result.as_float().is_some() && !result.is_exactly::<Float>() {
+                self.warn_of_subclass(&format!("{}.__float__", value.type_name()), "float", &result)?;
+            }
             let problem =
                 || format!("{}.__float__ returned non-float (type {})", value.type_name(), result.type_name());
             return result.as_float().ok_or_else(|| self.type_error(problem()));
@@ -107,8 +124,11 @@ impl Vm {
     }
 
     pub fn ascii(&self, value: &Value) -> Result<Obj<Str>> {
-        let mut escaped = crate::TextBuilder::new();
-        imugi_text::quote::escape_non_ascii(&mut escaped, self.repr(value)?.text());
+        let (text, mut escaped) = (self.repr(value)?, crate::TextBuilder::new());
+        if text.is_ascii() {
+            return Ok(text);
+        }
+        imugi_text::quote::escape_non_ascii(&mut escaped, text.text());
         Ok(Str::from_text(self, escaped.as_text()))
     }
 

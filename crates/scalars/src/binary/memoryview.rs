@@ -108,6 +108,9 @@ impl MemoryView {
             Some(keys) if keys.iter().all(|key| key.class().has(Special::Index)) => {
                 return Err(vm.type_error(format!("cannot index 1-dimension view with {}-element tuple", keys.len())));
             }
+            Some(keys) if keys.iter().all(|key| key.downcast::<Slice>().is_some()) => {
+                return Err(vm.not_implemented_error("multi-dimensional slicing is not implemented"));
+            }
             _ => key,
         };
         if !key.class().has(Special::Index) {

@@ -5,7 +5,7 @@ use imugi_core::{
 };
 use imugi_numeric::{Complex as Number, format, hash};
 
-use super::{float, format_number, warn_of_subclass};
+use super::{float, format_number};
 
 /// What `__complex__` gives, if there is one.
 fn ask_complex(vm: &Vm, value: &Value) -> Result<Option<Number>> {
@@ -17,7 +17,7 @@ fn ask_complex(vm: &Vm, value: &Value) -> Result<Option<Number>> {
         return Err(vm.type_error(format!("__complex__ returned non-complex (type {})", result.type_name())));
     };
     if !result.is_exactly::<Complex>() {
-        warn_of_subclass(vm, "__complex__", "complex", &result)?;
+        vm.warn_of_subclass("__complex__", "complex", &result)?;
     }
     Ok(Some(number.value()))
 }

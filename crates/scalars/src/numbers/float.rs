@@ -2,13 +2,13 @@
 
 use imugi_core::ops::arithmetic;
 use imugi_core::{
-    BinaryOp, CompareOp, Float, Header, IBig, IntRef, IntoValue, Obj, Object, Result, Special, Str, TextBuilder, Type,
-    Value, Vm, methods,
+    BinaryOp, CompareOp, Float, Header, IBig, IntRef, IntoValue, Keywords, Obj, Object, Result, Special, Str,
+    TextBuilder, Type, Value, Vm, methods,
 };
 use imugi_numeric::{float, format, hash, int};
 
+use super::format_number;
 use super::int::truncate;
-use super::{format_number, warn_of_subclass};
 use crate::Buffer;
 
 #[inline]
@@ -26,7 +26,7 @@ pub fn to_float(vm: &Vm, value: &Value) -> Result<f64> {
             return Err(vm.type_error(format!("{} returned non-float (type {})", method(), result.type_name())));
         };
         if !result.is_exactly::<Float>() {
-            warn_of_subclass(vm, &method(), "float", &result)?;
+            vm.warn_of_subclass(&method(), "float", &result)?;
         }
         return Ok(number);
     }
@@ -92,8 +92,13 @@ operators!(
 
 #[methods(METHODS)]
 impl Float {
-    #[method(signature = "(x=0, /)")]
-    fn __new__(class: &Type, vm: &Vm, x: &Value) -> Result<Value> {
+    #[method(signature = "(x=0, /, **kwargs)")]
+    fn __new__(class: &Type, vm: &Vm, x: &Value, keywords: Keywords<'_>) -> Result<Value> {
+        // Keywords are left for a subclass's `__init__`.
+        if !keywords.is_empty() && class.slot(Special::Init) == Float::declared_type().slot(Special::Init) {
+            return Err(vm.type_error("float() takes no keyword arguments"));
+        }
+
         if !class.is(Float::declared_type()) {
             return Ok(vm.alloc_as(class, Float { head: Header::new(), value: to_float(vm, x)? })?.into());
         }

@@ -8,7 +8,7 @@ use imugi_core::{
 use imugi_numeric::int::ByteOrder;
 use imugi_numeric::{Source, float, format, hash, int};
 
-use super::{DigitLimit, format_number, warn_of_subclass};
+use super::{DigitLimit, format_number};
 use crate::{Buffer, ByteArray};
 
 #[inline]
@@ -41,7 +41,7 @@ pub fn to_int(vm: &Vm, value: &Value) -> Result<Value> {
         if !result.is_int() {
             return Err(vm.type_error(format!("__int__ returned non-int (type {})", result.type_name())));
         } else if !result.is_exactly::<Int>() {
-            warn_of_subclass(vm, "__int__", "int", &result)?;
+            vm.warn_of_subclass("__int__", "int", &result)?;
         }
         return Ok(exact(&result));
     }

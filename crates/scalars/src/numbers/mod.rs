@@ -9,7 +9,7 @@ use std::ffi::CStr;
 
 pub use complex::to_complex;
 pub use float::to_float;
-use imugi_core::{Bool, Complex, Float, Int, Obj, Result, Str, TextBuilder, Value, Vm, exc};
+use imugi_core::{Bool, Complex, Float, Int, Obj, Result, Str, TextBuilder, Value, Vm};
 use imugi_numeric::format::{Context, Locale, Spec};
 pub use int::to_int;
 
@@ -76,14 +76,4 @@ fn format_number(
     let mut out = TextBuilder::with_capacity(32);
     write(&mut out, &spec, &context).map_err(|error| vm.numeric_error(error))?;
     Ok(Str::from_text(vm, out.as_text()))
-}
-
-/// Warns that a conversion method returned an instance of a subclass of `expected`.
-fn warn_of_subclass(vm: &Vm, method: &str, expected: &str, result: &Value) -> Result<()> {
-    let message = format!(
-        "{method} returned non-{expected} (type {}).  The ability to return an instance of a strict subclass of \
-         {expected} is deprecated, and may be removed in a future version of Python.",
-        result.type_name()
-    );
-    vm.warn(&exc::DeprecationWarning, &message, 1)
 }

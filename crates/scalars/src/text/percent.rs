@@ -66,7 +66,6 @@ fn write(vm: &Vm, out: &mut TextBuilder, is_str: bool, directive: &Directive<'_>
         's' | 'b' if !is_str => options.write_text(out, View::of(&bytes_of(vm, value)?).text()),
         'c' => Options { precision: None, ..*options }.write_text(out, Text::Ucs4(&[character(vm, is_str, value)?])),
         code @ ('d' | 'i' | 'u' | 'o' | 'x' | 'X') => {
-            let code = if code == 'i' && !is_str { 'd' } else { code };
             match integer(vm, code, value)?.as_int().unwrap_or(IntRef::Small(0)) {
                 IntRef::Small(number) => options.write_i64(out, number, code),
                 IntRef::Big(number) => options.write_int(out, &number, code, vm.state::<DigitLimit>().get()),

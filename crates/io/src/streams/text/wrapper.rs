@@ -234,8 +234,8 @@ impl TextWrapper {
                 encoded
             }
         };
-        if bytes.len() >= self.chunk_size.get() {
-            self.write_pending(vm, &buffer)?;
+        while bytes.len() >= self.chunk_size.get() && !self.pending.borrow().is_empty() {
+            self.hand_over(vm, &buffer)?;
         }
         self.pending.borrow_mut().extend_from_slice(bytes);
         let ends_line = self.line_buffering.get() && Newline::Any.line_end(text.text()).is_some();
@@ -246,7 +246,10 @@ impl TextWrapper {
             call!(vm, buffer.flush())?;
         }
         if abilities.reads {
-            self.forget_input();
+            // Without a snapshot the stream cannot seek, so what was read ahead is still to come.
+            if self.snapshot.borrow().is_some() {
+                self.forget_input();
+            }
             codec.reset_decoder(vm)?;
         }
         Ok(text.len())
@@ -392,7 +395,10 @@ impl TextWrapper {
 
     #[setter(name = "_CHUNK_SIZE")]
     fn set_chunk_size(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
-        match vm.to_index(value.ok_or_else(|| vm.attribute_error("cannot delete attribute"))?, &exc::ValueError)? {
+        match vm.to_index(
+            value.ok_or_else(|| vm.attribute_error("attribute '_CHUNK_SIZE' cannot be deleted"))?,
+            &exc::ValueError,
+        )? {
             ..=0 => Err(vm.value_error("a strictly positive integer is required")),
             size => self.attached(vm).map(|_| self.chunk_size.set(size as usize)),
         }
