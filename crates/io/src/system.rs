@@ -49,6 +49,10 @@ pub fn unless_blocked<T>(vm: &Vm, result: std::io::Result<T>) -> Result<Option<T
     }
 }
 
+pub fn warn_of_bool(vm: &Vm, fd: &Value) -> Result<()> {
+    fd.as_bool().map_or(Ok(()), |_| vm.warn(&imugi_core::exc::RuntimeWarning, "bool is used as a file descriptor", 1))
+}
+
 pub fn raise_code(vm: &Vm, code: i32, files: &[&Value]) -> imugi_core::Raised {
     vm.os_error(&Error::from_raw_os_error(code), files)
 }

@@ -45,6 +45,7 @@ struct Descriptor(i32);
 
 impl FromArgument<'_> for Descriptor {
     fn from_argument(vm: &Vm, value: &Value, parameter: Parameter) -> Result<Descriptor> {
+        system::warn_of_bool(vm, value)?;
         let fd = match vm.get_optional_attr(value, name!("fileno"))? {
             _ if value.is_int() => value.clone(),
             Some(method) => vm.call(&method, &[])?,

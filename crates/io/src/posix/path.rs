@@ -92,6 +92,7 @@ pub enum Target {
 impl FromArgument<'_> for Target {
     fn from_argument(vm: &Vm, value: &Value, parameter: Parameter) -> Result<Target> {
         if value.class().has(Special::Index) {
+            crate::system::warn_of_bool(vm, value)?;
             return i32::from_argument(vm, value, parameter).map(Target::Descriptor);
         }
         FsPath::of_argument(vm, value, parameter, "string, bytes, os.PathLike or integer").map(Target::Path)

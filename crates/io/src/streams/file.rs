@@ -66,9 +66,7 @@ impl FileIo {
 
     pub fn open(&self, vm: &Vm, file: &Value, mode: &str, closefd: bool, opener: Option<&Value>) -> Result<()> {
         self.release(vm)?;
-        if file.as_bool().is_some() {
-            vm.warn(&exc::RuntimeWarning, "bool is used as a file descriptor", 1)?;
-        }
+        system::warn_of_bool(vm, file)?;
         let flags = parse_mode(vm, mode)?;
         let given = file.class().has(Special::Index).then(|| vm.to_clamped_index(file)).transpose()?;
         let fd = match given.and_then(|fd| i32::try_from(fd).ok()) {
