@@ -9,6 +9,7 @@ mod functools;
 mod hashes;
 mod heapq;
 mod itertools;
+mod locale;
 mod math;
 mod opcode;
 mod operator;
@@ -16,6 +17,7 @@ mod random;
 mod sre;
 mod structs;
 mod support;
+mod unicodedata;
 
 use imugi_core::{Array, Module, Object, Result, Vm};
 
@@ -29,6 +31,7 @@ pub static MODULES: &[(&str, Initializer)] = &[
     ("_contextvars", contextvars::initialize),
     ("_functools", functools::initialize),
     ("_heapq", heapq::initialize),
+    ("_locale", locale::initialize),
     ("_md5", hashes::initialize_md5),
     ("_opcode", opcode::initialize),
     ("_operator", operator::initialize),
@@ -42,6 +45,7 @@ pub static MODULES: &[(&str, Initializer)] = &[
     ("binascii", binascii::initialize),
     ("itertools", itertools::initialize),
     ("math", math::initialize),
+    ("unicodedata", unicodedata::initialize),
 ];
 
 /// Gives methods to the core's types. Call it before any interpreter exists.

@@ -108,7 +108,8 @@ fn leading_number(text: &[u8], radix: u32, limit: usize) -> (u32, usize) {
     digits.fold((0, 0), |(value, length), digit| (value * radix + digit, length + 1))
 }
 
-fn named_character(name: &str) -> Option<char> {
+/// The character that has a Unicode name or alias.
+pub fn named_character(name: &str) -> Option<char> {
     let letter = unicode_names2::character(name)?;
     // The library also accepts loose spellings of a character's name, which Python does not.
     let squeezed = |name: &str| name.replace([' ', '-', '_'], "").to_ascii_uppercase();

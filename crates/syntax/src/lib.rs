@@ -10,6 +10,7 @@ pub mod tokenizer;
 
 pub use bumpalo::Bump as Arena;
 pub use error::{ErrorKind, SyntaxError, Warning};
+pub use escapes::named_character;
 pub use parser::{Mode, ParseOptions, parse};
 pub use source::coding_line;
 
