@@ -111,8 +111,7 @@ impl TokenIterator {
         let before_last = lines.len() - scan.line(last).len();
         match kind {
             TokenKind::Newline if !self.extra_tokens => end = start,
-            TokenKind::Newline => end = lines.len().max(start + 1),
-            TokenKind::Nl => end = lines.len().max(start),
+            TokenKind::Newline | TokenKind::Nl => end = lines.len().max(start + 1),
             _ => {}
         }
         let stop = (before_last + end).min(lines.len());

@@ -147,7 +147,7 @@ impl Classes {
             "constant" => BaseObject::type_object(),
             name => &self.named(name).class,
         });
-        if kind.is_optional {
+        if kind.is_optional && !kind.is_list {
             annotation = vm.binary(BinaryOp::Or, &annotation, &Value::none())?;
         }
         if kind.is_list {
