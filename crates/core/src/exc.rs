@@ -24,7 +24,7 @@ macro_rules! exceptions {
 }
 
 exceptions! {
-    BaseExceptionGroup(BaseException; message exceptions) "Several unrelated exceptions, raised together."
+    BaseExceptionGroup(BaseException; message exceptions _shown) "Several unrelated exceptions, raised together."
     GeneratorExit(BaseException) "Tells a generator to close."
     KeyboardInterrupt(BaseException) "The user pressed the interrupt key."
     SystemExit(BaseException; code) "Asks the interpreter to exit."

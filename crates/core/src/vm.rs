@@ -97,6 +97,7 @@ pub struct Vm {
     pub(crate) postponed: RefCell<Vec<*mut Header>>,
     /// The containers whose `repr` is being made.
     pub(crate) reprs: RefCell<hashbrown::HashSet<usize>>,
+    nesting: Cell<u32>,
 }
 
 const _: () = {
@@ -151,6 +152,7 @@ impl Vm {
             deferred: RefCell::default(),
             postponed: RefCell::default(),
             reprs: RefCell::default(),
+            nesting: Cell::new(0),
         }));
         vm.handled.set(&raw const vm.own_handled);
         CURRENT.set(vm);
@@ -252,6 +254,20 @@ impl Vm {
     #[inline(always)]
     pub fn check_stack(&self, place: &str) -> Result<()> {
         if self.is_stack_low(0) { Err(self.recursion_error(place)) } else { Ok(()) }
+    }
+
+    /// Runs one level of a walk over nested data. The stack is far larger than CPython's, so the depth has a limit too.
+    #[inline]
+    pub fn descend<T>(&self, place: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
+        const MAX_NESTING: u32 = 50_000;
+        let depth = self.nesting.get();
+        if depth == MAX_NESTING || self.is_stack_low(0) {
+            return Err(self.recursion_error(place));
+        }
+        self.nesting.set(depth + 1);
+        let result = step();
+        self.nesting.set(depth);
+        result
     }
 
     #[cold]

@@ -40,7 +40,7 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream>
                 traced = true;
                 flags.push(format_ident!("MANAGED_{}", key.to_uppercase()));
             }
-            "subclassable" | "sequence" | "mapping" | "match_self" | "method_descriptor" => {
+            "subclassable" | "keyed" | "sequence" | "mapping" | "match_self" | "method_descriptor" => {
                 flags.push(format_ident!("{}", key.to_uppercase()));
             }
             _ => return Err(option.error("unknown class option")),

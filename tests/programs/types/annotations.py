@@ -43,3 +43,4 @@ print(isinstance(square, Shape), issubclass(list, Shape), reference(), proxy + [
 del square
 show(reference)
 show(lambda: len(proxy))
+show(lambda: iter(int | str))

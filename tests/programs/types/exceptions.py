@@ -28,3 +28,5 @@ def handle():
 
 
 show(handle)
+group.args[1].clear()
+print(repr(group))

@@ -29,3 +29,13 @@ show(lambda: ({1} < {1, 2}, {1}.isdisjoint([2]), {1, 2}.issuperset([1]), frozens
 show(lambda: set([[]]))
 show(lambda: set().remove((1,)))
 show(lambda: [spread.add(-n - 1) for n in spread])
+
+
+def replace_keys():
+    pair = {0: 0}
+    for key in pair:
+        del pair[key]
+        pair[key + 1] = 0
+
+
+show(replace_keys)

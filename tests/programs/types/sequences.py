@@ -37,3 +37,12 @@ show(lambda: range())
 show(lambda: (list(zip("ab", range(5), "xyz")), list(map(pow, [2, 3], [2, 2])), list(filter(None, [0, 1]))))
 show(lambda: (list(enumerate("ab", 5)), list(reversed((1, 2))), iter([1, 2]).__reduce__()))
 show(lambda: list(zip("ab", "abc", strict=True)))
+show(lambda: (list(reversed(range(9, 0, -4))), list(reversed(range(0))), range(2, 50, 7)[-2]))
+
+nested = []
+for _ in range(200_000):
+    nested = [nested]
+try:
+    repr(nested)
+except RecursionError:
+    print("too deep")

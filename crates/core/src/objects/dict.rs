@@ -148,13 +148,18 @@ impl Dict {
     #[inline(never)]
     fn find_by_comparing(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Option<usize>> {
         loop {
-            let (version, mut outcome) = (self.version(vm), Ok(false));
+            let table = || (self.entries.get(), self.log_slots.get());
+            let (before, mut outcome, mut compared) = (table(), Ok(false), Value::none());
             let matches = |other: &Value| {
-                outcome = vm.equal(&other.clone(), key);
-                outcome.as_ref().ok().copied().filter(|_| self.has_version(version))
+                compared = other.clone();
+                outcome = vm.equal(&compared, key);
+                outcome.as_ref().ok().copied().filter(|_| table() == before)
             };
             if let Some(found) = self.probe(hash, key.word(), matches) {
-                return Ok(found);
+                let is_there = |position| self.key_at(position).is_some_and(|now| now.is(&compared) || now.is(key));
+                if found.is_none_or(is_there) {
+                    return Ok(found);
+                }
             }
             outcome?;
         }
@@ -340,23 +345,29 @@ impl Dict {
 
     pub fn remove_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Option<Value>> {
         let position = self.find(vm, key, hash)?;
-        Ok(position.and_then(|position| self.remove_at(position)).map(|(_, value)| value))
+        Ok(position.and_then(|position| self.vacate(position)).map(|(_, value)| value))
     }
 
     pub fn remove_str(&self, key: &Str) -> Option<Value> {
-        Some(self.remove_at(self.find_str(key)?)?.1)
+        Some(self.vacate(self.find_str(key)?)?.1)
     }
 
     /// Removes the entry at a position that `next_position` or `previous_position` gave.
     pub fn remove_at(&self, position: usize) -> Option<(Value, Value)> {
+        let item = self.vacate(position);
+        while self.end() > 0 && !self.entry(self.end() - 1).key.is_set() {
+            self.filled.set(self.filled.get() - 1);
+        }
+        item
+    }
+
+    /// Leaves the position unused, so that iterators notice a key that replaces another.
+    fn vacate(&self, position: usize) -> Option<(Value, Value)> {
         let entry = (position < self.end()).then(|| self.entry(position))?;
         let (key, value) = (entry.key.take()?, entry.value.take()?);
         self.slot(probes(entry.hash, self.mask()).find(|&slot| self.slot(slot).get() == position as u32)?).set(DELETED);
         self.used.set(self.len() - 1);
         self.version.set(0);
-        while self.end() > 0 && !self.entry(self.end() - 1).key.is_set() {
-            self.filled.set(self.filled.get() - 1);
-        }
         if self.observed.get() {
             self.notify(Some(&key), None);
         }

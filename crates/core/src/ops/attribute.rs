@@ -223,6 +223,14 @@ impl Vm {
     }
 }
 
+/// `object`'s methods must not bypass the checks in `type`'s.
+fn refuse_class(vm: &Vm, object: &Value, method: &str) -> Result<()> {
+    match object.downcast::<Type>() {
+        Some(_) => Err(vm.type_error(format!("can't apply this {method} to {} object", object.type_name()))),
+        None => Ok(()),
+    }
+}
+
 // In each table `__getattribute__` comes first and `__setattr__` second; `attribute_protocol` relies on it.
 
 #[methods(OBJECT_ATTRIBUTES)]
@@ -234,11 +242,13 @@ impl BaseObject {
 
     #[method]
     fn __setattr__(this: &Value, vm: &Vm, name: &Value, value: Value) -> Result<()> {
+        refuse_class(vm, this, "__setattr__")?;
         vm.generic_set_attr(this, vm.attribute_name(name)?, Some(value))
     }
 
     #[method]
     fn __delattr__(this: &Value, vm: &Vm, name: &Value) -> Result<()> {
+        refuse_class(vm, this, "__delattr__")?;
         vm.generic_set_attr(this, vm.attribute_name(name)?, None)
     }
 }

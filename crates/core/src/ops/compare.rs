@@ -91,16 +91,15 @@ impl Vm {
         right: &Value,
         left_declined: bool,
     ) -> Result<Value> {
-        self.check_stack(" in comparison")?;
         let mut attempts = [(!left_declined).then_some((left, op, right)), Some((right, op.swapped(), left))];
         if !left.class().is(right.class()) && right.class().is_subtype(left.class()) {
             attempts.reverse();
         }
         for (object, op, other) in attempts.into_iter().flatten() {
-            match self.try_special(object, op.special(), std::slice::from_ref(other)) {
-                Some(Ok(result)) if result.is_not_implemented() => {}
-                Some(result) => return result,
-                None => {}
+            let attempt = || self.try_special(object, op.special(), std::slice::from_ref(other)).transpose();
+            if let Some(result) = self.descend(" in comparison", attempt)?.filter(|result| !result.is_not_implemented())
+            {
+                return Ok(result);
             }
         }
         if matches!(op, CompareOp::Eq | CompareOp::Ne) {

@@ -106,8 +106,7 @@ impl Vm {
     }
 
     fn ask_text(&self, value: &Value, special: Special, place: &str) -> Result<Obj<Str>> {
-        self.check_stack(place)?;
-        let result = self.try_special(value, special, &[]).transpose()?.unwrap_or_default();
+        let result = self.descend(place, || self.try_special(value, special, &[]).transpose())?.unwrap_or_default();
         result.into_obj().map_err(|other| {
             self.type_error(format!("{} returned non-string (type {})", special.name(), other.type_name()))
         })

@@ -66,12 +66,12 @@ impl Vm {
     }
 
     fn has_ancestor(&self, derived: &Value, class: &Value) -> Result<bool> {
-        self.check_stack(" in __issubclass__")?;
         if derived.is(class) {
             return Ok(true);
         }
         let Some(bases) = self.claimed_bases(derived)? else { return Ok(false) };
-        let mut answers = bases.items().iter().map(|base| self.has_ancestor(base, class));
+        let mut answers =
+            bases.items().iter().map(|base| self.descend(" in __issubclass__", || self.has_ancestor(base, class)));
         answers.find(|answer| !matches!(answer, Ok(false))).unwrap_or(Ok(false))
     }
 
@@ -82,9 +82,11 @@ impl Vm {
         subject: &Value,
         check: fn(&Vm, &Value, &Value) -> Result<bool>,
     ) -> Result<Option<bool>> {
-        self.check_stack(" in __instancecheck__")?;
         if let Some(classes) = class.downcast::<Tuple>() {
-            let mut answers = classes.items().iter().map(|class| check(self, subject, class));
+            let mut answers = classes
+                .items()
+                .iter()
+                .map(|class| self.descend(" in __instancecheck__", || check(self, subject, class)));
             return answers.find(|answer| !matches!(answer, Ok(false))).unwrap_or(Ok(false)).map(Some);
         }
         self.try_type_method(class, hook, std::slice::from_ref(subject))

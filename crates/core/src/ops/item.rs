@@ -145,7 +145,7 @@ impl Vm {
     pub fn is_sequence(&self, value: &Value) -> bool {
         let class = value.class();
         let is_builtin_mapping = class.has_flag(type_flags::MAPPING) && class.slot(Special::GetItem).is_native();
-        class.has(Special::GetItem) && !class.has_flag(type_flags::DICT) && !is_builtin_mapping
+        class.has(Special::GetItem) && !class.has_flag(type_flags::DICT | type_flags::KEYED) && !is_builtin_mapping
     }
 
     /// Whether `iter` has a method to try.
@@ -217,6 +217,11 @@ impl Vm {
                 let length = self.len(iterable)?;
                 self.check_memory(length, size_of::<Value>())?;
                 list.reserve(length);
+            } else if iterable.class().is_heap_type() {
+                // The estimate is of little use, but programs see it being asked for.
+                let estimate = self.try_special(iterable, Special::Len, &[]);
+                let estimate = estimate.or_else(|| self.try_type_method(iterable, name!("__length_hint__"), &[]));
+                self.suppress(&exc::TypeError, estimate.transpose())?;
             }
             for item in items {
                 list.push(item?);

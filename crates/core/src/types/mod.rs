@@ -47,6 +47,8 @@ pub mod flags {
     pub const HAS_FINALIZER: u64 = 1 << 32;
     /// The native `+` and `*` are a sequence's, which yield to the other operand's.
     pub const SEQUENCE_OPERATORS: u64 = 1 << 33;
+    /// `__getitem__` takes no positions, although the type is not a mapping.
+    pub const KEYED: u64 = 1 << 40;
     pub(super) const INHERITED: u64 =
         MANAGED_WEAKREFS | MANAGED_DICT | SEQUENCE | MAPPING | HAVE_GC | MATCH_SELF | 0xff << 24 | SEQUENCE_OPERATORS;
 }

@@ -24,7 +24,9 @@ fn check_mutable(vm: &Vm, class: &Type, name: &str) -> Result<()> {
 /// Checks an assignment to an attribute that cannot be deleted.
 pub fn check_write<'a>(vm: &Vm, class: &Type, name: &str, value: Option<&'a Value>) -> Result<&'a Value> {
     check_mutable(vm, class, name)?;
-    value.ok_or_else(|| vm.type_error(format!("cannot delete '{name}' attribute of type '{}'", class.full_name())))
+    value.ok_or_else(|| {
+        vm.type_error(format!("cannot delete '{name}' attribute of immutable type '{}'", class.full_name()))
+    })
 }
 
 fn check_text(vm: &Vm, class: &Type, name: &str, value: Option<&Value>) -> Result<Obj<Str>> {

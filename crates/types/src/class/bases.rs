@@ -59,11 +59,12 @@ pub fn check_same_layout(vm: &Vm, old: &Type, new: &Type, attribute: &str) -> Re
         };
         class.base_chain().flat_map(own).collect::<std::collections::BTreeSet<_>>()
     };
+    let parent = |class: &Type| class.solid_base().base().map(|base| base.solid_base().address());
     let storage = type_flags::HAVE_GC | type_flags::MANAGED_DICT | type_flags::MANAGED_WEAKREFS;
     let is_same = old.layout().is(new.layout())
         && old.basic_size() == new.basic_size()
         && (old.flags() ^ new.flags()) & storage == 0
-        && (old.solid_base().is(new.solid_base()) || members(old) == members(new));
+        && (old.solid_base().is(new.solid_base()) || parent(old) == parent(new) && members(old) == members(new));
     if is_same {
         return Ok(());
     }
@@ -189,6 +190,10 @@ impl Type {
         self.set_bases(vm, bases.to_obj(), base);
         let mut undo = Vec::new();
         reorder(vm, self, &mut undo).inspect_err(|_| {
+            // A metaclass's `mro` may have made an assignment of its own, which stands.
+            if bases_of(vm, self).address() != bases.address() {
+                return;
+            }
             self.set_bases(vm, old_bases, &old_base);
             undo.into_iter().rev().for_each(|(class, order)| _ = class.set_mro(vm, order));
         })

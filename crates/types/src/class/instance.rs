@@ -7,8 +7,10 @@ use imugi_core::*;
 impl BaseObject {
     /// dictionary for instance variables
     #[getter]
-    fn __dict__(this: &Value, vm: &Vm) -> Result<Obj<Dict>> {
-        let dict = this.header().and_then(|header| header.instance_dict(vm));
+    fn __dict__(this: &Value, vm: &Vm) -> Result<Value> {
+        // A metaclass may inherit this attribute from an ordinary class.
+        let of_class = || this.downcast::<Type>().map(|class| crate::MappingProxy::new(vm, class.dict(vm).into()));
+        let dict = this.header().and_then(|header| header.instance_dict(vm)).map(Value::from).or_else(of_class);
         dict.ok_or_else(|| vm.attribute_error("This object has no __dict__"))
     }
 

@@ -42,7 +42,11 @@ impl Cursor {
             return Err(vm.runtime_error("dictionary changed size during iteration"));
         }
         let from = self.position.get();
-        let found = if is_forward { dict.next_position(from) } else { dict.previous_position(from) };
+        let found = if is_forward {
+            dict.next_position(from)
+        } else {
+            dict.previous_position(from).filter(|_| from <= dict.end())
+        };
         if let Some((position, remaining)) = found.zip(self.remaining.get().checked_sub(1)) {
             self.position.set(position + usize::from(is_forward));
             self.remaining.set(remaining);

@@ -161,7 +161,8 @@ impl Exception {
     }
 
     #[setter(name = "__suppress_context__")]
-    fn set_suppress_context(&self, vm: &Vm, value: &Value) -> Result<()> {
+    fn set_suppress_context(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
+        let value = value.ok_or_else(|| vm.type_error("can't delete numeric/char attribute"))?;
         self.suppress_context.set(value.as_bool().ok_or_else(|| vm.type_error("attribute value type must be bool"))?);
         Ok(())
     }

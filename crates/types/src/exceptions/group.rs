@@ -93,10 +93,9 @@ fn split(
         return Ok((Some(exception.clone()), None));
     }
     let Some(group) = as_group(exception) else { return Ok((None, wants_rest.then(|| exception.clone()))) };
-    vm.check_stack(" in exceptiongroup_split_recursive")?;
     let (mut matched, mut rest) = (Vec::new(), Vec::new());
     for member in members(group).items() {
-        let parts = split(vm, member, matcher, wants_rest)?;
+        let parts = vm.descend(" in exceptiongroup_split_recursive", || split(vm, member, matcher, wants_rest))?;
         matched.extend(parts.0);
         rest.extend(parts.1);
     }
@@ -119,6 +118,9 @@ impl Exception {
         } else if !vm.is_sequence(exceptions) {
             return Err(vm.type_error("second argument (exceptions) must be a sequence"));
         }
+        // Any other kind of sequence may have changed by the time that it is shown.
+        let is_plain = exceptions.class().has_flag(type_flags::LIST | type_flags::TUPLE);
+        let shown = if is_plain { Value::none() } else { vm.repr(exceptions)?.into() };
         let exceptions = vm.to_tuple(exceptions)?;
         if exceptions.is_empty() {
             return Err(vm.value_error("second argument (exceptions) must be a non-empty sequence"));
@@ -136,6 +138,7 @@ impl Exception {
         let group = Exception::new(vm, class, Tuple::from_slice(vm, args.positional()));
         group.set_member("message", message.clone());
         group.set_member("exceptions", exceptions.into());
+        group.set_member("_shown", shown);
         Ok(group)
     }
 
@@ -148,6 +151,18 @@ impl Exception {
     fn __str__(&self, vm: &Vm) -> Result<String> {
         let (message, count) = (vm.str(&self.get_member("message"))?, members(self).len());
         Ok(format!("{message} ({count} sub-exception{})", if count > 1 { "s" } else { "" }))
+    }
+
+    #[method]
+    fn __repr__(&self, vm: &Vm) -> Result<String> {
+        let shown = match (self.get_member("_shown").into_obj::<Str>(), self.args.get().items()) {
+            (Ok(shown), _) => shown,
+            (_, [_, given]) if given.downcast::<List>().is_some() => {
+                vm.repr(vm.to_list(members(self).as_value())?.as_value())?
+            }
+            _ => vm.repr(members(self).as_value())?,
+        };
+        Ok(format!("{}({}, {shown})", self.class().short_name(), vm.repr(&self.get_member("message"))?))
     }
 
     /// exception message

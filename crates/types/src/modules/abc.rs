@@ -138,8 +138,9 @@ fn _abc_register(vm: &Vm, class: &Value, subclass: &Value) -> Result<Value> {
 
 #[function]
 fn _abc_instancecheck(vm: &Vm, class: &Value, instance: &Value) -> Result<Value> {
-    let (state, claimed) = (state_of(vm, class)?, vm.get_attr(instance, name!("__class__"))?);
+    let (state, claimed) = (state_of(vm, class)?, vm.get_optional_attr(instance, name!("__class__"))?);
     let actual = instance.class().to_value();
+    let claimed = claimed.unwrap_or_else(|| actual.clone());
     let is_honest = claimed.is(&actual);
     if state.accepted.contains(&claimed) {
         return Ok(true.into());

@@ -40,6 +40,12 @@ fn position_of(range: &Range, number: &Value) -> Option<IBig> {
     (&position * step == offset && position >= IBig::ZERO && position < big(&range.length)).then_some(position)
 }
 
+/// The start, step and length, if they are small enough that no item overflows.
+fn small_parts(range: &Range) -> Option<[i64; 3]> {
+    range.stop.as_small_int()?;
+    Some([range.start.as_small_int()?, range.step.as_small_int()?, range.length.as_small_int()?])
+}
+
 fn is_plain_int(value: &Value) -> bool {
     value.is_exactly::<Int>() || value.as_bool().is_some()
 }
@@ -119,6 +125,10 @@ impl Range {
 
     #[method]
     fn __reversed__(&self, vm: &Vm) -> Value {
+        if let Some([start, step, length]) = small_parts(self) {
+            let (next, remaining) = ((start + (length - 1) * step).into(), length.into());
+            return vm.alloc(RangeIterator { head: Header::new(), next, step: -step, remaining }).into();
+        }
         let (last, before) = (item_at(self, &(big(&self.length) - 1)), item_at(self, &IBig::NEG_ONE));
         iterate(vm, &new_range(vm, last, before, (-big(&self.step)).into()))
     }
@@ -135,6 +145,11 @@ impl Range {
 
     #[method]
     fn __getitem__(&self, vm: &Vm, key: &Value) -> Result<Value> {
+        if let Some(([start, step, length], index)) = small_parts(self).zip(key.as_small_int())
+            && let Some(position) = resolve_index(index as isize, length as usize)
+        {
+            return Ok((start + position as i64 * step).into());
+        }
         let length = big(&self.length);
         if let Some(slice) = key.exact::<Slice>() {
             let [start, stop, step] = fit_exactly(vm, slice, &length)?;

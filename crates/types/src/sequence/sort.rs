@@ -11,7 +11,8 @@ pub fn sort_list(vm: &Vm, list: &List, key: Option<&Value>, reverse: bool) -> Re
         let Some(key) = key.filter(|key| !key.is_none()) else { return sort_by_keys(vm, items, None, reverse) };
         let keys: Vec<Value> =
             items.iter().map(|item| vm.call(key, std::slice::from_ref(item))).collect::<Result<_>>()?;
-        sort_by_keys(vm, items, Some(keys), reverse)
+        // The keys' finalisers run while a change to the list can still be noticed.
+        sort_by_keys(vm, items, Some(keys), reverse).inspect(|()| vm.run_deferred())
     });
     result?;
     if was_modified { Err(vm.value_error("list modified during sort")) } else { Ok(()) }

@@ -89,7 +89,7 @@ impl StructSequence {
     }
 }
 
-#[function(signature = "(cls, /, sequence, dict=None)")]
+#[function(signature = "(cls, /, sequence, dict=<unrepresentable>)")]
 fn construct(vm: &Vm, class: &Type, sequence: &Value, dict: Option<&Value>) -> Result<Value> {
     let (fields, name) = (Fields::of(vm, class)?, class.dotted_name(vm));
     if !vm.is_iterable(sequence) {

@@ -118,9 +118,14 @@ fn replace_all(vm: &Vm, args: &[Value], parameters: &[Value], values: &[Value]) 
 }
 
 fn replace(vm: &Vm, arg: &Value, parameters: &[Value], values: &[Value]) -> Result<Value> {
-    let value_of = |parameter| position(parameters, parameter).map_or(parameter, |index| &values[index]);
     if let Some(hook) = vm.get_optional_attr(arg, name!("__typing_subst__"))? {
-        return vm.call(&hook, std::slice::from_ref(value_of(arg)));
+        let Some(index) = position(parameters, arg) else {
+            return Err(vm.type_error(format!(
+                "argument {} with __typing_subst__ was not found in __parameters__",
+                vm.repr(arg)?
+            )));
+        };
+        return vm.call(&hook, &values[index..=index]);
     }
     let Some(inner) = own_parameters(vm, arg)?.filter(|inner| !inner.is_empty()) else { return Ok(arg.clone()) };
     let mut subscript = Vec::new();

@@ -7,7 +7,7 @@ use super::variables::{has_default, unpack_variadics};
 use super::{UNION_OPERATORS, generic_alias};
 
 /// A name for a type.
-#[class(name = "typing.TypeAliasType", methods = [METHODS, UNION_OPERATORS], gc)]
+#[class(name = "typing.TypeAliasType", methods = [METHODS, UNION_OPERATORS], keyed, gc)]
 pub struct TypeAliasType {
     name: Value,
     type_params: Obj<Tuple>,

@@ -9,7 +9,7 @@ use crate::support::any;
 use crate::{FrozenSet, Set};
 
 /// One of several types, such as `int | str`.
-#[class(name = "typing.Union", methods = [METHODS, EQUALITY, CHECKED_UNION_OPERATORS], weakrefs)]
+#[class(name = "typing.Union", methods = [METHODS, EQUALITY, CHECKED_UNION_OPERATORS], keyed, weakrefs)]
 pub struct Union {
     args: Obj<Tuple>,
     /// A frozenset of the arguments that were hashable.

@@ -245,7 +245,7 @@ impl ParamSpec {
     ) -> Result<Value> {
         let parameter =
             Parameter::new(vm, name.into(), variance(vm, covariant, contravariant, infer_variance)?, default);
-        parameter.bound.value.set(bound.map(|bound| check_type(vm, bound, "Bound must be a type.")).transpose()?);
+        parameter.bound.value.set(bound.cloned());
         Ok(with_module(vm, ParamSpec { head: Header::new(), parameter }))
     }
 
