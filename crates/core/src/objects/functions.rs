@@ -50,6 +50,9 @@ impl BuiltinFunction {
         if !class.is_subtype(owner) {
             return fail(format!("({0}): {0} is not a subtype of {1}", class.full_name(), owner.full_name()));
         }
+        if !class.has(Special::New) {
+            return Err(vm.type_error(format!("cannot create '{}' instances", class.full_name())));
+        }
         if class.builtin_base().slot(Special::New) != owner.slot(Special::New) {
             return fail(format!(
                 "({}) is not safe, use {}.__new__()",
