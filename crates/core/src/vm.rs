@@ -305,6 +305,14 @@ impl Vm {
         (self.interpreter.hooks.report_unraisable)(self, message, object);
     }
 
+    /// As `report_unraisable`, with a message that ends in the `repr` of what failed.
+    pub fn report_unraisable_in(&self, message: &str, culprit: &Value) {
+        let exception = self.take_exception();
+        let name = self.repr(culprit).map_or_else(|_| "<object repr() failed>".into(), |name| name.to_string());
+        self.exception.set(exception);
+        self.report_unraisable(&format!("{message} {name}"), None);
+    }
+
     /// `warnings.warn`.
     pub fn warn(&self, category: &'static Type, message: &str, stack_level: i64) -> Result<()> {
         let warn = self.import_from("_warnings", "warn")?;

@@ -154,13 +154,13 @@ impl Vm {
                 None => break,
                 Some(Deferred::Finalize(object)) => {
                     if let Some(Err(_)) = self.try_special(&object, Special::Del, &[]) {
-                        let method = object.class().lookup(self, Special::Del.name());
-                        self.report_unraisable("Exception ignored while calling deallocator", method.as_ref());
+                        let method = object.class().lookup(self, Special::Del.name()).unwrap_or_default();
+                        self.report_unraisable_in("Exception ignored while calling deallocator", &method);
                     }
                 }
                 Some(Deferred::Callback { callback, reference }) => {
                     if self.call(&callback, &[reference]).is_err() {
-                        self.report_unraisable("Exception ignored while calling weakref callback", Some(&callback));
+                        self.report_unraisable_in("Exception ignored while calling weakref callback", &callback);
                     }
                 }
                 Some(Deferred::Recollect(garbage)) => collector::recollect(self, garbage),

@@ -147,6 +147,10 @@ fn new_chunk() -> usize {
         if offset >= RANGE_SIZE.load(Relaxed) || libc::mprotect(start, CHUNK, libc::PROT_READ | libc::PROT_WRITE) != 0 {
             out_of_memory();
         }
+        // Start-up fills this much, and one call is cheaper than a fault for each page.
+        if offset == 0 {
+            libc::madvise(start, CHUNK / 2, libc::MADV_POPULATE_WRITE);
+        }
         // Small programs keep small pages; beyond that, page faults would dominate allocation.
         if offset >= 2 * CHUNK {
             libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);

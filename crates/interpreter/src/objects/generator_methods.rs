@@ -60,7 +60,7 @@ impl GeneratorCore {
             let _ = self.close(vm);
         }
         if vm.exception.is_set() {
-            vm.report_unraisable(&format!("Exception ignored while closing {}", self.kind()), Some(&self.to_value()));
+            vm.report_unraisable_in(&format!("Exception ignored while closing {}", self.kind()), &self.to_value());
         }
     }
 }

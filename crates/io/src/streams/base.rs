@@ -86,7 +86,7 @@ impl IoBase {
             vm.suppress(&exc::Exception, vm.call(&warn, std::slice::from_ref(this)))?;
         }
         if call!(vm, this.close()).is_err() {
-            vm.report_unraisable("Exception ignored while finalizing file", Some(this));
+            vm.report_unraisable_in("Exception ignored while finalizing file", this);
         }
         Ok(())
     }

@@ -214,7 +214,7 @@ impl FileIo {
         if !self.is_closed() && self.owns_fd.get() {
             let message = format!("unclosed file {}", vm.repr(source)?);
             if vm.warn(&exc::ResourceWarning, &message, 1).is_err() && vm.exception_matches(&exc::Warning) {
-                vm.report_unraisable("Exception ignored while finalizing file", Some(&self.into()));
+                vm.report_unraisable_in("Exception ignored while finalizing file", &self.into());
             }
             vm.take_exception();
         }

@@ -61,10 +61,7 @@ pub fn run_callbacks(vm: &Vm) {
     let registered = callbacks(vm).borrow().clone();
     for Callback { function, args, keywords } in registered.into_iter().rev() {
         if vm.call_with_dict(&function, &args, Some(&keywords)).is_err() {
-            let exception = vm.take_exception();
-            let name = vm.repr(&function).map_or_else(|_| "<object repr() failed>".into(), |name| name.to_string());
-            vm.exception.set(exception);
-            vm.report_unraisable(&format!("Exception ignored in atexit callback {name}"), None);
+            vm.report_unraisable_in("Exception ignored in atexit callback", &function);
         }
     }
     _clear(vm);

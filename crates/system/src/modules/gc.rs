@@ -41,7 +41,7 @@ fn notify(vm: &Vm, phase: Value, generation: usize, collected: usize) {
     for callback in vm.state::<Settings>().callbacks.get().map(|list| list.to_vec()).unwrap_or_default() {
         let info = record(vm, [("generation", generation), ("collected", collected), ("uncollectable", 0)]);
         if vm.call(&callback, &[phase.clone(), info]).is_err() {
-            vm.report_unraisable("Exception ignored while calling GC callback", Some(&callback));
+            vm.report_unraisable_in("Exception ignored while calling GC callback", &callback);
         }
     }
 }
