@@ -22,6 +22,7 @@ pub struct Hooks {
     /// The globals of the innermost Python frame.
     pub current_globals: fn(&Vm) -> Option<Obj<Dict>>,
     /// The class and object that `super()` without arguments stands for.
+    #[allow(clippy::type_complexity)]
     pub implicit_super: fn(&Vm) -> Result<(Obj<Type>, Value)>,
     /// Takes the raised exception and passes it to `sys.unraisablehook`.
     pub report_unraisable: fn(&Vm, message: &str, object: Option<&Value>),

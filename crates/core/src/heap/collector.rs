@@ -77,7 +77,9 @@ fn keep_unreachable(candidates: &mut Vec<&'static Header>, held: u32) {
         });
     }
     let mark = |pre_header: &PreHeader| {
-        pre_header.bits.set(pre_header.bits.get() % PreHeader::ONE_REFERENCE & !PreHeader::CANDIDATE | PreHeader::OLD);
+        pre_header
+            .bits
+            .set((pre_header.bits.get() % PreHeader::ONE_REFERENCE) & !PreHeader::CANDIDATE | PreHeader::OLD);
     };
     let mut reached = Vec::new();
     for &object in candidates.iter() {
@@ -107,7 +109,9 @@ fn dispose(vm: &Vm, garbage: &[&Header]) {
     let mut finalizing = false;
     for object in garbage {
         let pre_header = bits(object);
-        pre_header.bits.set(pre_header.bits.get() % PreHeader::ONE_REFERENCE & !PreHeader::CANDIDATE | PreHeader::OLD);
+        pre_header
+            .bits
+            .set((pre_header.bits.get() % PreHeader::ONE_REFERENCE) & !PreHeader::CANDIDATE | PreHeader::OLD);
         if needs_finalizer(object, pre_header) {
             queue_finalizer(object, pre_header);
             finalizing = true;

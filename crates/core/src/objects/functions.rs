@@ -32,10 +32,10 @@ impl BuiltinFunction {
 
     #[inline(always)]
     pub fn call(&self, vm: &Vm, args: Args<'_>) -> Result<Value> {
-        // SAFETY: the receiver was checked when the function was bound.
         if self.native.role == Role::New {
             self.construct(vm, args)
         } else {
+            // SAFETY: the receiver was checked when the function was bound.
             unsafe { self.native.call(vm, &self.receiver, args) }
         }
     }

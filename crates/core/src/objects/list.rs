@@ -221,10 +221,10 @@ impl List {
     /// As `splice`, where `other` may be this list.
     #[inline]
     pub fn splice_list(&self, range: Range<usize>, other: &List) {
-        // SAFETY: splicing changes only this list.
         if std::ptr::eq(self, other) {
             self.splice(range, &other.to_vec())
         } else {
+            // SAFETY: splicing changes only this list.
             self.splice(range, unsafe { other.items() })
         }
     }
@@ -244,10 +244,10 @@ impl List {
     pub fn with_items<T>(&self, action: impl FnOnce(&mut [Value]) -> T) -> (T, bool) {
         let taken = List::default();
         self.swap(&taken);
-        // SAFETY: nothing else can reach the storage.
         let result = action(if taken.is_empty() {
             &mut []
         } else {
+            // SAFETY: nothing else can reach the storage.
             unsafe { std::slice::from_raw_parts_mut(taken.items.get(), taken.len()) }
         });
         self.swap(&taken);
