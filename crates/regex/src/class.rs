@@ -56,8 +56,8 @@ pub(crate) struct Set {
 
 impl Set {
     fn contains(&self, code: u32) -> bool {
-        let holds = |code| self.members.iter().any(|member| member.contains(code)) != self.negated;
-        self.inverted
+        let holds = |code| self.members.iter().any(|member| member.contains(code));
+        (self.negated != self.inverted)
             != match self.ignore_case {
                 None => holds(code),
                 Some(Mode::Locale) => holds(Mode::Locale.to_lower(code)) || holds(locale_to_upper(code)),

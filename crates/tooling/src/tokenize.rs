@@ -34,6 +34,23 @@ impl Scan {
         self.lines.get((number - 1) as usize).map_or(Str::empty(), |line| line)
     }
 
+    /// Makes spans agree with text, and splits `<>`, which only the parser knows.
+    fn push(&mut self, source: &str, mut token: Token) {
+        let text = &source[token.start as usize..token.end as usize];
+        if text == "<>" && token.kind == TokenKind::NotEqual {
+            let mut first = Token { kind: TokenKind::Less, ..token };
+            first.span.end_col_offset -= 1;
+            self.tokens.push(first);
+            (token.kind, token.span.col_offset) = (TokenKind::Greater, first.span.end_col_offset);
+        } else if matches!(token.kind, TokenKind::FStringMiddle | TokenKind::TStringMiddle) {
+            let width = text.rfind('\n').map_or(token.span.col_offset as usize + text.len(), |at| text.len() - at - 1);
+            token.span.end_col_offset = width as i32;
+        } else if token.kind == TokenKind::Indent && token.span.lineno != token.span.end_lineno {
+            token.span.lineno = token.span.end_lineno;
+        }
+        self.tokens.push(token);
+    }
+
     /// Converts a column from bytes to characters.
     fn column(&self, vm: &Vm, line: i32, bytes: i32) -> Result<usize> {
         let (line, bytes) = (self.line(line), bytes.max(0) as usize);
@@ -94,7 +111,7 @@ impl TokenIterator {
             Tokenizer::new(&source, TokenizerOptions { extra_tokens: self.extra_tokens, type_comments: false });
         while scan.error.is_none() && scan.tokens.last().is_none_or(|token| token.kind != TokenKind::EndMarker) {
             match tokenizer.next_token() {
-                Ok(token) => scan.tokens.push(token),
+                Ok(token) => scan.push(&source, token),
                 Err(error) => scan.error = Some(error),
             }
         }

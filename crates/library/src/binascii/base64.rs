@@ -98,7 +98,7 @@ pub fn b2a_uu(vm: &Vm, data: Buffer, backtick: bool) -> Result<Vec<u8>> {
 #[function]
 pub fn a2b_uu(vm: &Vm, data: Ascii<'_>) -> Result<Vec<u8>> {
     let (mut characters, mut decoder) = (data.as_slice().iter().copied(), Decoder::default());
-    let length = characters.next().unwrap_or(0).wrapping_sub(b' ') & 63;
+    let length = characters.next().ok_or_else(|| error(vm, "Missing length byte"))?.wrapping_sub(b' ') & 63;
     while decoder.bytes.len() < usize::from(length) {
         match characters.next() {
             // Mailers strip trailing spaces, which stand for zeros.

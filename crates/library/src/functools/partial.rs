@@ -148,8 +148,9 @@ impl Partial {
         {
             check_trailing(vm, arguments.items())?;
             self.function.set(function.clone());
-            self.arguments.set(Tuple::from_slice(vm, arguments.items()));
-            self.keywords.set(keywords.downcast::<Dict>().map_or_else(|| Dict::new(vm), |keywords| keywords.copy(vm)));
+            self.arguments.set(vm.to_tuple(&arguments.into())?);
+            let copy = || keywords.downcast::<Dict>().map_or_else(|| Dict::new(vm), |keywords| keywords.copy(vm));
+            self.keywords.set(keywords.exact::<Dict>().map_or_else(copy, Object::to_obj));
             self.head.set_instance_dict(dict.clone().into_obj().ok());
             return Ok(());
         }

@@ -126,6 +126,11 @@ impl Hash {
         vm.alloc_as(self.class(), Hash { head: Header::new(), algorithm: self.algorithm, state })
     }
 
+    #[method]
+    fn __repr__(&self) -> String {
+        format!("<{} {} object @ {:#x}>", self.algorithm.name, self.class().full_name(), self.address())
+    }
+
     #[getter]
     fn name(&self) -> &'static str {
         self.algorithm.name

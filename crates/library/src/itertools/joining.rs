@@ -75,7 +75,7 @@ const BLOCK_SIZE: usize = 64;
 
 /// A link in the list of items that some of a tee's iterators have yet to give.
 #[class(name = "itertools._tee_dataobject", gc)]
-struct TeeBlock {
+pub struct TeeBlock {
     source: Value,
     items: RefCell<Vec<Value>>,
     next: Field<Option<Obj<TeeBlock>>>,

@@ -27,6 +27,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
         grouping::Pairwise::type_object(),
         joining::Chain::type_object(),
         joining::Tee::type_object(),
+        joining::TeeBlock::type_object(),
         joining::ZipLongest::type_object(),
         sources::Count::type_object(),
         sources::Cycle::type_object(),

@@ -21,6 +21,7 @@ mod c {
         pub safe fn erfc(x: f64) -> f64;
         pub safe fn frexp(x: f64, exponent: &mut i32) -> f64;
         pub safe fn ldexp(x: f64, exponent: i32) -> f64;
+        pub safe fn nextafter(x: f64, y: f64) -> f64;
         pub safe fn remainder(x: f64, y: f64) -> f64;
     }
 }
@@ -299,7 +300,8 @@ fn modf(x: f64) -> (f64, f64) {
 /// The float that is some steps from x towards y.
 #[function(signature = "(x, y, /, *, steps=None)")]
 fn nextafter(vm: &Vm, x: f64, y: f64, steps: Option<&Value>) -> Result<f64> {
-    let steps = steps.map_or(Ok(IBig::ONE), |steps| crate::support::big_index(vm, steps))?;
+    let Some(steps) = steps else { return Ok(c::nextafter(x, y)) };
+    let steps = crate::support::big_index(vm, steps)?;
     if int::is_negative(&steps) {
         return Err(vm.value_error("steps must be a non-negative integer"));
     }

@@ -144,7 +144,7 @@ fn sumprod(vm: &Vm, p: &Value, q: &Value) -> Result<Value> {
             (total, is_abandoned) = (vm.binary(BinaryOp::Add, &total, &(tiny + error + sum).into())?, true);
         }
         let Some((p, q)) = pair else { return Ok(total) };
-        is_abandoned |= !(p.is_int() && q.is_int());
+        is_abandoned |= !(p.is_exactly::<Int>() && q.is_exactly::<Int>());
         total = vm.binary(BinaryOp::Add, &total, &vm.binary(BinaryOp::Mul, &p, &q)?)?;
     }
 }

@@ -18,11 +18,8 @@ fn gather<T>(vm: &Vm, keys: &[T], get: impl Fn(&T) -> Result<Value>) -> Result<V
     }
 }
 
-fn require_arguments(vm: &Vm, class: &Type, arguments: &[Value]) -> Result<Obj<Tuple>> {
-    if arguments.is_empty() {
-        return Err(vm.type_error(format!("{} expected 1 argument, got 0", class.short_name())));
-    }
-    Ok(Tuple::from_slice(vm, arguments))
+fn prepend(vm: &Vm, first: &Value, rest: &[Value]) -> Obj<Tuple> {
+    Args::from(rest).with_first(first, |all| Tuple::from_slice(vm, all.values()))
 }
 
 /// A callable that fetches the given items from its operand.
@@ -34,8 +31,8 @@ pub struct ItemGetter {
 #[methods(ITEM_GETTER)]
 impl ItemGetter {
     #[method]
-    fn __new__(class: &Type, vm: &Vm, items: &[Value]) -> Result<Obj<ItemGetter>> {
-        Ok(vm.alloc(ItemGetter { head: Header::new(), keys: require_arguments(vm, class, items)? }))
+    fn __new__(_class: &Type, vm: &Vm, item: &Value, items: &[Value]) -> Obj<ItemGetter> {
+        vm.alloc(ItemGetter { head: Header::new(), keys: prepend(vm, item, items) })
     }
 
     #[method]
@@ -67,13 +64,13 @@ pub struct AttributeGetter {
 #[methods(ATTRIBUTE_GETTER)]
 impl AttributeGetter {
     #[method]
-    fn __new__(class: &Type, vm: &Vm, attrs: &[Value]) -> Result<Obj<AttributeGetter>> {
-        let names = require_arguments(vm, class, attrs)?;
+    fn __new__(_class: &Type, vm: &Vm, attr: &Value, attrs: &[Value]) -> Result<Obj<AttributeGetter>> {
+        let names = prepend(vm, attr, attrs);
         let path = |name: &Value| {
             let name = name.downcast::<Str>().ok_or_else(|| vm.type_error("attribute name must be a string"))?;
             Ok(name.utf8(vm)?.split('.').map(Str::intern).collect())
         };
-        let paths = attrs.iter().map(path).collect::<Result<_>>()?;
+        let paths = names.items().iter().map(path).collect::<Result<_>>()?;
         Ok(vm.alloc(AttributeGetter { head: Header::new(), names, paths }))
     }
 
@@ -105,11 +102,16 @@ pub struct MethodCaller {
 #[methods(METHOD_CALLER)]
 impl MethodCaller {
     #[method]
-    fn __new__(_class: &Type, vm: &Vm, args: &[Value], kwargs: Keywords<'_>) -> Result<Obj<MethodCaller>> {
-        let name =
-            args.first().ok_or_else(|| vm.type_error("methodcaller needs at least one argument, the method name"));
-        let name = name?.downcast::<Str>().ok_or_else(|| vm.type_error("method name must be a string"))?.to_name();
-        let (arguments, keywords) = (Tuple::from_slice(vm, args), kwargs.to_dict(vm));
+    fn __new__(
+        _class: &Type,
+        vm: &Vm,
+        name: &Value,
+        args: &[Value],
+        kwargs: Keywords<'_>,
+    ) -> Result<Obj<MethodCaller>> {
+        let arguments = prepend(vm, name, args);
+        let name = name.downcast::<Str>().ok_or_else(|| vm.type_error("method name must be a string"))?.to_name();
+        let keywords = kwargs.to_dict(vm);
         Ok(vm.alloc(MethodCaller { head: Header::new(), name, arguments, keywords }))
     }
 

@@ -54,7 +54,7 @@ fn encode_float(vm: &Vm, format: &Format, number: f64, bytes: &mut [u8]) -> Resu
     let single = number as f32;
     let bits = match bytes.len() {
         8 => Some(number.to_bits()),
-        4 => (format.is_native || single.is_finite() == number.is_finite()).then_some(single.to_bits().into()),
+        4 => (single.is_finite() == number.is_finite()).then_some(single.to_bits().into()),
         _ => to_half(number),
     };
     let code = if bytes.len() == 2 { 'e' } else { 'f' };

@@ -220,7 +220,7 @@ impl Buffer {
     }
 
     pub fn get_writable(vm: &Vm, value: &Value) -> Result<Buffer> {
-        let buffer = Buffer::is_supported(value).then(|| Buffer::contiguous(vm, value, WRITABLE)).transpose()?;
+        let buffer = Buffer::export(vm, value, WRITABLE)?.filter(|buffer| buffer.layout.is_contiguous());
         buffer.filter(|buffer| !buffer.is_read_only()).ok_or_else(|| {
             vm.type_error(format!("argument must be read-write bytes-like object, not {}", value.type_name()))
         })

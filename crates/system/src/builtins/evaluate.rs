@@ -34,7 +34,7 @@ fn compile(
     requested: i32,
     dont_inherit: bool,
     optimize: i32,
-    _feature_version: i32,
+    feature_version: i32,
 ) -> Result<Value> {
     let filename = crate::decode_path(vm, filename)?;
     let requested = requested as u32;
@@ -58,14 +58,17 @@ fn compile(
     };
     let options = Options { mode, optimize, flags: requested | if dont_inherit { 0 } else { inherited_flags(vm) } };
     sys::audit(vm, name!("compile"), || vec![source.clone(), filename.clone().into()])?;
+    if requested & flags::OPTIMIZED_AST == flags::OPTIMIZED_AST {
+        return Err(vm.not_implemented_error("compile() cannot return an optimized syntax tree yet"));
+    }
+    if wants_tree && (0..14).contains(&feature_version) {
+        return Err(vm.not_implemented_error("compile() cannot parse an earlier version's grammar yet"));
+    }
     let arena = Arena::new();
     if ast::is_node(source) {
-        if requested & flags::OPTIMIZED_AST == flags::ONLY_AST {
-            return Ok(source.clone());
-        }
         let tree = ast::from_python(vm, source, mode, &arena)?;
         if wants_tree {
-            return ast::to_python(vm, &tree);
+            return Ok(source.clone());
         }
         return Ok(finish_compiling(vm, imugi_compiler::compile_ast(&tree, "", &options), "", &filename)?.into());
     }
