@@ -19,6 +19,8 @@ pub enum Fact {
     Binding(usize),
     /// That an interned name is bound and where its value is stored, or that it is unbound.
     Place(usize),
+    /// That a class gains no subclass.
+    Subclasses,
     /// Anything else, such as a function's code or a type's layout.
     Other,
 }

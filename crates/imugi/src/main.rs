@@ -6,7 +6,7 @@ mod environment;
 use std::io::Write;
 
 use arguments::Request;
-use imugi_system::{Config, Exit};
+use imugi_system::{Config, Exit, JitMode};
 
 /// Address space for the native stack. Only the pages that are used take memory.
 const STACK_SIZE: usize = 256 << 20;
@@ -19,8 +19,18 @@ fn run(mut config: Config) -> Exit {
     config.modules = [imugi_io::MODULES, imugi_library::MODULES].concat();
     config.builtins = vec![imugi_io::add_builtins];
     config.open_stream = Some(imugi_io::standard_stream);
+    let (jit, reports_jit) = (config.jit, config.jit_stats);
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
-    imugi_system::run(vm)
+    match jit {
+        JitMode::On => imugi_jit::install(vm, imugi_jit::Mode::Adaptive),
+        JitMode::Eager => imugi_jit::install(vm, imugi_jit::Mode::Eager),
+        JitMode::Off => {}
+    }
+    let exit = imugi_system::run(vm);
+    if reports_jit {
+        _ = write!(std::io::stderr(), "{}", imugi_jit::report(vm));
+    }
+    exit
 }
 
 fn main() {

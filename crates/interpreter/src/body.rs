@@ -157,6 +157,12 @@ pub mod seen {
     pub const BUILTIN: u16 = 4;
     pub const CLASS: u16 = 8;
     pub const OTHER: u16 = 16;
+    /// What the first arguments of a builtin or a class were.
+    pub const INT_ARGUMENT: u16 = 32;
+    pub const FLOAT_ARGUMENT: u16 = 64;
+    pub const LIST_ARGUMENT: u16 = 128;
+    pub const COMPLEX_ARGUMENT: u16 = 512;
+    pub const OTHER_ARGUMENT: u16 = 2048;
     /// Some case is recorded.
     pub const CASES: u16 = 128;
     /// More than the cases can describe.
@@ -223,7 +229,7 @@ impl Instr {
         }
     }
 
-    pub(crate) fn has_cases(&self) -> bool {
+    pub fn has_cases(&self) -> bool {
         !matches!(self.op, Op::Enter | Op::Loop | Op::Runtime | Op::Call)
     }
 
@@ -281,6 +287,8 @@ pub struct Body {
     /// The variables that have registers. The rest are free, and read from the function's closure.
     pub variable_count: usize,
     pub has_namespace: bool,
+    /// Whether compiled code has met NaNs here, which cannot be kept unboxed.
+    pub makes_nans: Cell<bool>,
 }
 
 impl Body {

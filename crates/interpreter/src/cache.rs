@@ -29,6 +29,8 @@ pub enum Guard {
     ClassVersion(u32, u32),
     /// The other operand's type has this id.
     Other(u32),
+    /// It is an array with this type code, indexed by an int.
+    Array(u8),
 }
 
 /// The words are objects that the guarded versions keep alive.
@@ -124,14 +126,14 @@ impl Case {
 
     /// The action of the first case that fits an attribute's subject.
     #[inline(always)]
-    pub(crate) fn find(instr: &Instr, subject: &Value, name: &Str) -> Option<Action> {
+    pub fn find(instr: &Instr, subject: &Value, name: &Str) -> Option<Action> {
         let version = subject.class().version();
         let holds = |guard| {
             // SAFETY: a case has these guards only for types whose instances are modules, classes or have a dict.
             unsafe {
                 let pre_header = || subject.cast::<imugi_core::Header>().known_pre_header();
                 match guard {
-                    Guard::None | Guard::Other(_) => true,
+                    Guard::None | Guard::Other(_) | Guard::Array(_) => true,
                     Guard::Shape(shape) => pre_header().shape.get() == shape,
                     Guard::NotInDict => {
                         pre_header().shape.get() == Shape::DICT

@@ -23,13 +23,23 @@ pub trait Compiler {
 
 pub struct Tier {
     pub compiler: &'static dyn Compiler,
-    /// Calls compiled code with the C convention.
-    pub enter: unsafe extern "C" fn(&Vm, &Frame, usize) -> u64,
+    /// The address of the stub that calls compiled code with the C convention, once there is any.
+    pub enter: Cell<usize>,
     /// How many calls, and how many iterations, make code hot.
     pub thresholds: [i32; 2],
 }
 
 impl Tier {
+    /// # Safety
+    /// `code` was compiled for the entry point that the frame is at.
+    #[inline(always)]
+    pub(crate) unsafe fn run(&self, vm: &Vm, frame: &Frame, code: usize) -> u64 {
+        // SAFETY: there is code, so the stub exists.
+        unsafe {
+            std::mem::transmute::<usize, extern "C" fn(&Vm, &Frame, usize) -> u64>(self.enter.get())(vm, frame, code)
+        }
+    }
+
     pub fn install(self, vm: &Vm) {
         vm.compiler.set(Box::into_raw(Box::new(self)).cast());
     }

@@ -87,6 +87,9 @@ impl Type {
 
     fn link_to_bases(&self, vm: &Vm, linked: bool) {
         let Some(bases) = self.heap_parts().map(|parts| parts.bases.get()) else { return };
+        if linked {
+            types_in(&bases).for_each(|base| vm.interpreter.watchpoints.fire(vm, base.address(), Fact::Subclasses));
+        }
         let mut subclasses = vm.interpreter.types.subclasses.borrow_mut();
         for base in types_in(&bases) {
             let siblings = subclasses.entry(base.id()).or_default();

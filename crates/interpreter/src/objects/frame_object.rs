@@ -38,10 +38,10 @@ impl Traceback {
     }
 
     /// Adds a frame to the raised exception's traceback.
-    pub(crate) fn record(vm: &Vm, frame: &Frame) {
+    pub fn record(vm: &Vm, frame: &Frame, bytecode_index: u32) {
         let Some(exception) = vm.exception.get() else { return };
         let next = Field::new(exception.traceback.take().and_then(|next| next.into_obj().ok()));
-        let (lasti, frame) = (frame.bytecode_index() as i32 * 2, FrameObject::of(vm, frame));
+        let (lasti, frame) = (bytecode_index as i32 * 2, FrameObject::of(vm, frame));
         exception
             .traceback
             .set(Some(vm.alloc(Traceback { head: Header::new(), next, frame, lasti, lineno: -1 }).into()));

@@ -102,6 +102,19 @@ fn profile(instr: &Instr, target: usize, kind: u16) {
     }
 }
 
+#[inline(always)]
+fn profile_arguments(instr: &Instr, args: Args<'_>) {
+    for argument in args.positional().iter().take(2) {
+        instr.note(match argument {
+            _ if argument.as_small_int().is_some() => seen::INT_ARGUMENT,
+            _ if argument.is_exactly::<imugi_core::Float>() => seen::FLOAT_ARGUMENT,
+            _ if argument.is_exactly::<imugi_core::List>() => seen::LIST_ARGUMENT,
+            _ if argument.is_exactly::<imugi_core::Complex>() => seen::COMPLEX_ARGUMENT,
+            _ => seen::OTHER_ARGUMENT,
+        });
+    }
+}
+
 /// Calls a Python function whose parameters match the arguments one for one, moving them into its frame.
 #[inline(always)]
 pub(super) fn push_plain_call(vm: &Vm, frame: &Frame, instr: &Instr) -> Option<&'static Frame> {
@@ -164,6 +177,7 @@ pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
     let args = from(&aliases, 1);
     if let Some(builtin) = callable.exact::<BuiltinFunction>() {
         profile(instr, std::ptr::from_ref(builtin.native) as usize, seen::BUILTIN);
+        profile_arguments(instr, args);
         return conclude(vm, frame, builtin.call(vm, args));
     }
     if let Some((method, (receiver, args))) = callable.exact::<MethodDescriptor>().zip(args.split_first()) {
@@ -192,6 +206,7 @@ pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
             .map(|()| frame.store(frame.body().pending_instance(), Some(instance)))
     } else {
         profile(instr, 1, seen::OTHER);
+        profile_arguments(instr, args);
         return conclude(vm, frame, vm.call_args(callable, args));
     };
     pushed.map(|()| frame.release_inputs(instr)).into()
@@ -216,6 +231,12 @@ pub(super) fn retire(vm: &Vm, frame: &Frame) -> Option<&'static Frame> {
 pub(super) fn deliver(vm: &Vm, frame: &Frame, result: Value) -> Step {
     let continuation = frame.continuation.get();
     let Some(caller) = retire(vm, frame) else { return Step::Exit(Some(result)) };
+    complete(vm, caller, continuation, result)
+}
+
+/// Completes a frame's instruction with the result of the call that it made.
+#[inline]
+pub fn complete(vm: &Vm, caller: &Frame, continuation: Continuation, result: Value) -> Step {
     let result = match continuation {
         Continuation::Special => return finish_special(vm, caller, result),
         Continuation::Construct => {

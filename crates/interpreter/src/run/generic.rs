@@ -163,7 +163,10 @@ fn profile_operands(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<u64> {
     let is_operator =
         matches!(instr.op, Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary | Op::Compare | Op::CompareJump);
     let other = inputs.get(1).map(Value::class);
-    let guard = Guard::Other(other.map_or(0, Type::id));
+    let index = inputs.get(1).and_then(Value::as_small_int).filter(|_| matches!(instr.op, Op::GetItem | Op::SetItem));
+    instr.note(if index.is_some_and(i64::is_negative) { seen::NEGATIVE } else { 0 });
+    let array = inputs[0].exact::<imugi_core::Array>().filter(|_| index.is_some());
+    let guard = array.map_or_else(|| Guard::Other(other.map_or(0, Type::id)), |array| Guard::Array(array.typecode));
     let known = Case::all(instr).find(|case| case.version.get() == class.version() && case.guard.get() == guard);
     let action = known.map_or_else(|| record_operands(vm, instr, class, guard), |case| case.action.get());
     let Action::Special(function) = action else { return None };
@@ -329,7 +332,7 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
             if entry.code.get() != 0 {
                 frame.is_hosted.set(true);
                 // SAFETY: the code was compiled for this entry point, and returns a reference or one of these signals.
-                return match unsafe { (tier.enter)(vm, frame, entry.code.get()) } {
+                return match unsafe { tier.run(vm, frame, entry.code.get()) } {
                     tier::RESUME => Step::Continue,
                     tier::RESUME_RAISING => Step::Raise,
                     // SAFETY: as above.

@@ -9,11 +9,10 @@ mod dispatch;
 mod generic;
 mod unwind;
 
-pub use calls::{call, call_with_namespace, constructor, eval_code, interpret_call};
+pub use calls::{call, call_with_namespace, complete, constructor, eval_code, interpret_call};
 pub use dispatch::interpret;
 pub use generic::{evaluate, exhausted, finish, special_for};
 use imugi_core::{Raised, Result, Value, Vm};
-pub use unwind::{caught_offset, record_traceback};
 
 use crate::body::{Instr, Operand};
 use crate::frame::Frame;
@@ -49,7 +48,7 @@ pub(crate) fn run_frame(vm: &Vm, frame: &Frame) -> Result<Value> {
             frame.is_hosted.set(false);
             // SAFETY: the code was compiled for this entry point, and returns a reference or null.
             unsafe {
-                let word = (tier.enter)(vm, frame, code);
+                let word = tier.run(vm, frame, code);
                 if word == 0 { Err(Raised) } else { Ok(Value::from_word(word)) }
             }
         }

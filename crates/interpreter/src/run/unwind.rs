@@ -8,16 +8,6 @@ use crate::Traceback;
 use crate::body::{Op, seen};
 use crate::frame::{Continuation, Frame};
 
-/// Adds an interpreted frame to the raised exception's traceback.
-pub fn record_traceback(vm: &Vm, frame: &Frame) {
-    Traceback::record(vm, frame);
-}
-
-/// What a handler that wants to know where the exception came from is given.
-pub fn caught_offset(bytecode_index: u32) -> Value {
-    bytecode_index.into()
-}
-
 #[inline(never)]
 pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
     if !vm.exception.is_set() {
@@ -25,7 +15,7 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
     }
     while let Some(frame) = Frame::top(vm) {
         if std::mem::replace(&mut adds_entry, true) {
-            record_traceback(vm, frame);
+            Traceback::record(vm, frame, frame.bytecode_index());
         }
         let body = frame.body();
         let origin = body.origins[body.index_of(frame.pc.get())];
@@ -34,7 +24,7 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
             let spare = &frame.registers()[body.local_count + handler.depth as usize..];
             spare.iter().rev().for_each(|register| register.set(None));
             if handler.wants_offset {
-                spare[0].set(Some(caught_offset(origin.bytecode_index)));
+                spare[0].set(Some(origin.bytecode_index.into()));
             }
             spare[usize::from(handler.wants_offset)].set(vm.take_exception().map(Value::from));
             frame.pc.set(&raw const body.instrs[handler.target as usize]);

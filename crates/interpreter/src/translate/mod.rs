@@ -215,5 +215,6 @@ fn try_translate(vm: &Vm, code: &Code, has_namespace: bool) -> Outcome<Box<Body>
         plain_count: if is_plain { code.parameter_count() } else { usize::MAX },
         variable_count,
         has_namespace,
+        makes_nans: Cell::new(false),
     }))
 }

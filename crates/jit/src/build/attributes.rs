@@ -1,0 +1,310 @@
+//! Attributes and globals. The interpreter's cases say which classes to expect, and its resolvers what to do.
+
+use std::mem::offset_of;
+
+use imugi_core::shape::Shape;
+use imugi_core::types::AttributeCell;
+use imugi_core::watch::Fact;
+use imugi_core::{Dict, Module, Obj, Object, Property, Str, Type, Value};
+use imugi_interpreter::Function;
+use imugi_interpreter::body::{Op as Bytecode, seen};
+use imugi_interpreter::cache::{self, Action, Case, Guard};
+use imugi_ir::{Condition, Kinds, Node, Op, Place, Repr, Width};
+
+use super::Builder;
+use super::emit::{NULLABLE, OBJECT, place, region};
+use super::objects::SHAPE_OFFSET;
+use crate::exit::Reason;
+use crate::helpers;
+
+/// One kind of subject, and what to do with it.
+struct Plan {
+    /// The subject's class, or the subject itself if the guard is a class's version.
+    class: Obj<Type>,
+    guard: Guard,
+    action: Action,
+}
+
+impl Builder<'_> {
+    /// The classes that the instruction has met, with their guards. If the subject's class is known, only that one.
+    pub(super) fn profiled_classes(&self, subject: Node) -> Vec<(Obj<Type>, Guard, Action)> {
+        let known = self.class_of(subject);
+        let cases = Case::all(self.instr())
+            .filter_map(|case| Some((Type::from_id(self.vm, case.class_id)?, case.guard.get(), case.action.get())));
+        cases.filter(|(class, ..)| known.is_none_or(|known| known.is(class))).collect()
+    }
+
+    pub(super) fn is_hopeless(&self) -> bool {
+        self.instr().saw(seen::FAILED_AGAIN)
+    }
+
+    /// Whether subjects that the profile does not list should take the generic path, and not exit.
+    pub(super) fn is_open(&self) -> bool {
+        !self.prunes || self.instr().saw(seen::MANY | seen::FAILED)
+    }
+
+    /// The base and place of a dict's value. Neighbours share a base, so that stores to one leave the others known.
+    fn cell_place(&mut self, cell: AttributeCell) -> (Node, Place) {
+        const OFFSET: usize = (1 << 30) - 1;
+        (self.int((cell as usize & !OFFSET) as i64), place(cell as usize & OFFSET, Width::Word, region::GLOBAL))
+    }
+
+    fn watch_name(&mut self, dict: &Dict, fact: Fact) {
+        dict.observe();
+        self.constant(&dict.into());
+        self.watch(dict.address(), fact);
+    }
+
+    /// A name's value: a constant, unless it has been rebound under compiled code. `None` relies on its absence.
+    pub(super) fn read_binding(&mut self, dict: &Dict, name: &Str) -> Option<Node> {
+        self.watch_name(dict, Fact::Place(name.address()));
+        let cell = dict.value_cell(name)?;
+        if self.vm.interpreter.watchpoints.is_volatile(dict.address(), name) {
+            let (base, place) = self.cell_place(cell);
+            return Some(self.append(Op::Load(place), OBJECT, &[base], None));
+        }
+        self.watch(dict.address(), Fact::Binding(name.address()));
+        Some(self.constant(&dict.get_str(name)?))
+    }
+
+    fn name_of(&self, node: Node) -> &'static Str {
+        self.value_of(node).as_ref().and_then(Value::downcast::<Str>).map_or(Str::empty(), Str::to_name)
+    }
+
+    fn guard_function_field(&mut self, offset: usize, expected: &Value) {
+        if self.value_of(self.scope.function).is_none() {
+            let actual = self.load_word(self.scope.function, offset, region::IMMUTABLE, Repr::Int);
+            let is_expected = self.compare_with(Condition::Equal, actual, expected.word() as i64);
+            self.guard(is_expected, Reason::Callee);
+        }
+    }
+
+    pub(super) fn global(&mut self, inputs: &[Node]) {
+        let (name, globals, builtins) =
+            (self.name_of(inputs[0]), self.scope.globals.clone(), self.scope.builtins.clone());
+        let is_plain =
+            globals.as_value().exact::<Dict>().is_some() && !self.instr().saw(seen::FAILED | seen::FAILED_AGAIN);
+        let is_global = globals.value_cell(name).is_some();
+        if let Some(&value) = inputs.get(1) {
+            let watchpoints = &self.vm.interpreter.watchpoints;
+            let cell = globals
+                .value_cell(name)
+                .filter(|_| globals.as_value().exact::<Dict>().is_some() && !self.is_hopeless());
+            let Some(cell) = cell.filter(|_| watchpoints.is_volatile(globals.address(), name)) else {
+                return self.finish_by_calling(helpers::store_global as _, &[self.scope.function, inputs[0], value]);
+            };
+            self.guard_function_field(offset_of!(Function, globals), globals.as_value());
+            self.watch_name(&globals, Fact::Place(name.address()));
+            let (base, place) = self.cell_place(cell);
+            self.overwrite(place, &[base], OBJECT, value);
+            return self.done();
+        }
+        let holder = if is_global {
+            Some(&*globals)
+        } else {
+            builtins.exact::<Dict>().filter(|builtins| builtins.value_cell(name).is_some())
+        };
+        if let Some(holder) = holder.filter(|_| is_plain) {
+            self.guard_function_field(offset_of!(Function, globals), globals.as_value());
+            if !is_global {
+                self.guard_function_field(offset_of!(Function, builtins), &builtins);
+                self.read_binding(&globals, name);
+            }
+            if let Some(value) = self.read_binding(holder, name) {
+                return self.finish(value);
+            }
+        }
+        let vm = self.pure(Op::Vm, &[]);
+        self.finish_by_calling(helpers::load_global as _, &[vm, self.scope.function, inputs[0]]);
+    }
+
+    pub(super) fn finish_method(&mut self, method: Node, receiver: Node) {
+        let instr = self.instr();
+        self.receivers.insert(receiver);
+        self.release_inputs();
+        self.assign(instr.dst, method);
+        self.assign(instr.args[2], receiver);
+        self.proceed();
+    }
+
+    fn plans(&self, subject: Node, name: &'static Str) -> Vec<Plan> {
+        let (vm, is_store) = (self.vm, self.instr().op == Bytecode::SetAttr);
+        let of_class = |class: Obj<Type>| {
+            let (guard, action) = cache::resolve_class_load(vm, &class, name);
+            Plan { class, guard, action }
+        };
+        let of_instance = |class: Obj<Type>, shape, in_dict| {
+            let (guard, action) = if is_store {
+                cache::resolve_store(vm, &class, shape, name)
+            } else {
+                cache::resolve_load(vm, &class, shape, in_dict, name)
+            };
+            Plan { class, guard, action }
+        };
+        match self.value_of(subject).map(Value::into_obj::<Type>) {
+            Some(Ok(class)) if !is_store => return vec![of_class(class)],
+            Some(Err(value)) if !is_store => {
+                let in_dict = value.header().is_some_and(|header| header.own_attribute(vm, name).is_some());
+                if !self.instr().saw(seen::FAILED) {
+                    return vec![of_instance(value.class().to_obj(), cache::shape_of(&value), in_dict)];
+                }
+            }
+            _ => {}
+        }
+        let plan = |(class, guard, action): (Obj<Type>, Guard, Action)| {
+            let has_dict = class.has_flag(imugi_core::type_flags::MANAGED_DICT);
+            Some(match guard {
+                Guard::ClassVersion(_, id) => of_class(Type::from_id(vm, id)?),
+                Guard::ModuleVersion(_) => Plan { class, guard, action: Action::Generic },
+                Guard::Shape(shape) if has_dict => of_instance(class, Some(shape), matches!(action, Action::DictEntry)),
+                _ => of_instance(class, has_dict.then_some(Shape::DICT), false),
+            })
+        };
+        let mut plans: Vec<Plan> = self.profiled_classes(subject).into_iter().filter_map(plan).collect();
+        // What the subject's class alone decides needs no profile.
+        if let Some(class) = self
+            .class_of(subject)
+            .filter(|class| plans.is_empty() && !class.has_flag(imugi_core::type_flags::MANAGED_DICT))
+        {
+            plans.push(of_instance(class.to_obj(), None, false));
+        }
+        plans
+    }
+
+    pub(super) fn attribute(&mut self, inputs: &[Node]) {
+        let (subject, name, op) = (inputs[0], self.name_of(inputs[1]), self.instr().op);
+        if let Some(module) =
+            self.value_of(subject).as_ref().and_then(Value::exact::<Module>).filter(|_| op != Bytecode::SetAttr)
+            && self.class_of(subject).is_some_and(|class| class.lookup(self.vm, name).is_none())
+            && let Some(value) = self.read_binding(&module.dict(self.vm), name)
+        {
+            return self.finish(value);
+        }
+        if self.is_hopeless() {
+            return self.generic();
+        }
+        let mut plans = self.plans(subject, name);
+        let count = plans.len();
+        plans.retain(|plan| match plan.action {
+            Action::Generic => false,
+            Action::DictEntry => op != Bytecode::SetAttr,
+            Action::Method(_) | Action::ClassMethod(_) => op == Bytecode::GetMethod,
+            _ => true,
+        });
+        let is_open = self.is_open() || plans.len() < count;
+        self.alternatives(plans, is_open, |this, plan| this.apply(&plan, inputs, name));
+    }
+
+    fn require_shape(&mut self, subject: Node, shape: Shape) {
+        let actual = self.load(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, Repr::Int);
+        let is_expected = self.compare_with(Condition::Equal, actual, shape.0.into());
+        self.require(is_expected);
+    }
+
+    fn apply(&mut self, plan: &Plan, inputs: &[Node], name: &'static Str) {
+        let (subject, vm) = (inputs[0], self.pure(Op::Vm, &[]));
+        if let Guard::ClassVersion(..) = plan.guard {
+            self.watch_class(plan.class.class());
+            self.watch_class(&plan.class);
+            let is_expected = self.is_value(subject, plan.class.as_value());
+            self.require(is_expected);
+        } else {
+            self.require_class(subject, &plan.class);
+        }
+        match plan.guard {
+            Guard::Shape(shape) => self.require_shape(subject, shape),
+            Guard::NotInDict => {
+                let own = self.call_reader(helpers::own_attribute as _, &[vm, subject, inputs[1]]);
+                let is_absent = self.is_kind(own, Kinds::NULL);
+                self.require(is_absent);
+            }
+            _ => {}
+        }
+        // SAFETY: the plan was just resolved, so its words are live.
+        let object = |word| unsafe { Value::clone_word(word) };
+        let result = match (plan.action, inputs.get(2)) {
+            (Action::Field(offset), stored) => {
+                let (field, is_member) =
+                    (place(offset as usize, Width::Word, region::ATTRIBUTE), plan.guard == Guard::None);
+                let repr = if is_member { NULLABLE } else { OBJECT };
+                if let Some(&value) = stored {
+                    self.overwrite(field, &[subject], repr, value);
+                    return self.done();
+                }
+                let value = self.append(Op::Load(field), repr, &[subject], None);
+                self.guard_bound(value);
+                value
+            }
+            (Action::AddField(offset, shape), Some(&value)) => {
+                let shape = self.int(shape.0.into());
+                self.store(subject, offset as usize, Width::Word, region::ATTRIBUTE, value);
+                self.store(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, shape);
+                return self.done();
+            }
+            (Action::Method(word) | Action::ClassMethod(word), _) => {
+                let method = self.constant(&object(word));
+                let receiver = if matches!(plan.action, Action::Method(_)) {
+                    subject
+                } else {
+                    self.constant(plan.class.as_value())
+                };
+                return self.finish_method(method, receiver);
+            }
+            (Action::Constant(word), _) => self.constant(&object(word)),
+            (Action::Cell(_), _) => {
+                match plan.class.find_holder(self.vm, name).and_then(|holder| self.read_binding(&holder, name)) {
+                    Some(value) => value,
+                    None => return self.generic(),
+                }
+            }
+            (Action::DictEntry, None) => {
+                let value = self.call_reader(helpers::own_attribute as _, &[vm, subject, inputs[1]]);
+                self.guard_bound(value);
+                value
+            }
+            (Action::Getter(getter), _) => return self.call_native(getter, subject, &[], None),
+            (Action::Property(word), stored) => return self.property(&object(word), subject, stored.copied()),
+            _ => return self.generic(),
+        };
+        self.finish(result);
+    }
+
+    fn property(&mut self, descriptor: &Value, subject: Node, stored: Option<Node>) {
+        let accessor = descriptor
+            .exact::<Property>()
+            .and_then(|property| if stored.is_some() { &property.setter } else { &property.getter }.get());
+        let Some(Ok(function)) = accessor.map(Value::into_obj::<Function>) else { return self.generic() };
+        let (offset, descriptor) = (
+            if stored.is_some() { offset_of!(Property, setter) } else { offset_of!(Property, getter) },
+            self.constant(descriptor),
+        );
+        let current = self.load_word(descriptor, offset, region::RUNTIME, Repr::Int);
+        let is_same = self.compare_with(Condition::Equal, current, function.address() as i64);
+        self.guard(is_same, Reason::Callee);
+        self.call_special(&function, &[&[subject], stored.as_slice()].concat());
+    }
+
+    pub(super) fn super_method(&mut self, inputs: &[Node]) {
+        let (vm, name, receiver) = (self.vm, self.name_of(inputs[3]), inputs[2]);
+        let plan = |(class, guard, _): (Obj<Type>, Guard, Action)| {
+            let Guard::Other(start) = guard else { return None };
+            let start =
+                Type::from_id(vm, start).filter(|start| class.is_subtype(start) && !class.has_layout::<Type>())?;
+            let method = class
+                .lookup_after(vm, &start, name)
+                .filter(|method| method.class().has_flag(imugi_core::type_flags::METHOD_DESCRIPTOR))?;
+            Some((class, start, method))
+        };
+        let plans =
+            self.profiled_classes(receiver).into_iter().filter_map(plan).filter(|_| !self.is_hopeless()).collect();
+        self.alternatives(plans, self.is_open(), |this, (class, start, method)| {
+            for (input, expected) in [(inputs[0], imugi_types::Super::type_object()), (inputs[1], &start)] {
+                let is_expected = this.is_value(input, &expected.into());
+                this.require(is_expected);
+            }
+            this.require_class(receiver, &class);
+            let method = this.constant(&method);
+            this.finish_method(method, receiver);
+        });
+    }
+}

@@ -1,0 +1,310 @@
+//! Subscripts and unpacking.
+
+use std::mem::offset_of;
+
+use imugi_core::{Array, ByteStore, Bytes, Dict, Int, List, Obj, Object, Str, Tuple, Type};
+use imugi_interpreter::body::{Op as Bytecode, seen};
+use imugi_interpreter::cache::{self, Guard};
+use imugi_interpreter::{Function, run};
+use imugi_ir::{Condition, Effects, IntOp, Kinds, Node, Op, Region, Repr, Width};
+
+use super::Builder;
+use super::emit::{LENGTH, OBJECT, indexed, region};
+use super::objects::tuple_item;
+use crate::exit::Reason;
+use crate::helpers;
+
+enum Container {
+    List,
+    Tuple,
+    Bytes,
+    Text,
+    Dict,
+    /// With this type code.
+    Array(u8),
+    Special(Obj<Type>, Obj<Function>),
+}
+
+/// Where the length is, for the builtin classes that keep it at `LENGTH`.
+pub fn length_region(class: &Type) -> Option<Region> {
+    // A string that nothing else refers to can grow in place, but is then a new value.
+    let fixed =
+        [Tuple::declared_type(), Bytes::declared_type(), Str::declared_type()].iter().any(|known| known.is(class));
+    fixed
+        .then_some(region::IMMUTABLE)
+        .or(class.is(List::declared_type()).then_some(region::LIST))
+        .or(class.is(Dict::declared_type()).then_some(region::RUNTIME))
+}
+
+/// An array item's form, and for an integer the least and greatest that it holds.
+fn item_form(typecode: u8) -> Option<(Width, Option<(i64, i64)>)> {
+    Some(match typecode {
+        b'd' => (Width::Word, None),
+        b'b' => (Width::I8, Some((i8::MIN.into(), i8::MAX.into()))),
+        b'B' => (Width::U8, Some((0, u8::MAX.into()))),
+        b'h' => (Width::I16, Some((i16::MIN.into(), i16::MAX.into()))),
+        b'H' => (Width::U16, Some((0, u16::MAX.into()))),
+        b'i' => (Width::I32, Some((i32::MIN.into(), i32::MAX.into()))),
+        b'I' => (Width::U32, Some((0, u32::MAX.into()))),
+        b'l' | b'q' => (Width::Word, Some((i64::MIN, i64::MAX))),
+        _ => return None,
+    })
+}
+
+impl Builder<'_> {
+    pub(super) fn length(&mut self, object: Node, region: Region) -> Node {
+        self.load(object, LENGTH, Width::Size, region, Repr::Int)
+    }
+
+    /// The position that an index means. It exits if that is out of range.
+    fn position(&mut self, key: Node, length: Node) -> Node {
+        if self.scope.misses.is_some() {
+            self.require_type::<Int>(key);
+        }
+        let mut index = self.unbox_int(key);
+        if self.instr().saw(seen::NEGATIVE | seen::FAILED) || !self.prunes {
+            let (is_negative, wrapped) =
+                (self.compare_with(Condition::Less, index, 0), self.int_op(IntOp::Add, index, length));
+            index = self.pure(Op::Select, &[is_negative, wrapped, index]);
+        }
+        let is_within = self.compare(Condition::Below, index, length);
+        self.guard(is_within, Reason::Bounds);
+        index
+    }
+
+    pub(super) fn list_items(&mut self, list: Node) -> Node {
+        self.load_word(list, List::ITEMS_OFFSET, region::LIST, Repr::Int)
+    }
+
+    pub(super) fn list_item(&mut self, list: Node, index: Node) -> Node {
+        let items = self.list_items(list);
+        self.append(Op::Load(indexed(0, Width::Word, region::LIST_ITEM)), OBJECT, &[items, index], None)
+    }
+
+    pub(super) fn tuple_item(&mut self, tuple: Node, index: Node) -> Node {
+        self.append(Op::Load(indexed(tuple_item(0), Width::Word, region::IMMUTABLE)), OBJECT, &[tuple, index], None)
+    }
+
+    pub(super) fn append_item(&mut self, list: Node, item: Node) {
+        let (length, capacity) = (
+            self.length(list, region::LIST),
+            self.load(list, List::CAPACITY_OFFSET, Width::Size, region::LIST, Repr::Int),
+        );
+        let is_full = self.compare(Condition::Equal, length, capacity);
+        let has_room = self.fork(is_full);
+        self.graph.block_mut(self.path.block).cold = true;
+        self.call_leaf(helpers::reserve_item as _, Effects::Writes(1 << region::LIST.0), Repr::Void, &[list]);
+        self.merge(vec![has_room, self.path.clone()]);
+        let (items, longer) = (self.list_items(list), self.add_constant(length, 1));
+        self.append(Op::Store(indexed(0, Width::Word, region::LIST_ITEM)), Repr::Void, &[items, length, item], None);
+        self.store(list, LENGTH, Width::Size, region::LIST, longer);
+    }
+
+    fn containers(&self, subject: Node) -> (Vec<Container>, bool) {
+        let (instr, known) = (self.instr(), self.class_of(subject));
+        let expects = |bit, class: &Type| instr.saw(bit) && known.is_none_or(|known| known.is(class));
+        let mut plans = Vec::new();
+        plans.extend(expects(seen::LIST, List::declared_type()).then_some(Container::List));
+        plans.extend(expects(seen::TUPLE, Tuple::declared_type()).then_some(Container::Tuple));
+        let mut is_open = self.is_open();
+        for (class, guard, _) in self.profiled_classes(subject) {
+            let key_is = |key: &Type| guard == Guard::Other(key.id());
+            let (by_position, is_read) =
+                (key_is(Int::type_object()) && instr.op != Bytecode::Contains, instr.op == Bytecode::GetItem);
+            let method =
+                run::special_for(instr, &class).and_then(|special| cache::python_special(self.vm, &class, special));
+            match method {
+                Some(_)
+                    if plans.iter().any(|plan| matches!(plan, Container::Special(known, _) if known.is(&class))) => {}
+                Some(method) => plans.push(Container::Special(class, method)),
+                None if class.is(Bytes::declared_type()) && by_position && is_read => plans.push(Container::Bytes),
+                None if class.is(Str::declared_type()) && by_position && is_read => plans.push(Container::Text),
+                None if class.is(Dict::declared_type())
+                    && instr.op != Bytecode::SetItem
+                    && (key_is(Int::type_object()) || key_is(Str::type_object())) =>
+                {
+                    plans
+                        .extend((!plans.iter().any(|plan| matches!(plan, Container::Dict))).then_some(Container::Dict));
+                }
+                None => match guard {
+                    Guard::Array(typecode) if item_form(typecode).is_some() => plans.push(Container::Array(typecode)),
+                    _ => is_open = true,
+                },
+            }
+        }
+        if self.is_hopeless() || instr.saw(seen::RAISED) && instr.saw(seen::FAILED) {
+            (Vec::new(), true)
+        } else {
+            (plans, is_open)
+        }
+    }
+
+    pub(super) fn subscript(&mut self, inputs: &[Node]) {
+        let (subject, key, stored) = (inputs[0], inputs[1], inputs.get(2).copied());
+        let (plans, is_open) = self.containers(subject);
+        self.alternatives(plans, is_open, |this, plan| {
+            let result = match plan {
+                Container::List => {
+                    this.require_type::<List>(subject);
+                    let length = this.length(subject, region::LIST);
+                    let index = this.position(key, length);
+                    if let Some(value) = stored {
+                        let items = this.list_items(subject);
+                        this.overwrite(indexed(0, Width::Word, region::LIST_ITEM), &[items, index], OBJECT, value);
+                        return this.done();
+                    }
+                    this.list_item(subject, index)
+                }
+                Container::Tuple => {
+                    this.require_type::<Tuple>(subject);
+                    let length = this.length(subject, region::IMMUTABLE);
+                    let index = this.position(key, length);
+                    this.tuple_item(subject, index)
+                }
+                Container::Bytes => {
+                    this.require_type::<Bytes>(subject);
+                    let byte = this.byte_at(subject, size_of::<Bytes>(), key);
+                    this.box_int(byte)
+                }
+                Container::Text => this.character_at(subject, key),
+                Container::Dict => return this.dict_item(subject, key),
+                Container::Array(typecode) => return this.array_item(typecode, subject, key, stored),
+                Container::Special(class, method) => {
+                    this.require_class(subject, &class);
+                    return this.call_special(&method, inputs);
+                }
+            };
+            this.finish(result);
+        });
+    }
+
+    fn byte_at(&mut self, object: Node, offset: usize, key: Node) -> Node {
+        let length = self.length(object, region::IMMUTABLE);
+        let index = self.position(key, length);
+        self.append(Op::Load(indexed(offset, Width::U8, region::IMMUTABLE)), Repr::Int, &[object, index], None)
+    }
+
+    pub(super) fn require_ascii(&mut self, text: Node) {
+        self.require_type::<Str>(text);
+        let (state, mask) = (
+            self.load(text, Str::STATE_OFFSET, Width::U32, region::IMMUTABLE, Repr::Int),
+            self.int(Str::COMPACT_ASCII.into()),
+        );
+        let layout = self.int_op(IntOp::And, state, mask);
+        let is_ascii = self.compare(Condition::Equal, layout, mask);
+        self.require(is_ascii);
+    }
+
+    fn character_at(&mut self, text: Node, key: Node) -> Node {
+        static CHARACTERS: std::sync::OnceLock<[usize; 128]> = std::sync::OnceLock::new();
+        self.require_ascii(text);
+        let code = self.byte_at(text, size_of::<Str>(), key);
+        let table =
+            self.address(CHARACTERS.get_or_init(|| std::array::from_fn(|code| Str::latin1_char(code as u8).address())));
+        let character = self.append(
+            Op::Load(indexed(0, Width::Word, region::IMMUTABLE)),
+            Repr::Object(Kinds::IMMORTAL),
+            &[table, code],
+            None,
+        );
+        self.path.classes.push((character, Str::declared_type()));
+        character
+    }
+
+    /// The value of a key, or null, where finding it runs no Python.
+    pub(super) fn peek_item(&mut self, dict: Node, key: Node) -> Node {
+        self.require_type::<Dict>(dict);
+        let value = self.call_reader(helpers::peek_item as _, &[dict, key]);
+        let unknown = self.constant(&run::exhausted());
+        let is_known = self.compare(Condition::NotEqual, value, unknown);
+        self.require(is_known);
+        value
+    }
+
+    fn dict_item(&mut self, dict: Node, key: Node) {
+        let value = self.peek_item(dict, key);
+        let is_absent = self.is_kind(value, Kinds::NULL);
+        let is_present = self.not(is_absent);
+        if self.instr().op == Bytecode::Contains {
+            return self.decide(is_present);
+        }
+        self.require(is_present);
+        self.finish(value);
+    }
+
+    fn array_item(&mut self, typecode: u8, array: Node, key: Node, stored: Option<Node>) {
+        let Some((width, range)) = item_form(typecode) else { return self.generic() };
+        self.require_type::<Array>(array);
+        let actual = self.load(array, offset_of!(Array, typecode), Width::U8, region::IMMUTABLE, Repr::Int);
+        let is_expected = self.compare_with(Condition::Equal, actual, typecode.into());
+        self.require(is_expected);
+        let store = offset_of!(Array, store);
+        let (bytes, shift) = (
+            self.load(array, store + ByteStore::LENGTH_OFFSET, Width::Size, region::RUNTIME, Repr::Int),
+            self.int(width.size().ilog2().into()),
+        );
+        let length = self.int_op(IntOp::Sar, bytes, shift);
+        let (index, data) = (
+            self.position(key, length),
+            self.load_word(array, store + ByteStore::DATA_OFFSET, region::RUNTIME, Repr::Int),
+        );
+        let item = indexed(0, width, region::BUFFER);
+        let Some(value) = stored else {
+            let number = self.append(
+                Op::Load(item),
+                if range.is_some() { Repr::Int } else { Repr::Float },
+                &[data, index],
+                None,
+            );
+            let result = if range.is_some() { self.box_int(number) } else { self.box_float(number) };
+            return self.finish(result);
+        };
+        let number = if range.is_some() { self.unbox_int(value) } else { self.unbox_number(value) };
+        for (condition, limit) in range
+            .into_iter()
+            .flat_map(|(least, greatest)| [(Condition::GreaterEqual, least), (Condition::LessEqual, greatest)])
+        {
+            let fits = self.compare_with(condition, number, limit);
+            self.guard(fits, Reason::Arithmetic);
+        }
+        self.append(Op::Store(item), Repr::Void, &[data, index, number], None);
+        self.done();
+    }
+
+    fn spread(&mut self, mut item: impl FnMut(&mut Self, usize) -> Node) {
+        let outputs = self.scope.body.list(self.instr());
+        self.release_inputs();
+        for (index, &output) in outputs.iter().enumerate() {
+            let value = item(self, index);
+            self.assign(output, value);
+        }
+        self.proceed();
+    }
+
+    /// Completes `Unpack` with a tuple of the right length.
+    pub(super) fn spread_tuple(&mut self, tuple: Node) {
+        self.spread(|this, index| this.load_word(tuple, tuple_item(index), region::IMMUTABLE, OBJECT));
+    }
+
+    pub(super) fn unpack(&mut self, source: Node) {
+        let (instr, cases) = (self.instr(), self.profiled_classes(source));
+        let has_lists = cases.iter().any(|(class, ..)| class.is(List::declared_type()));
+        let plans = [(instr.saw(seen::TUPLE), Tuple::type_object()), (has_lists, List::type_object())];
+        let plans =
+            plans.into_iter().filter(|(is_seen, _)| *is_seen && !self.is_hopeless()).map(|(_, class)| class).collect();
+        self.alternatives(plans, self.is_open() || cases.len() > usize::from(has_lists), |this, class| {
+            this.require_class(source, class);
+            let is_list = class.is(List::declared_type());
+            let length = this.length(source, if is_list { region::LIST } else { region::IMMUTABLE });
+            let is_right = this.compare_with(Condition::Equal, length, this.scope.body.list(instr).len() as i64);
+            this.require(is_right);
+            if !is_list {
+                return this.spread_tuple(source);
+            }
+            this.spread(|this, index| {
+                let index = this.int(index as i64);
+                this.list_item(source, index)
+            });
+        });
+    }
+}

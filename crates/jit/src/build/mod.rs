@@ -1,0 +1,315 @@
+//! Builds IR by abstract interpretation of register code, guided by its profiles.
+//!
+//! Every register holds an object node, and nothing here counts references: the passes unbox, remove allocations and
+//! derive ownership. Each way through an instruction ends by calling `finish` or `decide`, or by leaving.
+
+mod arithmetic;
+mod attributes;
+mod calls;
+mod control;
+mod emit;
+mod flow;
+mod intrinsics;
+mod items;
+mod iteration;
+mod objects;
+
+use std::mem::offset_of;
+
+use hashbrown::HashMap;
+use imugi_core::watch::{Fact, Watchpoints};
+use imugi_core::{Dict, Float, Obj, Object, Type, Value, Vm};
+use imugi_interpreter::body::{Body, Instr, Op as Bytecode};
+use imugi_interpreter::frame::{Continuation, Frame};
+use imugi_interpreter::tier::EntryPoint;
+use imugi_ir::{BlockId, Condition, Edge, Graph, IntOp, Kinds, Node, Op, Repr, Singletons, StateId, Terminator, Width};
+
+use self::emit::{OBJECT, region};
+use self::flow::{Element, Flow};
+use crate::compiled::Assumptions;
+use crate::exit::Reason;
+
+const MAX_INLINE_DEPTH: usize = 5;
+/// The most instructions that are inlined in one unit.
+const INLINE_BUDGET: usize = 700;
+/// The longest loop whose first iteration is peeled.
+const MAX_PEELED: usize = 160;
+
+/// One path through the code being built.
+#[derive(Clone)]
+struct Path {
+    block: BlockId,
+    registers: Vec<Node>,
+    /// The classes that guards on this path have established.
+    classes: Vec<(Node, *const Type)>,
+}
+
+/// The function being built: the unit's own, or an inlined one.
+struct Scope {
+    body: &'static Body,
+    function: Node,
+    /// What the function's globals and builtins are expected to be.
+    globals: Obj<Dict>,
+    builtins: Value,
+    caller: Option<StateId>,
+    continuation: Continuation,
+    /// The caller's instruction, for a special method.
+    called_by: Option<&'static Instr>,
+    /// The bodies of this function and those that it is inlined in.
+    active: Vec<*const Body>,
+    index: usize,
+    /// The state before the instruction, once something has needed it.
+    state: Option<StateId>,
+    /// The paths that have jumped to each instruction.
+    arrivals: HashMap<usize, Vec<Path>>,
+    /// The paths that have finished the instruction.
+    finished: Vec<Path>,
+    /// The paths that failed a `require`, while there is another alternative to try.
+    misses: Option<Vec<Path>>,
+    /// The paths that have returned, with only the result in their registers.
+    returns: Vec<Path>,
+}
+
+struct Builder<'a> {
+    vm: &'a Vm,
+    graph: Graph,
+    assumptions: Assumptions,
+    path: Path,
+    scope: Scope,
+    /// Whether paths that have never run become exits.
+    prunes: bool,
+    inline_budget: usize,
+    /// Whether the instruction made a call that could have queued finalisers.
+    needs_poll: bool,
+    /// Whether the unit's frame may have a frame object.
+    may_be_observed: bool,
+    /// What each register of the unit's frame held on entry.
+    taken: Vec<Node>,
+    /// The classes of the objects that the unit allocates.
+    allocated: HashMap<Node, &'static Type>,
+    /// The nodes that a method look-up has left as a call's receiver, which are not null.
+    receivers: hashbrown::HashSet<Node>,
+    /// The constants that a parameter chooses between.
+    choices: HashMap<Node, Vec<Node>>,
+}
+
+impl Scope {
+    fn new(body: &'static Body, function: Node, globals: Obj<Dict>, builtins: Value) -> Scope {
+        let (caller, called_by, index, state, arrivals, finished, misses, returns) = Default::default();
+        let (continuation, active) = (Continuation::Host, vec![std::ptr::from_ref(body)]);
+        Scope {
+            body,
+            function,
+            globals,
+            builtins,
+            caller,
+            continuation,
+            called_by,
+            active,
+            index,
+            state,
+            arrivals,
+            finished,
+            misses,
+            returns,
+        }
+    }
+}
+
+pub(crate) fn build(vm: &Vm, frame: &Frame, entry: &EntryPoint, prunes: bool) -> (Graph, Assumptions) {
+    let (body, function) = (frame.body(), frame.function());
+    let (true_word, false_word) = (Value::from(true).word(), Value::from(false).word());
+    let mut graph =
+        Graph::new(Singletons { true_word, false_word, float_type: Float::declared_type().address() as u64 });
+    let null = graph.constant(0, Repr::Object(Kinds::NULL));
+    let has_handlers = (0..body.instrs.len()).any(|index| flow::hot_handler(body, index).is_some());
+    let mut builder = Builder {
+        vm,
+        graph,
+        assumptions: Assumptions::default(),
+        path: Path { block: BlockId(0), registers: vec![null; body.register_count], classes: Vec::new() },
+        scope: Scope::new(body, null, function.globals.clone(), function.builtins.clone()),
+        prunes,
+        inline_budget: INLINE_BUDGET,
+        needs_poll: false,
+        may_be_observed: entry.index != 0 || has_handlers,
+        taken: Vec::new(),
+        allocated: HashMap::new(),
+        receivers: Default::default(),
+        choices: HashMap::new(),
+    };
+    builder.prologue(entry);
+    builder.function_from(entry.index as usize);
+    (builder.graph, builder.assumptions)
+}
+
+impl Builder<'_> {
+    /// Takes over the frame's registers.
+    fn prologue(&mut self, entry: &EntryPoint) {
+        self.watch(Watchpoints::INTERPRETER, Fact::Other);
+        let (body, frame) = (self.scope.body, self.pure(Op::Frame, &[]));
+        let (stack, one) = (self.pure(Op::StackPointer, &[]), self.int(1));
+        let marker = self.int_op(IntOp::Or, stack, one);
+        self.store(frame, offset_of!(Frame, pc), Width::Word, region::VOLATILE, marker);
+        self.scope.function = self.load(frame, offset_of!(Frame, function), Width::Word, region::IMMUTABLE, Repr::Int);
+        let (live, repr) = match entry.index {
+            0 if !body.has_namespace => (body.parameter_count, OBJECT),
+            _ => (body.local_count + entry.depth as usize, Repr::Object(Kinds::ANY)),
+        };
+        for index in 0..live {
+            self.path.registers[index] = self.append(Op::Take(emit::register_place(0, index)), repr, &[frame], None);
+        }
+        self.taken = self.path.registers.clone();
+        self.scope.index = entry.index as usize;
+
+        let vm = self.pure(Op::Vm, &[]);
+        let limit = self.load(vm, offset_of!(Vm, recursion_limit), Width::U32, region::VOLATILE, Repr::Int);
+        let deepest = self.depth_after(MAX_INLINE_DEPTH);
+        let has_room = self.compare(Condition::LessEqual, deepest, limit);
+        self.guard(has_room, Reason::Depth);
+    }
+
+    /// The recursion depth this many calls below the unit's frame.
+    fn depth_after(&mut self, calls: usize) -> Node {
+        let (frame, calls) = (self.pure(Op::Frame, &[]), self.int(calls as i64));
+        let depth = self.load(frame, offset_of!(Frame, depth), Width::U32, region::VOLATILE, Repr::Int);
+        self.int_op(IntOp::Add, depth, calls)
+    }
+
+    fn instr(&self) -> &'static Instr {
+        &self.scope.body.instrs[self.scope.index]
+    }
+
+    fn function_from(&mut self, start: usize) {
+        let flow = Flow::of(self.scope.body);
+        self.jump(start);
+        self.elements(&flow, &flow.order);
+    }
+
+    fn elements(&mut self, flow: &Flow, elements: &[Element]) {
+        for element in elements {
+            match element {
+                Element::Block(start) => self.block(flow, *start),
+                Element::Loop(inner) => self.repeat(flow, inner),
+            }
+        }
+    }
+
+    fn block(&mut self, flow: &Flow, start: usize) {
+        let mut paths = self.scope.arrivals.remove(&start).unwrap_or_default();
+        for index in start.. {
+            if index != start && flow.is_leader[index] {
+                return self.scope.arrivals.entry(index).or_default().append(&mut paths);
+            }
+            if !self.merge(paths) {
+                return;
+            }
+            (self.scope.index, self.scope.state) = (index, None);
+            self.boundary();
+            self.instruction();
+            paths = std::mem::take(&mut self.scope.finished);
+        }
+    }
+
+    /// Builds a loop. A first pass with no back edge serves paths that enter in the middle, and peels an inner loop so
+    /// that value numbering finds what is invariant.
+    fn repeat(&mut self, flow: &Flow, elements: &[Element]) {
+        let (body, mut members) = (self.scope.body, Vec::new());
+        flow.instructions(elements, &mut members);
+        let header = members[0];
+        let is_entered = |index: &usize| self.scope.arrivals.get(index).is_some_and(|paths| !paths.is_empty());
+        let is_innermost = elements.iter().all(|element| matches!(element, Element::Block(_)));
+        let peels = self.prunes && is_innermost && members.len() <= MAX_PEELED && self.graph.nodes.len() < 6000;
+        if members[1..].iter().any(is_entered) || peels {
+            let budget = self.inline_budget;
+            self.elements(flow, elements);
+            self.inline_budget = budget;
+        }
+        let entries = self.scope.arrivals.remove(&header).unwrap_or_default();
+        if !self.merge(entries) {
+            return;
+        }
+        let mut varies = vec![false; body.register_count];
+        for instr in members.iter().map(|&index| &body.instrs[index]) {
+            let consumed =
+                body.inputs(instr).iter().filter(|input| input.is_consumed()).filter_map(|input| input.as_register());
+            body.outputs(instr).chain(consumed).for_each(|register| varies[register] = true);
+        }
+        let is_live =
+            |register: usize| register < body.local_count || self.graph.bits(self.path.registers[register]) != Some(0);
+        let carried: Vec<usize> =
+            (0..body.register_count).filter(|&register| varies[register] && is_live(register)).collect();
+        let head = self.graph.add_block();
+        let close = |graph: &mut Graph, path: &Path| {
+            let arguments = carried.iter().map(|&register| path.registers[register]).collect();
+            graph.terminate(path.block, Terminator::Jump(Edge { target: head, arguments }));
+        };
+        close(&mut self.graph, &self.path);
+        self.path.block = head;
+        carried
+            .iter()
+            .for_each(|&register| self.path.registers[register] = self.graph.add_param(head, Repr::Object(Kinds::ANY)));
+        self.jump(header);
+        self.elements(flow, elements);
+        self.scope.arrivals.remove(&header).unwrap_or_default().iter().for_each(|path| close(&mut self.graph, path));
+    }
+
+    /// Continues on the union of these paths. Returns false if there is none.
+    fn merge(&mut self, mut paths: Vec<Path>) -> bool {
+        let Some(first) = paths.first().filter(|_| paths.len() > 1) else {
+            return paths.pop().map(|path| self.path = path).is_some();
+        };
+        let mut merged = Path { block: self.graph.add_block(), ..first.clone() };
+        merged.classes.retain(|fact| paths.iter().all(|path| path.classes.contains(fact)));
+        let differs =
+            |&register: &usize| paths.iter().any(|path| path.registers[register] != first.registers[register]);
+        let differing: Vec<usize> = (0..first.registers.len()).filter(differs).collect();
+        for &register in &differing {
+            let mut inputs: Vec<Node> = paths.iter().map(|path| path.registers[register]).collect();
+            let is_nullable = inputs.iter().any(|&input| self.graph.kinds(input).intersects(Kinds::NULL));
+            merged.registers[register] =
+                self.graph.add_param(merged.block, if is_nullable { Repr::Object(Kinds::ANY) } else { OBJECT });
+            if inputs.iter().all(|&input| self.graph.bits(input).is_some_and(|bits| bits != 0)) {
+                inputs.sort_unstable();
+                inputs.dedup();
+                self.choices.insert(merged.registers[register], inputs);
+            }
+        }
+        for path in &paths {
+            let arguments = differing.iter().map(|&register| path.registers[register]).collect();
+            self.graph.terminate(path.block, Terminator::Jump(Edge { target: merged.block, arguments }));
+        }
+        self.path = merged;
+        true
+    }
+
+    fn instruction(&mut self) {
+        use Bytecode::*;
+        let instr = self.instr();
+        let inputs: Vec<Node> = self.scope.body.inputs(instr).iter().map(|&operand| self.operand(operand)).collect();
+        match instr.op {
+            Enter | Loop | Jump | JumpIfNone | Move | CheckBound | Reraise => self.control(instr, &inputs),
+            Return => self.return_value(inputs[0]),
+            ReturnGenerator => self.return_generator(),
+            Yield => self.yield_value(inputs[0]),
+            LoadFunction | LoadFreeCell | LoadFree | MakeCell | LoadCell | StoreCell => {
+                self.closure_access(instr, &inputs)
+            }
+            LoadGlobal | StoreGlobal => self.global(&inputs),
+            Add | Sub | Mul | Divide | Binary => self.binary(inputs[0], inputs[1]),
+            Unary => self.unary(inputs[0]),
+            Compare | CompareJump => self.comparison(inputs[0], inputs[1]),
+            Is => self.identity(inputs[0], inputs[1]),
+            Truth | JumpIf => self.truth(inputs[0]),
+            Contains | GetItem | SetItem => self.subscript(&inputs),
+            GetAttr | GetMethod | SetAttr => self.attribute(&inputs),
+            GetSuperMethod => self.super_method(&inputs),
+            GetIter => self.get_iterator(inputs[0]),
+            ForIter => self.next_item(inputs[0]),
+            Unpack => self.unpack(inputs[0]),
+            BuildTuple | BuildList | ListAppend => self.build_sequence(&inputs),
+            Call => self.call(&inputs),
+            Runtime | Send => self.generic(),
+        }
+    }
+}

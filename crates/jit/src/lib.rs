@@ -1,0 +1,138 @@
+//! The adaptive compiler. It turns hot register code and its profiles into IR, installs the machine code, and hands
+//! frames back to the interpreter when an assumption fails.
+
+mod build;
+mod compiled;
+mod exit;
+mod helpers;
+mod statistics;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::mem::offset_of;
+use std::rc::{Rc, Weak};
+use std::time::Instant;
+
+use hashbrown::HashMap;
+use imugi_backend::{Backend, Target};
+use imugi_core::Vm;
+use imugi_interpreter::frame::Frame;
+use imugi_interpreter::tier::{Compiler, EntryPoint, Tier};
+
+use crate::compiled::Compiled;
+use crate::statistics::Statistics;
+
+/// The calls, and the loop iterations, after which compiling is likely to pay.
+const THRESHOLDS: [i32; 2] = [4000, 2500];
+/// After this many compilations of one entry point, paths that have not run yet are compiled too.
+const SPECULATIVE_COMPILATIONS: u32 = 6;
+/// After this many, it stays interpreted.
+const MAX_COMPILATIONS: u32 = 24;
+/// The largest function, in instructions, that is compiled.
+const MAX_INSTRUCTIONS: usize = 4000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Adaptive,
+    /// Compiles every function before its first instruction, for testing.
+    Eager,
+}
+
+struct Abandoned {
+    compiled: Rc<Compiled>,
+    innermost: &'static Frame,
+    _owned: Vec<imugi_core::Value>,
+}
+
+struct Jit {
+    mode: Mode,
+    /// Made on first use, so that short programs pay nothing.
+    backend: RefCell<Option<Backend>>,
+    /// The code that is mapped, by address.
+    code: RefCell<BTreeMap<usize, Weak<Compiled>>>,
+    /// Activations whose frames were rebuilt during a call, by frame.
+    abandoned: RefCell<HashMap<usize, Abandoned>>,
+    /// The code that exited last, which is still being returned through.
+    exiting: RefCell<Option<Rc<Compiled>>>,
+    statistics: RefCell<Statistics>,
+}
+
+/// Turns the JIT on for an interpreter that has run no code yet. Other processors keep interpreting.
+pub fn install(vm: &Vm, mode: Mode) {
+    if cfg!(target_arch = "x86_64") {
+        let (backend, code, abandoned, exiting, statistics) = Default::default();
+        let compiler: &Jit = Box::leak(Box::new(Jit { mode, backend, code, abandoned, exiting, statistics }));
+        Tier { compiler, enter: Default::default(), thresholds: if mode == Mode::Eager { [0, 0] } else { THRESHOLDS } }
+            .install(vm);
+    }
+}
+
+/// What `-X jit-stats` prints.
+pub fn report(vm: &Vm) -> String {
+    Tier::of(vm).map_or_else(|| "JIT: off\n".into(), |_| Jit::of(vm).statistics.borrow().to_string())
+}
+
+fn target() -> Target {
+    Target {
+        stack_limit_offset: offset_of!(Vm, stack_limit) as i32,
+        heap_offset: offset_of!(Vm, interpreter) as i32,
+        allocate: helpers::allocate as *const () as usize,
+        destroy: helpers::destroy as *const () as usize,
+        poll: helpers::poll as *const () as usize,
+        box_int: helpers::box_int as *const () as usize,
+        box_float: helpers::box_float as *const () as usize,
+        exit: exit::take_exit as *const () as usize,
+    }
+}
+
+impl Jit {
+    fn of(vm: &Vm) -> &'static Jit {
+        // SAFETY: this crate runs only once `install` has made a `Jit` the compiler.
+        unsafe { &*std::ptr::from_ref(Tier::of(vm).unwrap_unchecked().compiler).cast() }
+    }
+
+    fn try_compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) -> Result<usize, String> {
+        if entry.compilations.get() >= MAX_COMPILATIONS || frame.body().instrs.len() > MAX_INSTRUCTIONS {
+            return Err("too large, or recompiled too often".into());
+        }
+        let prunes = self.mode == Mode::Adaptive && entry.compilations.get() < SPECULATIVE_COMPILATIONS;
+        entry.compilations.set(entry.compilations.get() + 1);
+        let (mut graph, assumptions) = build::build(vm, frame, entry, prunes);
+        imugi_ir::optimize(&mut graph);
+        if std::env::var_os("IMUGI_DUMP_IR")
+            .is_some_and(|name| frame.body().code().fields.name.as_ascii() == name.to_str())
+        {
+            eprintln!("{graph}");
+        }
+
+        let mut backend = self.backend.borrow_mut();
+        let backend = match &mut *backend {
+            Some(backend) => backend,
+            empty => empty.insert(Backend::try_new(target()).map_err(|error| error.to_string())?),
+        };
+        Tier::of(vm).inspect(|tier| tier.enter.set(backend.stubs().enter));
+        let compiled = Compiled::new(vm, entry, assumptions);
+        let code = backend.compile(&graph, Rc::as_ptr(&compiled) as u64)?;
+        let executable = backend.install(&code.bytes).map_err(|error| error.to_string())?;
+        let address = executable.address();
+        compiled.set_code(executable, code.exits);
+        self.code.borrow_mut().insert(address, Rc::downgrade(&compiled));
+        entry.install(address, compiled);
+        Ok(code.bytes.len())
+    }
+}
+
+impl Compiler for Jit {
+    fn compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) {
+        let start = Instant::now();
+        let outcome = self.try_compile(vm, frame, entry);
+        if outcome.is_err() {
+            entry.discard(i32::MAX);
+        }
+        self.statistics.borrow_mut().record_compilation(frame.body(), entry, outcome, start.elapsed());
+    }
+
+    fn rebuild(&self, vm: &Vm, frame: &'static Frame) -> &'static Frame {
+        exit::abandon(vm, self, frame)
+    }
+}
