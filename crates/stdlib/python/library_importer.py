@@ -10,12 +10,13 @@ from _frozen_importlib import ModuleSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from _typeshed.importlib import PathEntryFinderProtocol
     from types import CodeType, ModuleType
+
+    from _typeshed.importlib import PathEntryFinderProtocol
 
 
 class LibraryLoader(external.SourceFileLoader):
-    def get_code(self, fullname: str) -> "CodeType | None":
+    def get_code(self, fullname: str) -> CodeType | None:
         # The embedded bytecode has its assertions and docstrings.
         if sys.flags.optimize:
             return super().get_code(fullname)
@@ -31,7 +32,7 @@ class LibraryFinder(external.FileFinder):
     def __init__(self, path: str) -> None:
         self.path = path
 
-    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
         found = _imp.find_in_library(self.path, fullname)  # type: ignore[attr-defined]
         if found is None:
             return None
@@ -43,13 +44,13 @@ class LibraryFinder(external.FileFinder):
         return spec
 
 
-def library_hook(path: str) -> "PathEntryFinderProtocol":
+def library_hook(path: str) -> PathEntryFinderProtocol:
     if not _imp.is_library_folder(path):  # type: ignore[attr-defined]
         raise ImportError("not a folder of the standard library", path=path)
     return LibraryFinder(path)
 
 
-def zip_hook(path: str) -> "PathEntryFinderProtocol":
+def zip_hook(path: str) -> PathEntryFinderProtocol:
     """Stands in for `zipimporter`, so that a program without archives never imports it."""
     archive = path
     while archive and not external._path_isdir(archive):  # type: ignore[attr-defined]

@@ -23,6 +23,7 @@ use support::*;
 static MODULES: &[(&str, ModuleInitializer)] = &[
     ("_imp", import::imp::initialize),
     ("_signal", modules::signal::initialize),
+    ("_suggestions", modules::suggestions::initialize),
     ("_sysconfig", modules::sysconfig::initialize),
     ("_thread", modules::thread::initialize),
     ("_types", modules::types::initialize),

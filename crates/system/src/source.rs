@@ -29,7 +29,11 @@ pub fn decode(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<String> {
 /// As `decode`, with the messages that CPython gives for the main program.
 pub(crate) fn decode_file(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<String> {
     match bytes.iter().position(|&byte| byte == 0) {
-        Some(end) => Err(fail_at(vm, &bytes[..end], filename, "source code cannot contain null bytes".into())),
+        Some(end) => {
+            let error = SyntaxError::without_position(ErrorKind::Syntax, "source code cannot contain null bytes");
+            let (lineno, read) = (last_line_number(&bytes[..end]), String::from_utf8_lossy(&bytes[..end]));
+            Err(raise_syntax_error(vm, &SyntaxError { lineno, ..error }, &format!("{read}\n"), filename))
+        }
         None => decode_from(vm, bytes, filename, &format!(" in file {filename}")),
     }
 }
@@ -38,11 +42,16 @@ fn last_line_number(bytes: &[u8]) -> i32 {
     1 + bytes.iter().filter(|&&byte| byte == b'\n').count() as i32
 }
 
-/// Raises an error about what follows the part of the source that could be read.
-fn fail_at(vm: &Vm, read: &[u8], filename: &Str, message: String) -> Raised {
-    let lineno = if read.is_empty() { 0 } else { last_line_number(read) };
-    let error = SyntaxError { lineno, ..SyntaxError::without_position(ErrorKind::Syntax, message) };
-    raise_syntax_error(vm, &error, &String::from_utf8_lossy(read), filename)
+/// Raises an error about a byte of the source, or about all of it.
+fn fail_at(vm: &Vm, source: &[u8], position: Option<usize>, filename: &Str, message: String) -> Raised {
+    let mut error = SyntaxError::without_position(ErrorKind::Syntax, message);
+    if let Some(before) = position.map(|position| &source[..position]) {
+        let line = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        error.lineno = last_line_number(before);
+        error.offset = String::from_utf8_lossy(line).chars().count() as i32 + 1;
+        (error.end_lineno, error.end_offset) = (error.lineno, error.offset);
+    }
+    raise_syntax_error(vm, &error, &String::from_utf8_lossy(source), filename)
 }
 
 fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<String> {
@@ -53,16 +62,24 @@ fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<Str
             let problem =
                 format!("Non-UTF-8 code starting with '\\x{byte:02x}'{place} on line {}", last_line_number(read));
             let advice = "see https://peps.python.org/pep-0263/ for details";
-            fail_at(vm, read, filename, format!("{problem}, but no encoding declared; {advice}"))
+            fail_at(
+                vm,
+                body,
+                Some(error.valid_up_to()),
+                filename,
+                format!("{problem}, but no encoding declared; {advice}"),
+            )
         });
     };
     let is_utf8 = format!("{}-", encoding.to_ascii_lowercase().replace('_', "-")).starts_with("utf-8-");
     if !is_utf8 && body.len() < bytes.len() {
-        return Err(fail_at(vm, b"", filename, format!("encoding problem: {encoding} with BOM")));
+        return Err(fail_at(vm, body, Some(0), filename, format!("encoding problem: {encoding} with BOM")));
     }
     match imugi_scalars::codecs::decode(vm, body, if is_utf8 { "utf-8" } else { encoding }, "strict") {
         Ok(text) => Ok(text.utf8(vm)?.to_owned()),
-        Err(Raised) => Err(fail_at(vm, b"", filename, vm.str(vm.catch(&exc::Exception)?.as_value())?.to_string())),
+        Err(Raised) => {
+            Err(fail_at(vm, body, None, filename, vm.str(vm.catch(&exc::Exception)?.as_value())?.to_string()))
+        }
     }
 }
 

@@ -24,13 +24,12 @@ fn is_library_folder(vm: &Vm, path: &Str) -> bool {
     relative(vm, path).is_some_and(|folder| folder.is_empty() || File::find(&(folder + "/__init__.py")).is_some())
 }
 
-/// Returns a module's source path, its cache path, and its submodules' locations, or None.
+/// A module's source path, its cache path, and the folders of its submodules.
+type Location = (Value, Option<Value>, Option<Vec<Value>>);
+
+/// Returns where a module is, or None.
 #[function]
-fn find_in_library(
-    vm: &Vm,
-    folder: &Str,
-    fullname: &Str,
-) -> Result<Option<(Value, Option<Value>, Option<Vec<Value>>)>> {
+fn find_in_library(vm: &Vm, folder: &Str, fullname: &Str) -> Result<Option<Location>> {
     let (Some(inner), fullname) = (relative(vm, folder), fullname.to_string()) else { return Ok(None) };
     let name = fullname.rsplit('.').next().unwrap_or_default();
     let exists = |suffix: &str| File::find(format!("{inner}/{name}{suffix}").trim_start_matches('/')).is_some();

@@ -3,6 +3,7 @@
 pub mod atexit;
 pub mod gc;
 pub mod signal;
+pub mod suggestions;
 pub mod sysconfig;
 pub mod thread;
 pub mod time;
