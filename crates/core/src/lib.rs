@@ -24,7 +24,7 @@ pub use dashu_int::IBig;
 pub use error::{Raised, Result};
 pub use heap::{Trace, Visitor};
 pub use imugi_macros::{class, function, methods};
-pub use imugi_text::{Text, TextBuilder};
+pub use imugi_text::{Text, TextBuilder, suggest};
 pub use native::{Args, FromArgument, IntoValue, Keywords, Native};
 pub use obj::{Field, Header, Obj, Object};
 pub use objects::*;

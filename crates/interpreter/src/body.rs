@@ -338,7 +338,7 @@ impl Body {
             BuildTuple | BuildList | Call | Runtime | GetSuperMethod => return self.list(instr),
             Enter | Loop | Jump | LoadFunction | LoadFreeCell | LoadFree | ReturnGenerator => 0,
             Move | CheckBound | MakeCell | LoadCell | LoadGlobal | Unary | Truth | JumpIf | JumpIfNone | GetIter => 1,
-            ForIter | Unpack | Reraise | Return | Yield => 1,
+            ForIter | Unpack | Return | Yield => 1,
             SetItem | SetAttr => 3,
             _ => 2,
         }]

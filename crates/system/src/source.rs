@@ -83,9 +83,14 @@ fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<Str
     }
 }
 
+pub fn parse_options(vm: &Vm, options: &Options) -> imugi_syntax::ParseOptions {
+    let int_max_str_digits = vm.state::<imugi_scalars::DigitLimit>().get();
+    imugi_syntax::ParseOptions { int_max_str_digits, ..options.parse_options() }
+}
+
 pub fn compile_text(vm: &Vm, text: &str, filename: &Str, options: &Options) -> Result<Obj<Code>> {
     let (arena, mut warnings) = (imugi_syntax::Arena::new(), Vec::new());
-    let tree = imugi_syntax::parse(text, &options.parse_options(), &arena, &mut warnings);
+    let tree = imugi_syntax::parse(text, &parse_options(vm, options), &arena, &mut warnings);
     issue_warnings(vm, &warnings, text, filename)?;
     let tree = tree.map_err(|error| {
         let ending = if options.mode == imugi_compiler::Mode::Exec && !text.ends_with('\n') { "\n" } else { "" };

@@ -7,6 +7,7 @@ mod builder;
 pub mod quote;
 pub mod search;
 pub mod split;
+pub mod suggest;
 mod text;
 pub mod unicode;
 mod unit;

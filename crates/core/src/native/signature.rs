@@ -108,7 +108,10 @@ impl Signature {
                 }
                 Some(index) => bound[index] = Some(value),
                 None if self.rest_keywords => {}
-                None => return fail(format!("got an unexpected keyword argument '{name}'")),
+                None => {
+                    let keywords = &self.parameters[self.positional_only..];
+                    return fail(crate::suggest::unexpected_keyword(&name.to_string(), keywords));
+                }
             }
         }
         match (0..bound.len()).find(|&index| bound[index].is_none() && self.required >> index & 1 == 1) {

@@ -244,6 +244,11 @@ impl Function {
                 self.name()
             )));
         }
+        let kinds = flags::GENERATOR | flags::COROUTINE | flags::ASYNC_GENERATOR;
+        if (code.fields.flags ^ self.code().fields.flags) & kinds != 0 {
+            let message = "Assigning a code object of non-matching type is deprecated (e.g., from a generator to a plain function)";
+            vm.warn(&imugi_core::exc::DeprecationWarning, message, 1)?;
+        }
         self.name.set(Some(self.name()));
         self.qualname.set(Some(self.qualname()));
         self.doc.set(Some(self.__doc__()));

@@ -29,8 +29,9 @@ pub struct GeneratorCore {
     pub name: Field<Obj<Str>>,
     pub qualname: Field<Obj<Str>>,
     handled: HandledException,
-    /// What it returned, while that waits for the generator that delegates to it.
-    result: Field<Option<Value>>,
+    /// What it returned, while that waits for the generator that delegates to it. Nothing delegates to an
+    /// asynchronous generator, which keeps its finalizer hook here.
+    pub(super) result: Field<Option<Value>>,
     pub state: Cell<GeneratorState>,
     /// For asynchronous generators: whether an `asend` is under way, `aclose` was called, and the hooks have run.
     pub async_flags: [Cell<bool>; 3],
@@ -46,7 +47,7 @@ pub struct Coroutine {
     pub core: GeneratorCore,
 }
 
-#[class(name = "async_generator", methods = [ASYNC_GENERATOR], own_trace, weakrefs)]
+#[class(name = "async_generator", methods = [ASYNC_GENERATOR, super::async_generator::PROTOCOL], own_trace, weakrefs)]
 pub struct AsyncGenerator {
     pub core: GeneratorCore,
 }
@@ -63,7 +64,7 @@ pub enum Resumed {
 }
 
 macro_rules! traced_by_core {
-    ($($class:ty: $finalizes_unstarted:literal),*) => {$(
+    ($($class:ty: $finalizes_unstarted:literal $has_hook:literal),*) => {$(
         impl Trace for $class {
             fn trace(&self, visitor: &mut Visitor<'_>) {
                 self.core.trace(visitor);
@@ -71,15 +72,17 @@ macro_rules! traced_by_core {
 
             fn clear_references(&self) {
                 self.core.finish(Vm::current());
+                self.core.result.set(None);
             }
 
             fn needs_finalizer(&self) -> bool {
                 $finalizes_unstarted && self.core.state.get() == GeneratorState::Created || self.core.can_catch()
+                    || $has_hook && self.core.result.is_set() && self.core.state.get() != GeneratorState::Finished
             }
         }
     )*};
 }
-traced_by_core!(Generator: false, Coroutine: true, AsyncGenerator: false);
+traced_by_core!(Generator: false false, Coroutine: true false, AsyncGenerator: false true);
 
 impl GeneratorCore {
     /// From the object to its frame, and from the frame to the state.
@@ -334,6 +337,7 @@ impl GeneratorCore {
 
     fn trace(&self, visitor: &mut Visitor<'_>) {
         self.handled.value.trace(visitor);
+        self.result.trace(visitor);
         self.frame().trace_function(visitor);
         if matches!(self.state.get(), GeneratorState::Created | GeneratorState::Suspended) {
             debug_assert!(matches!(self.frame().instr().op, Op::Yield | Op::ReturnGenerator));

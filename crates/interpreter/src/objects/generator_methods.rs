@@ -1,6 +1,6 @@
 //! The Python methods of generators and coroutines.
 
-use imugi_core::{Exception, Header, Obj, Object, Raised, Result, Str, Tuple, Type, Value, Vm, class, exc, methods};
+use imugi_core::{Exception, Header, Obj, Object, Result, Str, Tuple, Type, Value, Vm, class, exc, methods};
 
 use crate::{
     AsyncGenerator, Code, Coroutine, FrameObject, Generator, GeneratorCore, GeneratorState, Resumed, Traceback,
@@ -12,6 +12,15 @@ struct CoroutineWrapper {
     coroutine: Obj<Coroutine>,
 }
 
+pub(super) fn warn_of_old_signature(vm: &Vm, method: &str, second_argument: Option<&Value>) -> Result<()> {
+    if second_argument.is_none() {
+        return Ok(());
+    }
+    let message =
+        format!("the (type, exc, tb) signature of {method}() is deprecated, use the single-arg signature instead.");
+    vm.warn(&exc::DeprecationWarning, &message, 1)
+}
+
 /// The exception that `throw`'s arguments describe.
 pub(super) fn thrown(
     vm: &Vm,
@@ -19,10 +28,6 @@ pub(super) fn thrown(
     value: Option<&Value>,
     traceback: Option<&Value>,
 ) -> Result<Obj<Exception>> {
-    if value.is_some() {
-        let message = "the (type, exc, tb) signature of throw() is deprecated, use the single-arg signature instead.";
-        vm.warn(&exc::DeprecationWarning, message, 1)?;
-    }
     let traceback = traceback.filter(|traceback| !traceback.is_none());
     if traceback.is_some_and(|traceback| traceback.exact::<Traceback>().is_none()) {
         return Err(vm.type_error("throw() third argument must be a traceback object"));
@@ -53,14 +58,14 @@ impl GeneratorCore {
         }
     }
 
-    fn finalize(&self, vm: &Vm) {
+    pub(super) fn finalize(&self, vm: &Vm) {
         if self.state.get() == GeneratorState::Created && self.header().class().is(Coroutine::declared_type()) {
-            let _ = vm.warn(&exc::RuntimeWarning, &format!("coroutine '{}' was never awaited", self.qualname.get()), 1);
-        } else {
-            let _ = self.close(vm);
-        }
-        if vm.exception.is_set() {
-            vm.report_unraisable_in(&format!("Exception ignored while closing {}", self.kind()), &self.to_value());
+            let message = format!("coroutine '{}' was never awaited", self.qualname.get());
+            if vm.warn(&exc::RuntimeWarning, &message, 1).is_err() {
+                vm.report_unraisable_in("Exception ignored while finalizing coroutine", &self.to_value());
+            }
+        } else if self.close(vm).is_err() {
+            vm.report_unraisable_in("Exception ignored while closing generator", &self.to_value());
         }
     }
 }
@@ -83,6 +88,7 @@ macro_rules! resuming_methods {
             /// Raises an exception inside it, and returns the next value that it yields.
             #[method]
             fn throw(&self, vm: &Vm, class: &Value, value: Option<&Value>, traceback: Option<&Value>) -> Result<Value> {
+                warn_of_old_signature(vm, "throw", value)?;
                 self.shared().throw(vm, thrown(vm, class, value, traceback)?, true)?.into_item(vm)
             }
 
@@ -103,11 +109,6 @@ macro_rules! with_attributes {
             #[method]
             fn __repr__(&self) -> String {
                 format!("<{} object {} at {:#x}>", self.class().short_name(), self.core.qualname.get(), self.address())
-            }
-
-            #[method]
-            fn __del__(&self, vm: &Vm) {
-                self.core.finalize(vm);
             }
 
             #[class_method]
@@ -182,6 +183,11 @@ with_attributes!(resuming_methods!(GENERATOR, Generator, |this| this.core), [gi_
         self.core.next(vm)
     }
 
+    #[method]
+    fn __del__(&self, vm: &Vm) {
+        self.core.finalize(vm);
+    }
+
     #[getter]
     fn gi_running(&self) -> bool {
         self.core.state.get() == GeneratorState::Running
@@ -194,6 +200,11 @@ with_attributes!(resuming_methods!(COROUTINE, Coroutine, |this| this.core), [cr_
         vm.alloc(CoroutineWrapper { head: Header::new(), coroutine: self.to_obj() }).into()
     }
 
+    #[method]
+    fn __del__(&self, vm: &Vm) {
+        self.core.finalize(vm);
+    }
+
     #[getter]
     fn cr_running(&self) -> bool {
         self.core.state.get() == GeneratorState::Running
@@ -204,17 +215,7 @@ with_attributes!(resuming_methods!(COROUTINE, Coroutine, |this| this.core), [cr_
     fn cr_origin(&self) {}
 });
 
-with_attributes!(plain_methods!(ASYNC_GENERATOR, AsyncGenerator), [ag_code ag_frame ag_suspended ag_await], {
-    #[method]
-    fn __aiter__(&self) -> Value {
-        self.into()
-    }
-
-    #[method]
-    fn __anext__(vm: &Vm, _this: &Value) -> Result<Value, Raised> {
-        Err(vm.not_implemented_error("asynchronous generators cannot be iterated yet"))
-    }
-});
+with_attributes!(plain_methods!(ASYNC_GENERATOR, AsyncGenerator), [ag_code ag_frame ag_suspended ag_await], {});
 
 resuming_methods!(COROUTINE_WRAPPER, CoroutineWrapper, |this| this.coroutine.core, {
     #[method]

@@ -1,13 +1,13 @@
 //! The objects that executing code is made of.
 
-mod async_hooks;
+mod async_generator;
 mod code;
 mod frame_object;
 mod function;
 mod generator;
 mod generator_methods;
 
-pub use async_hooks::AsyncGeneratorHooks;
+pub use async_generator::AsyncGeneratorHooks;
 pub use code::{Code, CodeFields};
 pub use frame_object::{FrameObject, Traceback, current_globals, implicit_super};
 pub use function::Function;

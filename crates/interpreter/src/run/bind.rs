@@ -73,7 +73,9 @@ fn unexpected_keyword(code: &Code, name: &Str, args: Args<'_>) -> String {
         .map(Str::to_string)
         .collect();
     if misused.is_empty() {
-        return format!("got an unexpected keyword argument '{name}'");
+        let keywords = code.fields.posonlyargcount..code.fields.argcount + code.fields.kwonlyargcount;
+        let keywords: Vec<_> = keywords.map(|index| code.variable_name(index as usize).to_string()).collect();
+        return imugi_core::suggest::unexpected_keyword(&name.to_string(), &keywords);
     }
     format!("got some positional-only arguments passed as keyword arguments: '{}'", misused.join(", "))
 }

@@ -502,12 +502,12 @@ impl Translator<'_> {
             CallIntrinsic2 => self.compute(runtime::binary_intrinsic(arg).ok_or(OUT_OF_RANGE)?, 2, &[])?,
 
             RaiseVarargs if count == 0 => {
-                self.compute(exceptions::active_exception, 0, &[]).and_then(|()| self.reraise())?
+                self.compute(exceptions::active_exception, 0, &[]).and_then(|()| self.reraise(0))?
             }
             RaiseVarargs if count <= 2 => {
                 self.runtime(exceptions::raise, &[], count, &[]).map(|()| self.never_returns())?
             }
-            Reraise => self.reraise()?,
+            Reraise => self.reraise(count)?,
             PushExcInfo => self
                 .copy(&[1])
                 .and_then(|()| self.compute(exceptions::begin_handling, 1, &[]))
@@ -544,9 +544,11 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn reraise(&mut self) -> Outcome {
-        let inputs = self.pop::<1>()?;
-        self.emit(Op::Reraise, 0, &inputs);
+    /// If `depth` is not zero, the entry that far below the exception says where it was first raised.
+    fn reraise(&mut self, depth: usize) -> Outcome {
+        let [exception] = self.pop()?;
+        let position = if depth == 0 { self.constant(Value::none()) } else { self.peek(depth)? };
+        self.emit(Op::Reraise, 0, &[exception, position]);
         Ok(())
     }
 

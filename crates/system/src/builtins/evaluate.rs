@@ -8,7 +8,7 @@ use imugi_syntax::Arena;
 use imugi_tooling::ast;
 
 use crate::introspection::snapshot_of_locals;
-use crate::source::{compile_text, finish_compiling, issue_warnings, raise_syntax_error, source_text};
+use crate::source::{compile_text, finish_compiling, issue_warnings, parse_options, raise_syntax_error, source_text};
 use crate::{Config, sys};
 
 pub static ALL: &[&Native] = functions![compile, eval, exec];
@@ -77,7 +77,7 @@ fn compile(
     };
     if wants_tree {
         let mut warnings = Vec::new();
-        let tree = imugi_syntax::parse(&text, &options.parse_options(), &arena, &mut warnings);
+        let tree = imugi_syntax::parse(&text, &parse_options(vm, &options), &arena, &mut warnings);
         issue_warnings(vm, &warnings, &text, &filename)?;
         return ast::to_python(vm, &tree.map_err(|error| raise_syntax_error(vm, &error, &text, &filename))?);
     }

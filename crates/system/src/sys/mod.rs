@@ -2,6 +2,7 @@
 
 mod facts;
 mod hooks;
+mod jit;
 mod monitoring;
 mod runtime;
 
@@ -53,6 +54,7 @@ pub fn initialize(vm: &Vm, module: &Module, layout: &Layout) -> Result<()> {
     module.add(vm, "path_hooks", List::empty(vm))?;
     module.add(vm, "path_importer_cache", Dict::new(vm))?;
     module.add(vm, "monitoring", monitoring::create(vm))?;
+    module.add(vm, "_jit", jit::create(vm))?;
     facts::add(vm, module)?;
     add_paths(vm, module, layout)?;
     add_settings(vm, module, Config::of(vm))

@@ -23,6 +23,10 @@ impl BaseObject {
         if this.downcast::<Module>().is_some() {
             return Err(vm.attribute_error("readonly attribute"));
         }
+        // Only the attribute that a class statement adds can be deleted.
+        if dict.is_none() && this.class().builtin_base().has_flag(type_flags::MANAGED_DICT) {
+            return Err(vm.type_error("cannot delete __dict__"));
+        }
         let is_done = this.header().is_some_and(|header| header.set_instance_dict(dict));
         if is_done { Ok(()) } else { Err(vm.attribute_error("This object has no __dict__")) }
     }
