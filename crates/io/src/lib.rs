@@ -1,19 +1,30 @@
-//! Streams, files and the POSIX system calls: the modules `_io`, `posix` and `errno`.
+//! Streams, files and the POSIX system calls, sockets and child processes among them.
 
 #[macro_use]
 mod system;
 
 mod errno;
 mod posix;
+mod resource;
+mod select;
+mod socket;
 mod streams;
+mod subprocess;
 
 use imugi_core::{Module, Result, Vm};
 use imugi_scalars::ModuleInitializer;
 pub use posix::{FsPath, fspath};
 pub use streams::standard_stream;
 
-pub static MODULES: &[(&str, ModuleInitializer)] =
-    &[("_io", streams::initialize), ("posix", posix::initialize), ("errno", errno::initialize)];
+pub static MODULES: &[(&str, ModuleInitializer)] = &[
+    ("_io", streams::initialize),
+    ("posix", posix::initialize),
+    ("errno", errno::initialize),
+    ("resource", resource::initialize),
+    ("select", select::initialize),
+    ("_socket", socket::initialize),
+    ("_posixsubprocess", subprocess::initialize),
+];
 
 /// This crate declares all of its own types.
 pub fn extend_types() {}

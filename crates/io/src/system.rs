@@ -69,7 +69,7 @@ pub fn write(vm: &Vm, fd: i32, bytes: &[u8]) -> Result<std::io::Result<usize>> {
     retry(vm, || attempt!(write(fd, bytes.as_ptr().cast(), bytes.len())).map(isize::cast_unsigned))
 }
 
-/// A C struct that holds only numbers.
+/// A C struct that holds only numbers and raw pointers.
 ///
 /// # Safety
 /// All zeros must be a valid value.
@@ -82,11 +82,11 @@ pub unsafe trait Plain: Sized {
 
 macro_rules! plain {
     ($($name:ident)*) => {$(
-        // SAFETY: the struct holds only numbers.
+        // SAFETY: the struct holds only numbers and raw pointers.
         unsafe impl Plain for libc::$name {}
     )*};
 }
-plain!(stat statvfs winsize utsname tms);
+plain!(stat statvfs winsize utsname tms rlimit rusage addrinfo);
 
 pub fn status(fd: i32) -> std::io::Result<libc::stat> {
     let mut status = libc::stat::zeroed();

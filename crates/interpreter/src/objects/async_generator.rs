@@ -198,7 +198,7 @@ impl Sending {
     }
 
     fn check(&self, vm: &Vm) -> Result<()> {
-        self.operation.check(vm, "__anext__()/asend()", "")
+        self.operation.check(vm, "__anext__()/asend()", "anext(): ")
     }
 
     fn conclude(&self, vm: &Vm, outcome: Result<Resumed>) -> Result<Value> {

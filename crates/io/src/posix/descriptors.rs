@@ -44,17 +44,21 @@ pub static FUNCTIONS: &[&Native] = functions![
 struct Descriptor(i32);
 
 impl FromArgument<'_> for Descriptor {
-    fn from_argument(vm: &Vm, value: &Value, parameter: Parameter) -> Result<Descriptor> {
-        system::warn_of_bool(vm, value)?;
-        let fd = match vm.get_optional_attr(value, name!("fileno"))? {
-            _ if value.is_int() => value.clone(),
-            Some(method) => vm.call(&method, &[])?,
-            None => return Err(vm.type_error("argument must be an int, or have a fileno() method.")),
-        };
-        match i32::from_argument(vm, &fd, parameter)? {
-            fd @ ..0 => Err(vm.value_error(format!("file descriptor cannot be a negative integer ({fd})"))),
-            fd => Ok(Descriptor(fd)),
-        }
+    fn from_argument(vm: &Vm, value: &Value, _: Parameter) -> Result<Descriptor> {
+        descriptor_of(vm, value).map(Descriptor)
+    }
+}
+
+pub fn descriptor_of(vm: &Vm, value: &Value) -> Result<i32> {
+    system::warn_of_bool(vm, value)?;
+    let fd = match vm.get_optional_attr(value, name!("fileno"))? {
+        _ if value.is_int() => value.clone(),
+        Some(method) => vm.call(&method, &[])?,
+        None => return Err(vm.type_error("argument must be an int, or have a fileno() method.")),
+    };
+    match vm.to_bounded(&fd, i32::MIN.into(), i32::MAX.into(), "int")? {
+        fd @ ..0 => Err(vm.value_error(format!("file descriptor cannot be a negative integer ({fd})"))),
+        fd => Ok(fd as i32),
     }
 }
 

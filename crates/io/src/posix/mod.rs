@@ -7,6 +7,7 @@ mod path;
 mod process;
 mod records;
 
+pub use descriptors::descriptor_of;
 use imugi_core::{Module, Object, Result, Str, Value, Vm, exc};
 pub use path::{FsPath, fspath};
 

@@ -30,9 +30,14 @@ pub const MODULES: &[(&str, &str)] = &[
 /// These come first in `MODULES`, and are frozen even when `PYTHONHOME` selects another library.
 const ESSENTIAL: usize = 4;
 
+/// Whether the other modules are frozen, if the program has said.
+#[derive(Default)]
+pub struct Override(pub std::cell::Cell<Option<bool>>);
+
 /// The name of a frozen module's source.
 pub fn source_name(vm: &Vm, name: &Str) -> Option<&'static str> {
-    let frozen = if crate::Config::of(vm).home.is_some() { &MODULES[..ESSENTIAL] } else { MODULES };
+    let uses_all = vm.state::<Override>().0.get().unwrap_or_else(|| crate::Config::of(vm).home.is_none());
+    let frozen = if uses_all { MODULES } else { &MODULES[..ESSENTIAL] };
     frozen.iter().find(|module| name.is(module.0)).map(|&(name, source)| if source.is_empty() { name } else { source })
 }
 

@@ -14,7 +14,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, functions![is_builtin, create_builtin, exec_builtin]);
     module.add_functions(vm, functions![extension_suffixes, create_dynamic, exec_dynamic]);
     module.add_functions(vm, functions![is_frozen, is_frozen_package, find_frozen, get_frozen_object]);
-    module.add_functions(vm, functions![_frozen_module_names]);
+    module.add_functions(vm, functions![_frozen_module_names, _override_frozen_modules_for_tests]);
     module.add_functions(vm, library::FUNCTIONS);
     module.add(vm, "check_hash_based_pycs", "default")?;
     module.add(vm, "pyc_magic_number_token", u32::from_le_bytes(imugi_bytecode::marshal::PYC_MAGIC))
@@ -149,4 +149,10 @@ fn get_frozen_object(vm: &Vm, name: &Str) -> Result<Obj<Code>> {
 #[function]
 fn _frozen_module_names(vm: &Vm) -> Vec<Value> {
     frozen::MODULES.iter().map(|module| crate::text(vm, module.0)).collect()
+}
+
+/// Turns the optional frozen modules on (1) or off (-1), or restores the default (0).
+#[function]
+fn _override_frozen_modules_for_tests(vm: &Vm, setting: i32) {
+    vm.state::<frozen::Override>().0.set((setting != 0).then_some(setting > 0));
 }
