@@ -3,8 +3,10 @@
 mod array;
 mod binascii;
 mod bisect;
+mod cmath;
 mod collections;
 mod contextvars;
+mod csv;
 mod functools;
 mod hashes;
 mod heapq;
@@ -29,6 +31,7 @@ pub static MODULES: &[(&str, Initializer)] = &[
     ("_blake2", hashes::blake2::initialize),
     ("_collections", collections::initialize),
     ("_contextvars", contextvars::initialize),
+    ("_csv", csv::initialize),
     ("_functools", functools::initialize),
     ("_heapq", heapq::initialize),
     ("_locale", locale::initialize),
@@ -43,6 +46,7 @@ pub static MODULES: &[(&str, Initializer)] = &[
     ("_struct", structs::initialize),
     ("array", array::initialize),
     ("binascii", binascii::initialize),
+    ("cmath", cmath::initialize),
     ("itertools", itertools::initialize),
     ("math", math::initialize),
     ("unicodedata", unicodedata::initialize),

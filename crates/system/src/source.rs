@@ -45,7 +45,9 @@ fn last_line_number(bytes: &[u8]) -> i32 {
 /// Raises an error about a byte of the source, or about all of it.
 fn fail_at(vm: &Vm, source: &[u8], position: Option<usize>, filename: &Str, message: String) -> Raised {
     let mut error = SyntaxError::without_position(ErrorKind::Syntax, message);
-    if let Some(before) = position.map(|position| &source[..position]) {
+    let mut source = source;
+    if let Some((before, after)) = position.map(|position| source.split_at(position)) {
+        source = &source[..before.len() + after.iter().take_while(|byte| !b"\r\n".contains(byte)).count()];
         let line = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         error.lineno = last_line_number(before);
         error.offset = String::from_utf8_lossy(line).chars().count() as i32 + 1;
@@ -71,14 +73,20 @@ fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<Str
             )
         });
     };
-    let is_utf8 = format!("{}-", encoding.to_ascii_lowercase().replace('_', "-")).starts_with("utf-8-");
+    // Editors add suffixes to these names, as in `latin-1-unix`.
+    let normal = format!("{}-", encoding.to_ascii_lowercase().replace('_', "-"));
+    let is_utf8 = normal.starts_with("utf-8-");
+    let is_latin1 = ["latin-1-", "iso-8859-1-", "iso-latin-1-"].iter().any(|name| normal.starts_with(name));
+    let position = encoding.as_ptr().addr() - body.as_ptr().addr();
+    let encoding = if is_latin1 { "iso-8859-1" } else { encoding };
     if !is_utf8 && body.len() < bytes.len() {
-        return Err(fail_at(vm, body, Some(0), filename, format!("encoding problem: {encoding} with BOM")));
+        return Err(fail_at(vm, body, Some(position), filename, format!("encoding problem: {encoding} with BOM")));
     }
     match imugi_scalars::codecs::decode(vm, body, if is_utf8 { "utf-8" } else { encoding }, "strict") {
         Ok(text) => Ok(text.utf8(vm)?.to_owned()),
         Err(Raised) => {
-            Err(fail_at(vm, body, None, filename, vm.str(vm.catch(&exc::Exception)?.as_value())?.to_string()))
+            let position = str::from_utf8(body).err().filter(|_| is_utf8).map(|error| error.valid_up_to());
+            Err(fail_at(vm, body, position, filename, vm.str(vm.catch(&exc::Exception)?.as_value())?.to_string()))
         }
     }
 }
@@ -135,6 +143,9 @@ pub fn raise_syntax_error(vm: &Vm, error: &SyntaxError, text: &str, filename: &S
     };
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let line = usize::try_from(error.lineno - 1).ok().and_then(|index| text.split_inclusive('\n').nth(index));
+    // CPython's tokenizer quotes the line without its end.
+    let is_open_string = error.message.starts_with("unterminated ");
+    let line = line.map(|line| if is_open_string { line.trim_end_matches('\n') } else { line });
     let line = line.into_result(vm).unwrap_or_default();
     let [lineno, offset, end_lineno, end_offset] =
         [error.lineno, error.offset, error.end_lineno, error.end_offset].map(Value::from);

@@ -27,7 +27,10 @@ pub mod intrinsics {
 }
 
 pub use class::{INSTANCE_DICT, Super, calculate_metaclass, new_class};
-pub use dict::{DictItemIterator, DictKeyIterator, DictValueIterator, MappingProxy, dict_merge, dict_update};
+pub use dict::{
+    DictItemIterator, DictKeyIterator, DictValueIterator, MappingProxy, dict_merge, dict_update, iterates_as_dict,
+    mapping_keys,
+};
 pub use exceptions::exception_group_type;
 use imugi_core::{Module, Result, Vm};
 pub use iterators::{Filter, Map, Reversed, Zip, callable_iterator};

@@ -62,3 +62,22 @@ sys.set_int_max_str_digits(0)
 print(eval("1" * 5000) % 1000)
 sys.set_int_max_str_digits(700)
 attempt("compile('1' * 701, 'big', 'eval', 1024)")
+
+
+class Repeating:
+    def keys(self):
+        return ["width", "width"]
+
+    def __getitem__(self, key):
+        return 1
+
+
+def annotated(x: int):
+    pass
+
+
+attempt("paint(1, **Repeating())")
+attempt("exec('import a; b(a[2] is a[1])', {'__builtins__': {'__import__': lambda *a: a, 'b': print}})")
+attempt("import weakref; items = (i for i in 'ab'); print(list(weakref.proxy(items)))")
+attempt(b"# coding: latin-1-unix\nprint(ord('\xe9'))")
+print(annotated.__annotate__.__qualname__)

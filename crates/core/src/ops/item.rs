@@ -214,7 +214,7 @@ impl Vm {
         } else {
             let items = self.iterate(iterable)?;
             if iterable.class().slot(Special::Len).is_native() {
-                let length = self.len(iterable)?;
+                let length = self.suppress(&exc::TypeError, self.len(iterable))?.unwrap_or(0);
                 self.check_memory(length, size_of::<Value>())?;
                 list.reserve(length);
             } else if iterable.class().is_heap_type() {

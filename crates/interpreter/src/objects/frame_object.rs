@@ -186,7 +186,10 @@ impl FrameObject {
             Some(core) if core.state.get() == GeneratorState::Suspended => {
                 return Err(vm.runtime_error("cannot clear a suspended frame"));
             }
-            Some(core) => core.finish(vm),
+            Some(core) => {
+                core.finalize(vm);
+                core.finish(vm);
+            }
             None => {}
         }
         self.clear_references();

@@ -48,7 +48,8 @@ impl Function {
     pub fn new(vm: &Vm, code: &Code, globals: &Dict) -> Obj<Function> {
         let builtins = match globals.get_str(name!("__builtins__")) {
             Some(builtins) => builtins.downcast::<Module>().map_or(builtins.clone(), |module| module.dict(vm).into()),
-            None => vm.builtins().clone().into(),
+            None => crate::frame::Frame::top(vm)
+                .map_or_else(|| vm.builtins().to_value(), |frame| frame.function().builtins.clone()),
         };
         Function::with_builtins(vm, code, globals, builtins)
     }

@@ -349,7 +349,10 @@ impl GeneratorCore {
 /// What the delegate yields, or `None` if the exception is for the delegating generator after all.
 fn throw_to_delegate(vm: &Vm, delegate: &Value, exception: &Obj<Exception>, closing: bool) -> Result<Option<Value>> {
     if closing && exception.class().is_subtype(&exc::GeneratorExit) {
-        let close = vm.get_optional_attr(delegate, name!("close"))?;
+        let close = vm.get_optional_attr(delegate, name!("close")).unwrap_or_else(|Raised| {
+            vm.report_unraisable_in("Exception ignored while closing generator", delegate);
+            None
+        });
         return close.map(|close| vm.call(&close, &[])).transpose().map(|_| None);
     }
     if let Some(inner) = GeneratorCore::of(delegate) {

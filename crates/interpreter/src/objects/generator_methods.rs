@@ -32,19 +32,21 @@ pub(super) fn thrown(
     if traceback.is_some_and(|traceback| traceback.exact::<Traceback>().is_none()) {
         return Err(vm.type_error("throw() third argument must be a traceback object"));
     }
-    let exception = match (value.filter(|value| !value.is_none()), class.downcast::<Type>()) {
-        (Some(value), Some(kind)) if value.class().is_subtype(kind) => value.clone(),
-        (Some(value), Some(_)) => {
-            vm.call(class, value.downcast::<Tuple>().map_or(std::slice::from_ref(value), Tuple::items))?
+    let made = match (value.filter(|value| !value.is_none()), class.downcast::<Type>()) {
+        (Some(value), Some(kind)) if value.class().is_subtype(kind) => Ok(value.clone()),
+        (Some(value), Some(kind)) if kind.has_layout::<Exception>() => {
+            vm.call(class, value.downcast::<Tuple>().map_or(std::slice::from_ref(value), Tuple::items))
         }
         (Some(_), None) if class.downcast::<Exception>().is_some() => {
             return Err(vm.type_error("instance exception may not have a separate value"));
         }
-        _ => class.clone(),
+        _ => Ok(class.clone()),
     };
     let problem =
         || format!("exceptions must be classes or instances deriving from BaseException, not {}", class.type_name());
-    let exception = vm.instantiate_exception(&exception)?.ok_or_else(|| vm.type_error(problem()))?;
+    // A failure to make the exception is thrown in its place.
+    let exception = made.and_then(|made| vm.instantiate_exception(&made)).unwrap_or_else(|_| vm.take_exception());
+    let exception = exception.ok_or_else(|| vm.type_error(problem()))?;
     traceback.inspect(|&traceback| exception.traceback.set(Some(traceback.clone())));
     Ok(exception)
 }

@@ -112,7 +112,9 @@ pub fn extend_list(vm: &Vm, inputs: &[Value]) -> Result<Value> {
 }
 
 pub fn add_to_set(vm: &Vm, inputs: &[Value]) -> Result<Value> {
-    done(expect::<Set>(vm, &inputs[0])?.add(vm, &inputs[1]))
+    // A program can rebind `__conditional_annotations__`.
+    let not_set = || vm.type_error(format!("'{}' object is not a set", inputs[0].type_name()));
+    done(inputs[0].exact::<Set>().ok_or_else(not_set)?.add(vm, &inputs[1]))
 }
 
 pub fn update_set(vm: &Vm, inputs: &[Value]) -> Result<Value> {
@@ -137,16 +139,18 @@ pub fn merge_keywords(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     if !is_mapping(vm, mapping)? {
         return fail(format!("argument after ** must be a mapping, not {}", mapping.type_name()));
     }
-    if keywords.is_empty() {
+    let dict = mapping.downcast::<Dict>().filter(|_| imugi_types::iterates_as_dict(mapping));
+    if keywords.is_empty() && dict.is_some() {
         return done(imugi_types::dict_merge(vm, keywords, mapping));
     }
-    let added = Dict::new(vm);
-    imugi_types::dict_merge(vm, &added, mapping)?;
-    for (key, value) in added.iter() {
+    // Another kind of mapping may list a key twice.
+    let keys = dict.map_or_else(|| imugi_types::mapping_keys(vm, mapping), |dict| Ok(dict.keys()))?;
+    for key in keys {
         if keywords.contains(vm, &key)? {
             return fail(format!("got multiple values for keyword argument '{}'", vm.str(&key)?));
         }
-        keywords.set(vm, &key, value)?;
+        let value = dict.map(|dict| dict.get(vm, &key)).transpose()?.flatten();
+        keywords.set(vm, &key, value.map_or_else(|| vm.get_item(mapping, &key), Ok)?)?;
     }
     Ok(Value::none())
 }

@@ -11,10 +11,10 @@ pub fn import_name(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     let function = expect::<Function>(vm, &inputs[2])?;
     let import = find_in(vm, &function.builtins, name!("__import__"))?
         .ok_or_else(|| vm.error(&exc::ImportError, "__import__ not found"))?;
-    vm.call(
-        &import,
-        &[inputs[3].clone(), function.globals.clone().into(), inputs[4].clone(), inputs[1].clone(), inputs[0].clone()],
-    )
+    let globals = Value::from(function.globals.clone());
+    let is_module = inputs[4].is_none() && !function.code().has_flag(imugi_bytecode::flags::OPTIMIZED);
+    let locals = if is_module { globals.clone() } else { inputs[4].clone() };
+    vm.call(&import, &[inputs[3].clone(), globals, locals, inputs[1].clone(), inputs[0].clone()])
 }
 
 fn text_attribute(vm: &Vm, object: &Value, name: &Str) -> Result<Option<Value>> {

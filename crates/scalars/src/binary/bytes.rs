@@ -120,7 +120,7 @@ impl Bytes {
 
     /// Drops the bytes in delete, and maps the rest through a table of 256 bytes.
     #[method(signature = "(table, /, delete=b'')")]
-    fn translate(this: &Value, vm: &Vm, table: &Value, delete: Option<Buffer>) -> Result<Value> {
+    fn translate(this: &Value, vm: &Vm, table: &Value, delete: Option<&Value>) -> Result<Value> {
         let table = (!table.is_none()).then(|| Buffer::get(vm, table)).transpose()?;
         let table: [u8; 256] = match table {
             Some(table) => table
@@ -129,6 +129,7 @@ impl Bytes {
                 .map_err(|_| vm.value_error("translation table must be 256 characters long"))?,
             None => std::array::from_fn(|byte| byte as u8),
         };
+        let delete = delete.map(|delete| Buffer::get(vm, delete)).transpose()?;
         let (this, mut is_kept) = (View::of(this), [true; 256]);
         let mut out = this.bytes().to_vec();
         if let Some(delete) = delete {

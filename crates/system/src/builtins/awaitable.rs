@@ -1,6 +1,8 @@
 //! The awaitable that `anext` returns when it has a default.
 
-use imugi_core::{Field, Header, Obj, Object, Result, Special, Str, Value, Vm, class, exc, methods, name};
+use imugi_core::{Field, Header, Obj, Object, Result, Value, Vm, class, exc, methods, name};
+use imugi_interpreter::Resumed;
+use imugi_interpreter::runtime::iteration::await_iterator;
 
 #[class(name = "anext_awaitable", methods = [METHODS], gc)]
 pub struct NextOrDefault {
@@ -14,18 +16,14 @@ impl NextOrDefault {
         vm.alloc(NextOrDefault { head: Header::new(), awaitable, default, iterator: Field::empty() })
     }
 
-    fn forward(&self, vm: &Vm, method: &Str, args: &[Value]) -> Result<Value> {
+    fn forward(&self, vm: &Vm, action: impl FnOnce(&Value) -> Result<Value>) -> Result<Value> {
         let iterator = match self.iterator.get() {
             Some(iterator) => iterator,
-            None => vm.try_special(&self.awaitable, Special::Await, &[]).unwrap_or_else(|| {
-                match self.awaitable.downcast::<imugi_interpreter::Generator>() {
-                    Some(_) => Ok(self.awaitable.clone()),
-                    None => Err(vm.type_error(format!("'{}' object can't be awaited", self.awaitable.type_name()))),
-                }
-            })?,
+            None => await_iterator(vm, &self.awaitable)?
+                .ok_or_else(|| vm.type_error(format!("'{}' object can't be awaited", self.awaitable.type_name())))?,
         };
         self.iterator.set(Some(iterator.clone()));
-        let result = vm.suppress(&exc::StopAsyncIteration, vm.call_method(&iterator, method, args))?;
+        let result = vm.suppress(&exc::StopAsyncIteration, action(&iterator))?;
         result.ok_or_else(|| vm.stop_iteration(self.default.clone()))
     }
 }
@@ -40,21 +38,21 @@ impl NextOrDefault {
 
     #[method]
     fn __next__(&self, vm: &Vm) -> Result<Option<Value>> {
-        self.forward(vm, name!("__next__"), &[]).map(Some)
+        self.send(vm, Value::none()).map(Some)
     }
 
     #[method]
     fn send(&self, vm: &Vm, value: Value) -> Result<Value> {
-        self.forward(vm, name!("send"), &[value])
+        self.forward(vm, |iterator| Resumed::by_sending(vm, iterator, &value)?.into_item(vm))
     }
 
     #[method]
     fn throw(&self, vm: &Vm, args: &[Value]) -> Result<Value> {
-        self.forward(vm, name!("throw"), args)
+        self.forward(vm, |iterator| vm.call_method(iterator, name!("throw"), args))
     }
 
     #[method]
     fn close(&self, vm: &Vm) -> Result<Value> {
-        self.forward(vm, name!("close"), &[])
+        self.forward(vm, |iterator| vm.call_method(iterator, name!("close"), &[]))
     }
 }

@@ -8,7 +8,7 @@ mod views;
 
 pub use iterators::{DictItemIterator, DictKeyIterator, DictValueIterator};
 pub use proxy::MappingProxy;
-pub use update::{dict_merge, dict_update, hashed_keys};
+pub use update::{dict_merge, dict_update, hashed_keys, iterates_as_dict, mapping_keys};
 
 pub fn extend_types() {
     extend!(imugi_core::Dict: methods::METHODS, methods::EQUALITY, crate::CLASS_GETITEM);

@@ -12,14 +12,8 @@ pub fn hashed_keys(dict: &Dict) -> impl Iterator<Item = (Value, i64)> {
 
 /// Adds the items of a mapping. Anything without `keys` raises `AttributeError`.
 pub fn dict_merge(vm: &Vm, dict: &Dict, mapping: &Value) -> Result<()> {
-    let iterates_plainly = mapping.class().slot(Special::Iter) == Dict::declared_type().slot(Special::Iter);
-    let Some(other) = mapping.downcast::<Dict>().filter(|_| iterates_plainly) else {
-        let keys = vm.call_method(mapping, name!("keys"), &[])?;
-        if !vm.is_iterable(&keys) {
-            let (owner, found) = (mapping.type_name(), keys.type_name());
-            return Err(vm.type_error(format!("{owner}.keys() returned a non-iterable (type {found})")));
-        }
-        return vm.to_list(&keys)?.iter().try_for_each(|key| dict.set(vm, &key, vm.get_item(mapping, &key)?));
+    let Some(other) = mapping.downcast::<Dict>().filter(|_| iterates_as_dict(mapping)) else {
+        return mapping_keys(vm, mapping)?.iter().try_for_each(|key| dict.set(vm, key, vm.get_item(mapping, key)?));
     };
     if other.address() == dict.address() {
         return Ok(());
@@ -60,4 +54,19 @@ pub fn dict_update(vm: &Vm, dict: &Dict, other: &Value) -> Result<()> {
         dict.set(vm, key, value.clone())?;
     }
     Ok(())
+}
+
+/// Whether a mapping's entries can be read straight from its table.
+pub fn iterates_as_dict(mapping: &Value) -> bool {
+    mapping.class().slot(Special::Iter) == Dict::declared_type().slot(Special::Iter)
+}
+
+/// `list(mapping.keys())`.
+pub fn mapping_keys(vm: &Vm, mapping: &Value) -> Result<Vec<Value>> {
+    let keys = vm.call_method(mapping, name!("keys"), &[])?;
+    if !vm.is_iterable(&keys) {
+        let (owner, found) = (mapping.type_name(), keys.type_name());
+        return Err(vm.type_error(format!("{owner}.keys() returned a non-iterable (type {found})")));
+    }
+    Ok(vm.to_list(&keys)?.to_vec())
 }
