@@ -37,10 +37,11 @@ fn usage_class(vm: &Vm) -> Result<Obj<Type>> {
 
 /// The soft and hard limits of a resource.
 #[function]
-fn getrlimit(vm: &Vm, resource: i32) -> Result<(i64, i64)> {
+fn getrlimit(vm: &Vm, resource: i32) -> Result<(Value, Value)> {
     let mut limits = libc::rlimit::zeroed();
     attempt!(getrlimit(resource as _, &raw mut limits)).map_err(|_| vm.value_error("invalid resource specified"))?;
-    Ok((limits.rlim_cur as i64, limits.rlim_max as i64))
+    let present = |limit| if limit == libc::RLIM_INFINITY { Value::from(-1) } else { Value::from(limit) };
+    Ok((present(limits.rlim_cur), present(limits.rlim_max)))
 }
 
 /// Sets the soft and hard limits of a resource.
@@ -49,7 +50,11 @@ fn setrlimit(vm: &Vm, resource: i32, limits: &Value) -> Result<()> {
     getrlimit(vm, resource)?;
     let limits = vm.to_tuple(limits)?;
     let [soft, hard] = limits.items() else { return Err(vm.value_error("expected a tuple of 2 integers")) };
-    let convert = |limit| vm.to_bounded(limit, i64::MIN.into(), i64::MAX.into(), "long").map(|limit| limit as u64);
+    let convert = |limit| match vm.to_clamped_index(limit)? {
+        -1 => Ok(libc::RLIM_INFINITY),
+        ..0 => Err(vm.value_error("Cannot convert negative int")),
+        _ => vm.to_bounded(limit, 0, u64::MAX.into(), "rlim_t").map(|limit| limit as u64),
+    };
     let limits = libc::rlimit { rlim_cur: convert(soft)?, rlim_max: convert(hard)? };
     attempt!(setrlimit(resource as _, &raw const limits)).map(drop).map_err(|error| match error.raw_os_error() {
         Some(libc::EINVAL) => vm.value_error("current limit exceeds maximum limit"),

@@ -7,10 +7,10 @@ const MAX_LENGTH: usize = 40;
 
 /// The Levenshtein distance, unless the parts that differ are too long.
 fn distance(mut left: &[u8], mut right: &[u8]) -> Option<usize> {
-    while left.first().is_some() && left.first() == right.first() {
+    while !left.is_empty() && left.first() == right.first() {
         (left, right) = (&left[1..], &right[1..]);
     }
-    while left.last().is_some() && left.last() == right.last() {
+    while !left.is_empty() && left.last() == right.last() {
         (left, right) = (&left[..left.len() - 1], &right[..right.len() - 1]);
     }
     if left.len().max(right.len()) > MAX_LENGTH && left.len().min(right.len()) > 0 {

@@ -81,3 +81,15 @@ attempt("exec('import a; b(a[2] is a[1])', {'__builtins__': {'__import__': lambd
 attempt("import weakref; items = (i for i in 'ab'); print(list(weakref.proxy(items)))")
 attempt(b"# coding: latin-1-unix\nprint(ord('\xe9'))")
 print(annotated.__annotate__.__qualname__)
+
+
+class Noisy(dict):
+    def __setitem__(self, key, value):
+        print("storing", key)
+
+
+exec("x = 1", Noisy())
+try:
+    raise KeyError
+except* KeyError as group:
+    print(group.__traceback__.tb_lineno, group.exceptions[0].__traceback__.tb_lineno)

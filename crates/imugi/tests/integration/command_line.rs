@@ -56,7 +56,8 @@ fn runs_standard_input() {
 
 #[test]
 fn shows_a_prompt_after_the_program() {
-    assert_eq!(run_with_input(imugi().args(["-i", "-c", "x = 6"]), "x * 7\n").stdout, ">>> 42\n>>> ");
+    let outcome = run_with_input(imugi().args(["-i", "-c", "x = 6"]), "x * 7\n");
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("42\n", ">>> >>> \n"));
 }
 
 #[test]

@@ -62,7 +62,8 @@ pub fn call_with_namespace(vm: &Vm, function: &Function, namespace: &Value) -> R
     vm.check_stack("")?;
     let code = function.code();
     function.body(vm)?;
-    let body = code.body(vm, namespace.word() != function.globals.as_value().word())?;
+    let is_globals = namespace.word() == function.globals.as_value().word() && namespace.is_exactly::<Dict>();
+    let body = code.body(vm, !is_globals)?;
     let frame = bound_frame(vm, function, body, Args::from(&[][..]), Continuation::Host)?;
     if body.has_namespace {
         frame.registers()[body.variable_count].set(Some(namespace.clone()));

@@ -40,8 +40,11 @@ pub fn get_item(vm: &Vm, container: &Value, key: &Value) -> Result<Value> {
 #[inline]
 pub fn store_item(vm: &Vm, container: &Value, key: &Value, value: &Value) -> Result<()> {
     match double_at(container, key).zip(value.as_small_float()) {
-        // SAFETY: the index is within the array.
-        Some((place, number)) => Ok(unsafe { place.write_unaligned(number) }),
+        Some((place, number)) => {
+            // SAFETY: the index is within the array.
+            unsafe { place.write_unaligned(number) };
+            Ok(())
+        }
         None => vm.set_item(container, key, value.clone()),
     }
 }

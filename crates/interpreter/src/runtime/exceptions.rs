@@ -3,6 +3,8 @@
 use imugi_core::{Exception, Field, Object, Result, Tuple, Type, Value, Vm, exc, name};
 
 use super::{expect, number};
+use crate::Traceback;
+use crate::frame::Frame;
 
 /// Exception, and perhaps a cause.
 pub fn raise(vm: &Vm, inputs: &[Value]) -> Result<Value> {
@@ -59,6 +61,12 @@ pub fn match_group(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     }
     let pair = imugi_types::intrinsics::match_exception_group(vm, inputs)?;
     if let Some(matched) = expect::<Tuple>(vm, &pair)?.items().get(1).filter(|matched| !matched.is_none()) {
+        // A group that was made just now, around a lone exception, starts its traceback here.
+        if !inputs[0].class().is_subtype(&exc::BaseExceptionGroup) {
+            vm.restore(expect::<Exception>(vm, matched)?.to_obj());
+            Frame::current(vm).inspect(|frame| Traceback::record(vm, frame, frame.bytecode_index()));
+            vm.take_exception();
+        }
         handled(vm).set(Some(matched.clone()));
     }
     Ok(pair)

@@ -63,8 +63,8 @@ pub fn parse<'a>(source: impl Into<Source<'a>>, base: i64, digit_limit: usize) -
 /// The lowercase digits of the magnitude. The limit applies to radix 10 only.
 pub(crate) fn magnitude_digits(value: &IBig, radix: u8, digit_limit: usize) -> Result<String> {
     let is_limited = radix == 10 && digit_limit > 0;
-    // A digit holds less than four bits, so hopeless values are refused before the slow conversion.
-    if is_limited && bit_length(value) / 4 > digit_limit {
+    // A digit holds less than 10/3 bits, so hopeless values are refused before the slow conversion.
+    if is_limited && bit_length(value) * 3 / 10 > digit_limit {
         return Err(limit_error(digit_limit, ""));
     }
     let digits = value.unsigned_abs().in_radix(radix).to_string();

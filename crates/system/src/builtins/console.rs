@@ -40,6 +40,16 @@ fn print(vm: &Vm, args: &[Value], sep: &Value, end: &Value, file: Option<Value>,
 /// Writes the prompt, reads a line from standard input, and returns it without its newline.
 #[function(signature = "(prompt='', /)")]
 fn input(vm: &Vm, prompt: Option<&Value>) -> Result<Value> {
+    ask(vm, prompt, name!("stdout"))
+}
+
+/// As input(), for the interactive interpreter, whose prompts go to standard error.
+#[function]
+pub fn read_statement_line(vm: &Vm, prompt: &Value) -> Result<Value> {
+    ask(vm, Some(prompt), name!("stderr"))
+}
+
+fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Value> {
     let stream = |name: &Str| {
         let stream = sys::required(vm, name)?;
         if stream.is_none() { Err(vm.runtime_error(format!("lost sys.{name}"))) } else { Ok(stream) }
@@ -47,10 +57,14 @@ fn input(vm: &Vm, prompt: Option<&Value>) -> Result<Value> {
     let (stdin, stdout, stderr) = (stream(name!("stdin"))?, stream(name!("stdout"))?, stream(name!("stderr"))?);
     sys::audit(vm, name!("builtins.input"), || vec![prompt.cloned().unwrap_or_default()])?;
     vm.suppress(&exc::Exception, vm.call_method(&stderr, name!("flush"), &[]))?;
-    if let Some(prompt) = prompt {
-        write_to(vm, &stdout, prompt)?;
+    let destination = stream(destination)?;
+    if !destination.is(&stdout) {
+        vm.suppress(&exc::Exception, vm.call_method(&stdout, name!("flush"), &[]))?;
     }
-    vm.suppress(&exc::Exception, vm.call_method(&stdout, name!("flush"), &[]))?;
+    if let Some(prompt) = prompt {
+        write_to(vm, &destination, prompt)?;
+    }
+    vm.suppress(&exc::Exception, vm.call_method(&destination, name!("flush"), &[]))?;
     let line = vm.call_method(&stdin, name!("readline"), &[])?;
     let line = line.downcast::<Str>().ok_or_else(|| vm.type_error("object.readline() returned non-string"))?;
     match line.text().chars().next_back() {

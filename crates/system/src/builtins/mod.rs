@@ -10,7 +10,7 @@ mod reduce;
 
 use imugi_core::{Module, Result, Value, Vm};
 
-pub(crate) use console::write_to;
+pub(crate) use console::{read_statement_line, write_to};
 
 pub(crate) fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     let tables = [attributes::ALL, basic::ALL, classes::ALL, console::ALL, evaluate::ALL, reduce::ALL];

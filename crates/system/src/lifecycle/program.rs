@@ -147,6 +147,9 @@ fn prompt(vm: &Vm, has_banner: bool) -> Result<Exit> {
     let banner = if has_banner { format!("Python {} on linux\n{help}", sys::long_version()) } else { String::new() };
     let class = vm.import_from("code", "InteractiveConsole")?;
     let console = vm.call(&class, &[main_globals(vm)?.into(), name!("<stdin>").into()])?;
+    let holder = imugi_core::Module::new(vm, name!("builtins"));
+    holder.add_functions(vm, imugi_core::functions![crate::builtins::read_statement_line]);
+    vm.set_attr(&console, name!("raw_input"), vm.get_attr(holder.as_value(), name!("read_statement_line"))?)?;
     vm.call_method(&console, name!("interact"), &[crate::text(vm, &banner), Str::empty().into()])
         .map(|_| Exit::Status(0))
 }
