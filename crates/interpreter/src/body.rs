@@ -52,84 +52,103 @@ impl Operand {
     }
 }
 
-/// `a`, `b` and `c` are the inputs. "List" means that they are in `Body::operands` instead.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[repr(u8)]
-pub enum Op {
-    /// Starts a function or resumes a generator: polls, counts, and enters compiled code.
-    Enter,
-    /// A back edge, which does the same.
-    Loop,
-    Jump,
-    /// `a` may be null.
-    Move,
-    /// Raises if the local `a`, which is variable `x`, is unbound.
-    CheckBound,
-    LoadFunction,
-    /// The closure's cell `x`.
-    LoadFreeCell,
-    /// The content of the closure's cell `x`.
-    LoadFree,
-    /// `a` may be null.
-    MakeCell,
-    /// The content of the cell `a`, which is variable `x`.
-    LoadCell,
-    /// Puts `b`, which may be null, in the cell `a`.
-    StoreCell,
-    LoadGlobal,
-    /// Name, value.
-    StoreGlobal,
-    /// These four are `Binary` with a dispatch of their own.
-    Add,
-    Sub,
-    Mul,
-    Divide,
-    /// `detail` is the operator, perhaps with `IN_PLACE`.
-    Binary,
-    /// `detail` is a `Special`.
-    Unary,
-    /// `detail` is the operator, perhaps with `TO_BOOL`.
-    Compare,
-    /// Jumps if the comparison's truth is `detail & SENSE`.
-    CompareJump,
-    /// These three give `True` if the test's truth is `detail & SENSE`. `Contains` has the container first.
-    Is,
-    Contains,
-    Truth,
-    JumpIf,
-    JumpIfNone,
-    GetItem,
-    SetItem,
-    GetAttr,
-    /// Also sets the register `c` to the receiver, or to null if the result is bound.
-    GetMethod,
-    /// List: `super`, class, receiver, name. The second result is as for `GetMethod`.
-    GetSuperMethod,
-    /// Object, name, value.
-    SetAttr,
-    GetIter,
-    /// Jumps at the end, and leaves the iterator.
-    ForIter,
-    /// List.
-    BuildTuple,
-    /// List.
-    BuildList,
-    ListAppend,
-    /// The list holds the destinations.
-    Unpack,
-    /// List: callable, receiver or null, arguments. `b` holds the keyword names, or null.
-    Call,
-    /// List. Calls the `RuntimeFn` in `cache`. With `SENSE`, that always raises.
-    Runtime,
-    /// Raises the exception `a` again, adding no traceback entry. With `SENSE`, it lets instances of `b` pass.
-    Reraise,
-    Return,
-    ReturnGenerator,
-    /// `detail` is 1 while delegating, and then the instruction before is the `Send` and `b` the delegate. `x` is 1
-    /// if a handler of the program's own covers it.
-    Yield,
-    /// Receiver, value. Jumps with the result when the receiver finishes.
-    Send,
+macro_rules! ops {
+    ($(#[$meta:meta])* pub enum Op { $($(#[$doc:meta])* $name:ident,)* }) => {
+        $(#[$meta])*
+        pub enum Op { $($(#[$doc])* $name,)* }
+
+        impl Op {
+            pub const ALL: [Op; [$(Op::$name),*].len()] = [$(Op::$name),*];
+        }
+
+        /// An array of a generic function's instances, one for each instruction.
+        macro_rules! for_each_op {
+            ($function:ident) => { [$($function::<{ Op::$name as usize }>),*] };
+        }
+        pub(crate) use for_each_op;
+    };
+}
+
+ops! {
+    /// `a`, `b` and `c` are the inputs. "List" means that they are in `Body::operands` instead.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+    #[repr(u8)]
+    pub enum Op {
+        /// Starts a function or resumes a generator: polls, counts, and enters compiled code.
+        Enter,
+        /// A back edge, which does the same.
+        Loop,
+        Jump,
+        /// `a` may be null.
+        Move,
+        /// Raises if the local `a`, which is variable `x`, is unbound.
+        CheckBound,
+        LoadFunction,
+        /// The closure's cell `x`.
+        LoadFreeCell,
+        /// The content of the closure's cell `x`.
+        LoadFree,
+        /// `a` may be null.
+        MakeCell,
+        /// The content of the cell `a`, which is variable `x`.
+        LoadCell,
+        /// Puts `b`, which may be null, in the cell `a`.
+        StoreCell,
+        LoadGlobal,
+        /// Name, value.
+        StoreGlobal,
+        /// These four are `Binary` with a dispatch of their own.
+        Add,
+        Sub,
+        Mul,
+        Divide,
+        /// `detail` is the operator, perhaps with `IN_PLACE`.
+        Binary,
+        /// `detail` is a `Special`.
+        Unary,
+        /// `detail` is the operator, perhaps with `TO_BOOL`.
+        Compare,
+        /// Jumps if the comparison's truth is `detail & SENSE`. `c` has a bit for each ordering of ints that does.
+        CompareJump,
+        /// These three give `True` if the test's truth is `detail & SENSE`. `Contains` has the container first.
+        Is,
+        Contains,
+        Truth,
+        JumpIf,
+        JumpIfNone,
+        GetItem,
+        SetItem,
+        GetAttr,
+        /// Also sets the register `c` to the receiver, or to null if the result is bound.
+        GetMethod,
+        /// List: `super`, class, receiver, name. The second result is as for `GetMethod`.
+        GetSuperMethod,
+        /// Object, name, value.
+        SetAttr,
+        GetIter,
+        /// Jumps at the end, and leaves the iterator.
+        ForIter,
+        /// List.
+        BuildTuple,
+        /// List.
+        BuildList,
+        ListAppend,
+        /// The list holds the destinations.
+        Unpack,
+        /// List: callable, receiver or null, arguments. `b` holds the keyword names, or null.
+        Call,
+        /// List. Calls the `RuntimeFn` in `cache`. With `SENSE`, that always raises.
+        Runtime,
+        /// Raises the exception `a` again, adding no traceback entry. With `SENSE`, it lets instances of `b` pass.
+        Reraise,
+        Return,
+        ReturnGenerator,
+        /// `detail` is 1 while delegating, and then the instruction before is the `Send` and `b` the delegate. `x` is 1
+        /// if a handler of the program's own covers it.
+        Yield,
+        /// Receiver, value. Jumps with the result when the receiver finishes.
+        Send,
+    }
 }
 
 /// Bits of `Instr::detail`.
@@ -138,6 +157,10 @@ pub mod detail {
     pub const IN_PLACE: u8 = 0x10;
     pub const TO_BOOL: u8 = 0x20;
     pub const SENSE: u8 = 0x80;
+    /// The runtime calls that the JIT may build inline.
+    pub const BUILD_SLICE: u8 = 1;
+    pub const GET_SLICE: u8 = 2;
+    pub const AWAITABLE: u8 = 3;
 }
 
 /// Bits of `Instr::seen`: what an instruction has met. Types that have no bit are recorded as `Case`s.
@@ -151,6 +174,8 @@ pub mod seen {
     pub const LIST: u16 = 16;
     pub const TUPLE: u16 = 32;
     pub const RANGE: u16 = 64;
+    /// An operator met or made an int that does not fit 64 bits.
+    pub const BIG: u16 = 64;
     /// What a call called: a Python function, one bound to a receiver, a builtin, a class, or something else.
     pub const FUNCTION: u16 = 1;
     pub const BOUND: u16 = 2;
@@ -274,6 +299,7 @@ pub struct Body {
     pub(crate) operands: Box<[Operand]>,
     /// In reverse order.
     pub(crate) constants: Box<[Option<Value>]>,
+    pub(crate) constants_end: *const u8,
     /// The first is the function's.
     pub entry_points: Box<[EntryPoint]>,
     /// The variables, then the namespace if there is one. Temporaries follow.
@@ -314,7 +340,7 @@ impl Body {
 
     #[inline(always)]
     pub(crate) fn constants_end(&self) -> *const u8 {
-        self.constants.as_ptr_range().end.cast()
+        self.constants_end
     }
 
     /// The constant that an operand names, which may be null.
@@ -326,16 +352,26 @@ impl Body {
     /// The operand list of an instruction that has one.
     #[inline(always)]
     pub fn list(&self, instr: &Instr) -> &[Operand] {
-        let length = instr.args[usize::from(instr.op == Op::Unpack)].0 as usize;
+        self.list_of(instr.op, instr)
+    }
+
+    #[inline(always)]
+    pub(crate) fn list_of(&self, op: Op, instr: &Instr) -> &[Operand] {
+        let length = instr.args[usize::from(op == Op::Unpack)].0 as usize;
         // SAFETY: the translator put the list there.
         unsafe { self.operands.get_unchecked(instr.x as usize..instr.x as usize + length) }
     }
 
-    #[inline]
     pub fn inputs<'a>(&'a self, instr: &'a Instr) -> &'a [Operand] {
+        self.inputs_of(instr.op, instr)
+    }
+
+    /// As `inputs`, for a caller that knows `instr.op` at compile time.
+    #[inline(always)]
+    pub(crate) fn inputs_of<'a>(&'a self, op: Op, instr: &'a Instr) -> &'a [Operand] {
         use Op::*;
-        &instr.args[..match instr.op {
-            BuildTuple | BuildList | Call | Runtime | GetSuperMethod => return self.list(instr),
+        &instr.args[..match op {
+            BuildTuple | BuildList | Call | Runtime | GetSuperMethod => return self.list_of(op, instr),
             Enter | Loop | Jump | LoadFunction | LoadFreeCell | LoadFree | ReturnGenerator => 0,
             Move | CheckBound | MakeCell | LoadCell | LoadGlobal | Unary | Truth | JumpIf | JumpIfNone | GetIter => 1,
             ForIter | Unpack | Return | Yield => 1,

@@ -11,9 +11,10 @@ use imugi_core::{
 };
 
 use crate::Function;
-use crate::body::{Instr, seen};
+use crate::body::{Instr, Op, seen};
 
-const MAX_CASES: usize = 6;
+const MAX_CASES: usize = 8;
+const ANY_SHAPE: Shape = Shape(u32::MAX);
 
 /// What must hold of the subject, beyond its type's version.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -63,6 +64,11 @@ pub enum Action {
 pub struct Case {
     /// The version of the subject's type. For a global, that of the globals.
     pub version: Cell<u32>,
+    /// The same, if the action is the instruction's usual one and the guard at most a shape. Otherwise 0.
+    plain_version: Cell<u32>,
+    /// For such a case: the shape or `ANY_SHAPE`, and the field's offset or the method's word.
+    plain_shape: Cell<Shape>,
+    plain_word: Cell<u64>,
     pub class_id: u32,
     pub guard: Cell<Guard>,
     pub action: Cell<Action>,
@@ -92,6 +98,39 @@ impl Case {
         }
     }
 
+    fn fill(&self, instr: &Instr, version: u32, guard: Guard, action: Action) {
+        self.version.set(version);
+        self.guard.set(guard);
+        self.action.set(action);
+        let shape = match guard {
+            Guard::None => Some(ANY_SHAPE),
+            Guard::Shape(shape) => Some(shape),
+            _ => None,
+        };
+        let word = match (action, instr.op == Op::GetMethod) {
+            (Action::Field(offset), false) => Some(offset.into()),
+            (Action::Method(word), true) => Some(word),
+            _ => None,
+        };
+        self.plain_version.set(shape.and(word).map_or(0, |_| version));
+        self.plain_shape.set(shape.unwrap_or(ANY_SHAPE));
+        self.plain_word.set(word.unwrap_or(0));
+    }
+
+    /// The offset of the subject's field, or for `GetMethod` its method's word, if a plain case fits.
+    #[inline(always)]
+    pub(crate) fn find_plain(instr: &Instr, subject: &imugi_core::Header) -> Option<u64> {
+        let (mut case, version) = (Case::first(instr)?, subject.class().version());
+        // SAFETY: a case has a shape only for types whose instances do, and the instruction owns a list of boxes.
+        unsafe {
+            let has_shape = |shape| shape == ANY_SHAPE || subject.known_pre_header().shape.get() == shape;
+            while case.plain_version.get() != version || !has_shape(case.plain_shape.get()) {
+                case = case.next.get().as_ref()?;
+            }
+        }
+        Some(case.plain_word.get())
+    }
+
     /// Adds a case, or renews a stale one for the same subject.
     pub(crate) fn record(instr: &Instr, version: u32, class_id: u32, guard: Guard, action: Action) {
         instr.note(seen::CASES);
@@ -104,51 +143,87 @@ impl Case {
                 }
         };
         if let Some(case) = Case::all(instr).find(is_same) {
-            case.version.set(version);
-            case.guard.set(guard);
-            return case.action.set(action);
+            return case.fill(instr, version, guard, action);
         }
         if Case::all(instr).count() == MAX_CASES {
             return instr.note(seen::MANY);
         }
+        let (version_cell, plain_version, plain_word, next) = Default::default();
+        let (guard_cell, action_cell, plain_shape) = (guard.into(), action.into(), ANY_SHAPE.into());
         let case = Box::new(Case {
-            version: version.into(),
+            version: version_cell,
+            plain_version,
+            plain_shape,
+            plain_word,
             class_id,
-            guard: guard.into(),
-            action: action.into(),
-            next: Cell::default(),
+            guard: guard_cell,
+            action: action_cell,
+            next,
         });
+        case.fill(instr, version, guard, action);
         match Case::all(instr).last() {
             Some(last) => last.next.set(Box::into_raw(case)),
             None => instr.cache.set(Box::into_raw(case) as usize),
         }
     }
 
-    /// The action of the first case that fits an attribute's subject.
+    /// The first case for this version of a type that `fits`.
     #[inline(always)]
+    pub(crate) fn matching(instr: &Instr, version: u32, fits: impl Fn(Guard) -> bool) -> Option<&Case> {
+        let mut case = Case::first(instr)?;
+        while case.version.get() != version || !fits(case.guard.get()) {
+            // SAFETY: the instruction owns a list of boxes.
+            case = unsafe { case.next.get().as_ref() }?;
+        }
+        Some(case)
+    }
+
+    /// The first case that fits an attribute's subject, among those whose guards need no look-up.
+    #[inline(always)]
+    pub(crate) fn find_quickly<'a>(instr: &'a Instr, subject: &Value) -> Option<&'a Case> {
+        Case::matching(
+            instr,
+            subject.class().version(),
+            #[inline(always)]
+            |guard| guard.holds_quickly(subject),
+        )
+    }
+
+    /// The action of the first case that fits an attribute's subject.
+    #[inline]
     pub fn find(instr: &Instr, subject: &Value, name: &Str) -> Option<Action> {
-        let version = subject.class().version();
-        let holds = |guard| {
-            // SAFETY: a case has these guards only for types whose instances are modules, classes or have a dict.
-            unsafe {
-                let pre_header = || subject.cast::<imugi_core::Header>().known_pre_header();
-                match guard {
-                    Guard::None | Guard::Other(_) | Guard::Array(_) => true,
-                    Guard::Shape(shape) => pre_header().shape.get() == shape,
-                    Guard::NotInDict => {
-                        pre_header().shape.get() == Shape::DICT
-                            && pre_header().dict.peek().as_ref().is_none_or(|dict| dict.value_cell(name).is_none())
-                    }
-                    Guard::ModuleVersion(version) => {
-                        pre_header().dict.peek().as_ref().is_some_and(|dict| dict.has_version(version))
-                    }
-                    Guard::ClassVersion(version, _) => subject.cast::<Type>().version() == version,
-                }
-            }
+        let is_absent = || {
+            shape_of(subject) == Some(Shape::DICT)
+                && subject.header().is_some_and(|header| header.own_attribute(Vm::current(), name).is_none())
         };
-        Case::all(instr)
-            .find(|case| case.version.get() == version && holds(case.guard.get()))
-            .map(|case| case.action.get())
+        let holds = |guard: Guard| guard.holds_quickly(subject) || guard == Guard::NotInDict && is_absent();
+        Case::matching(instr, subject.class().version(), holds).map(|case| case.action.get())
+    }
+}
+
+impl Guard {
+    /// The subject has the type that the guard was made for.
+    #[inline(always)]
+    fn holds_quickly(self, subject: &Value) -> bool {
+        // SAFETY: a case has these guards only for types whose instances are modules, classes or have a dict.
+        unsafe {
+            let pre_header = || subject.cast::<imugi_core::Header>().known_pre_header();
+            if let Guard::Shape(shape) = self {
+                return pre_header().shape.get() == shape;
+            }
+            if self == Guard::None {
+                return true;
+            }
+            std::hint::cold_path();
+            match self {
+                Guard::NotInDict => pre_header().shape.get() == Shape::DICT && !pre_header().dict.is_set(),
+                Guard::ModuleVersion(version) => {
+                    pre_header().dict.peek().as_ref().is_some_and(|dict| dict.has_version(version))
+                }
+                Guard::ClassVersion(version, _) => subject.cast::<Type>().version() == version,
+                _ => true,
+            }
+        }
     }
 }
 

@@ -46,12 +46,9 @@ unsafe extern "C" fn evaluate<const OP: u8>(
     inputs: *const Value,
     count: usize,
 ) -> Result<Value> {
-    // SAFETY: the builder passes the instruction's inputs, to the function for its kind.
-    let inputs = unsafe {
-        std::hint::assert_unchecked(OP == u8::MAX || instr.op as u8 == OP);
-        std::slice::from_raw_parts(inputs, count)
-    };
-    run::evaluate(vm, instr, inputs)
+    let op = Op::ALL.get(usize::from(OP)).copied().unwrap_or(instr.op);
+    // SAFETY: the builder passes the instruction's inputs.
+    run::evaluate(vm, op, instr, unsafe { std::slice::from_raw_parts(inputs, count) })
 }
 
 pub fn evaluator(op: Op) -> *const () {
@@ -138,6 +135,22 @@ pub unsafe extern "C" fn build_list(vm: &Vm, items: *const Value, count: usize) 
     List::new(vm, (0..count).map(|index| unsafe { items.add(index).read() })).into()
 }
 
+/// Null if a bound would have to be converted, or the step is zero.
+pub extern "C" fn slice_list(vm: &Vm, list: &List, start: Borrowed, stop: Borrowed, step: Borrowed) -> Option<Value> {
+    let is_plain = |bound: &Value| bound.as_small_int().is_some() || bound.is_none();
+    (is_plain(&start) && is_plain(&stop) && is_plain(&step) && step.as_small_int() != Some(0)).then_some(())?;
+    Some(list.slice(vm, imugi_core::SliceIndices::unpack(vm, &start, &stop, &step).ok()?.fit(list.len())).into())
+}
+
+/// The value of an exact int that fits a word, however it is held.
+pub extern "C" fn int_word(value: Borrowed) -> i64 {
+    value
+        .as_int()
+        .filter(|_| value.is_exactly::<imugi_core::Int>())
+        .and_then(|number| number.to_i64())
+        .unwrap_or(NO_ANSWER)
+}
+
 pub extern "C" fn reserve_item(list: &List) {
     list.reserve(1);
 }
@@ -156,8 +169,14 @@ pub extern "C" fn peek_item(dict: &Dict, key: Borrowed) -> u64 {
 }
 
 pub extern "C" fn builtin_len(vm: &Vm, value: Borrowed) -> i64 {
-    let other =
-        || imugi_types::SetTable::of(&value).filter(|_| !value.class().is_heap_type()).map(imugi_types::SetTable::len);
+    let is_inherited = || value.class().slot(imugi_core::Special::Len).is_native();
+    let other = || {
+        value
+            .downcast()
+            .map(List::len)
+            .or_else(|| imugi_types::SetTable::of(&value).map(imugi_types::SetTable::len))
+            .filter(|_| is_inherited())
+    };
     let bytes = || value.exact::<imugi_core::Bytes>().map(|bytes| bytes.as_slice().len());
     vm.builtin_len(&value).or_else(other).or_else(bytes).map_or(NO_ANSWER, |length| length as i64)
 }

@@ -328,7 +328,7 @@ macro_rules! awaitable {
                     return Ok(());
                 }
                 let (method, name) =
-                    (self.method_name(), vm.repr(self.operation.generator.core.qualname.get().as_value())?);
+                    (self.method_name(), vm.repr(self.operation.generator.core.qualname().as_value())?);
                 vm.warn(&exc::RuntimeWarning, &format!("coroutine method '{method}' of {name} was never awaited"), 1)
             }
         }

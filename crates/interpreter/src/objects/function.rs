@@ -18,8 +18,8 @@ pub struct Function {
     pub globals: Obj<Dict>,
     pub builtins: Value,
     /// These two are unset while they are the code's.
-    name: Field<Option<Obj<Str>>>,
-    qualname: Field<Option<Obj<Str>>>,
+    pub(crate) name: Field<Option<Obj<Str>>>,
+    pub(crate) qualname: Field<Option<Obj<Str>>>,
     code: Field<Obj<Code>>,
     pub defaults: Field<Option<Obj<Tuple>>>,
     pub kwdefaults: Field<Option<Obj<Dict>>>,

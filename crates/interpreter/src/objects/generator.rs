@@ -26,12 +26,15 @@ pub enum GeneratorState {
 /// What the three types share. The frame follows it.
 #[repr(C)]
 pub struct GeneratorCore {
-    pub name: Field<Obj<Str>>,
-    pub qualname: Field<Obj<Str>>,
+    /// These two are unset while they are the code's.
+    pub name: Field<Option<Obj<Str>>>,
+    pub qualname: Field<Option<Obj<Str>>>,
     handled: HandledException,
     /// What it returned, while that waits for the generator that delegates to it. Nothing delegates to an
     /// asynchronous generator, which keeps its finalizer hook here.
     pub(super) result: Field<Option<Value>>,
+    /// While it is suspended on another generator that has been reached through it: that one, which a register holds.
+    inner: Cell<*const GeneratorCore>,
     pub state: Cell<GeneratorState>,
     /// For asynchronous generators: whether an `asend` is under way, `aclose` was called, and the hooks have run.
     pub async_flags: [Cell<bool>; 3],
@@ -93,8 +96,11 @@ impl GeneratorCore {
     pub extern "C" fn create(vm: &Vm, function: &Function, body: &Body, index: usize) -> Value {
         let (handled, result, async_flags) = Default::default();
         let (name, qualname, state) =
-            (Field::new(function.name()), Field::new(function.qualname()), Cell::new(GeneratorState::Created));
-        let (head, core) = (Header::new(), GeneratorCore { name, qualname, handled, result, state, async_flags });
+            (Field::new(function.name.get()), Field::new(function.qualname.get()), Cell::new(GeneratorState::Created));
+        let (head, core) = (
+            Header::new(),
+            GeneratorCore { name, qualname, handled, result, inner: Cell::default(), state, async_flags },
+        );
         let extra = body.frame_words() * size_of::<u64>();
         // SAFETY: the frame is written before the object can be traced or dropped, and takes a reference.
         unsafe {
@@ -147,6 +153,14 @@ impl GeneratorCore {
         unsafe { &*((std::ptr::from_ref(self) as usize + size_of::<GeneratorCore>()) as *const Frame) }
     }
 
+    pub fn name(&self) -> Obj<Str> {
+        self.name.get().unwrap_or_else(|| self.frame().body().code().fields.name.clone())
+    }
+
+    pub fn qualname(&self) -> Obj<Str> {
+        self.qualname.get().unwrap_or_else(|| self.frame().body().code().fields.qualname.clone())
+    }
+
     /// "generator", "coroutine" or "async generator".
     pub fn kind(&self) -> String {
         self.header().class().short_name().replace('_', " ")
@@ -160,6 +174,16 @@ impl GeneratorCore {
             (self.state.get() == GeneratorState::Suspended).then(|| frame.instr()).filter(|instr| instr.detail != 0)?;
         // SAFETY: the register is not written while the generator is suspended.
         unsafe { frame.register(instr.args[1]).peek() }.as_ref()
+    }
+
+    /// The delegate of a suspended generator, if that is a generator or coroutine.
+    #[inline(always)]
+    fn inner_generator(&self) -> Option<&GeneratorCore> {
+        if self.inner.get().is_null() {
+            self.inner.set(self.delegate().and_then(GeneratorCore::of)?);
+        }
+        // SAFETY: the field is cleared whenever the generator's own code is to run.
+        Some(unsafe { &*self.inner.get() })
     }
 
     pub fn awaiting(&self) -> Option<Value> {
@@ -186,6 +210,7 @@ impl GeneratorCore {
     fn link(&self, vm: &Vm, continuation: Continuation) -> &'static Frame {
         let frame = self.frame();
         self.state.set(GeneratorState::Running);
+        self.inner.take();
         self.handled.previous.set(vm.handled.replace(&raw const self.handled));
         frame.continuation.set(continuation);
         frame.link(vm);
@@ -266,36 +291,47 @@ impl GeneratorCore {
     /// In a chain of `yield from`, only the innermost generator has to run. The others are linked and not entered.
     fn send_to_delegate(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
         vm.check_stack("")?;
-        let (mut inner, mut depth) = (self, 0);
-        while let Some(next) =
-            inner.delegate().and_then(GeneratorCore::of).filter(|next| next.state.get() == GeneratorState::Suspended)
-        {
-            inner.link(vm, Continuation::Host).advance(-1);
-            (inner, depth) = (next, depth + 1);
+        let (base_frame, base_handled) = (vm.frame.get(), vm.handled.get());
+        let (mut inner, mut caller, mut handled) = (self, base_frame.cast_const().cast::<Frame>(), base_handled);
+        let mut depth = Frame::top(vm).map_or(0, |frame| frame.depth.get());
+        while let Some(next) = inner.inner_generator().filter(|next| next.state.get() == GeneratorState::Suspended) {
+            depth += 1;
+            inner.state.set(GeneratorState::Running);
+            inner.handled.previous.set(handled);
+            inner.frame().previous.set(caller);
+            inner.frame().depth.set(depth);
+            (caller, handled, inner) = (inner.frame(), &raw const inner.handled, next);
         }
+        vm.frame.set(caller as *mut u8);
+        vm.handled.set(handled);
         let mut outcome =
             inner.outcome(vm, crate::run::run_frame(vm, inner.enter(vm, sent.clone(), Continuation::Host)));
-        for _ in 0..depth {
-            let Some(outer) = Frame::top(vm).and_then(GeneratorCore::owning) else {
-                unreachable!("it was linked above")
-            };
+        while !std::ptr::eq(inner, self) {
+            // SAFETY: the frames between the two were linked above, and are generators'.
+            let outer = unsafe { inner.frame().below().and_then(GeneratorCore::owning).unwrap_unchecked() };
             let frame = outer.frame();
-            if matches!(outcome, Ok(Resumed::Yielded(_))) {
-                frame.advance(1);
-                outer.state.set(GeneratorState::Suspended);
-                outer.leave(vm);
-            } else if let Ok(Resumed::Returned(result)) = outcome {
-                // The outer generator resumes as usual, and its `Send` finds the result waiting.
-                inner.result.set(Some(result));
-                frame.advance(1);
-                frame.register(frame.instr().dst).set(Some(Value::none()));
-                frame.advance(1);
-                outcome = outer.outcome(vm, crate::run::run_frame(vm, frame));
-            } else {
-                outcome = outer.outcome(vm, crate::run::interpret(vm, true));
+            match outcome {
+                Ok(Resumed::Yielded(_)) => outer.state.set(GeneratorState::Suspended),
+                Ok(Resumed::Returned(result)) => {
+                    // The outer generator resumes as usual, and its `Send` finds the result waiting.
+                    inner.result.set(Some(result));
+                    outer.inner.take();
+                    frame.continuation.set(Continuation::Host);
+                    frame.register(frame.instr().dst).set(Some(Value::none()));
+                    frame.advance(1);
+                    outcome = outer.outcome(vm, crate::run::run_frame(vm, frame));
+                }
+                Err(Raised) => {
+                    outer.inner.take();
+                    frame.continuation.set(Continuation::Host);
+                    frame.advance(-1);
+                    outcome = outer.outcome(vm, crate::run::interpret(vm, true));
+                }
             }
             inner = outer;
         }
+        self.frame().unlink(vm);
+        vm.handled.set(base_handled);
         outcome
     }
 

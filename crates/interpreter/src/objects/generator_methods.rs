@@ -62,7 +62,7 @@ impl GeneratorCore {
 
     pub(super) fn finalize(&self, vm: &Vm) {
         if self.state.get() == GeneratorState::Created && self.header().class().is(Coroutine::declared_type()) {
-            let message = format!("coroutine '{}' was never awaited", self.qualname.get());
+            let message = format!("coroutine '{}' was never awaited", self.qualname());
             if vm.warn(&exc::RuntimeWarning, &message, 1).is_err() {
                 vm.report_unraisable_in("Exception ignored while finalizing coroutine", &self.to_value());
             }
@@ -110,7 +110,7 @@ macro_rules! with_attributes {
         $callback!($($before)*, {
             #[method]
             fn __repr__(&self) -> String {
-                format!("<{} object {} at {:#x}>", self.class().short_name(), self.core.qualname.get(), self.address())
+                format!("<{} object {} at {:#x}>", self.class().short_name(), self.core.qualname(), self.address())
             }
 
             #[class_method]
@@ -120,22 +120,22 @@ macro_rules! with_attributes {
 
             #[getter]
             fn __name__(&self) -> Obj<Str> {
-                self.core.name.get()
+                self.core.name()
             }
 
             #[setter(name = "__name__")]
             fn set_name(&self, name: &Str) {
-                self.core.name.set(name.to_obj());
+                self.core.name.set(Some(name.to_obj()));
             }
 
             #[getter]
             fn __qualname__(&self) -> Obj<Str> {
-                self.core.qualname.get()
+                self.core.qualname()
             }
 
             #[setter(name = "__qualname__")]
             fn set_qualname(&self, name: &Str) {
-                self.core.qualname.set(name.to_obj());
+                self.core.qualname.set(Some(name.to_obj()));
             }
 
             #[getter]

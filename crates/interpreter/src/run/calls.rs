@@ -1,17 +1,14 @@
 //! Making frames for calls, and delivering their results.
 
-use std::mem::ManuallyDrop;
-
 use imugi_core::types::Slot;
 use imugi_core::{
     Args, BaseObject, BoundMethod, BuiltinFunction, Dict, MethodDescriptor, Obj, Object, Result, Special, Tuple, Type,
 };
 use imugi_core::{Value, Vm, type_flags};
-use smallvec::SmallVec;
 
 use super::generic::{conclude, exhausted, finish, finish_special};
-use super::{Step, bind, interpret, run_frame};
-use crate::body::{Body, Instr, Op, Operand, seen};
+use super::{Aliases, Step, bind, interpret, run_frame};
+use crate::body::{Body, Instr, Op, seen};
 use crate::frame::{Continuation, Frame};
 use crate::{Code, Function, GeneratorCore, cache};
 
@@ -97,14 +94,17 @@ pub(super) fn push_call(vm: &Vm, function: &Function, args: Args<'_>, continuati
 
 /// Records what a call calls: a body or a builtin's declaration, and its kind.
 #[inline(always)]
-fn profile(instr: &Instr, target: usize, kind: u16) {
+pub(super) fn profile(instr: &Instr, target: usize, kind: u16) {
     if instr.cache.get() != target {
         instr.note(kind | if instr.cache.replace(target) == 0 { 0 } else { seen::MANY });
     }
 }
 
 #[inline(always)]
-fn profile_arguments(instr: &Instr, args: Args<'_>) {
+fn profile_arguments(vm: &Vm, instr: &Instr, args: Args<'_>) {
+    if crate::tier::Tier::of(vm).is_none() {
+        return;
+    }
     for argument in args.positional().iter().take(2) {
         instr.note(match argument {
             _ if argument.as_small_int().is_some() => seen::INT_ARGUMENT,
@@ -114,31 +114,6 @@ fn profile_arguments(instr: &Instr, args: Args<'_>) {
             _ => seen::OTHER_ARGUMENT,
         });
     }
-}
-
-/// Calls a Python function whose parameters match the arguments one for one, moving them into its frame.
-#[inline(always)]
-pub(super) fn push_plain_call(vm: &Vm, frame: &Frame, instr: &Instr) -> Option<&'static Frame> {
-    let (&callable, rest) = frame.body().list(instr).split_first()?;
-    let function = frame.optional(callable).as_ref()?.exact::<Function>()?;
-    let has_receiver = frame.optional(*rest.first()?).is_some();
-    let arguments = &rest[usize::from(!has_receiver)..];
-    // SAFETY: the field is null or the function's body.
-    let body = unsafe { function.body.get().as_ref() }
-        .filter(|body| body.plain_count == arguments.len() && instr.args[1] == Operand::NULL)?;
-    if vm.frame_top.get().wrapping_add(body.frame_words()) > vm.frame_limit.get() {
-        return None;
-    }
-    profile(instr, std::ptr::from_ref(body) as usize, seen::FUNCTION);
-    let callee = Frame::push(vm, function, body, Continuation::Value).ok()?;
-    std::mem::forget(frame.acquire(callable));
-    for (index, &argument) in arguments.iter().enumerate() {
-        // SAFETY: the parameters are the first registers.
-        unsafe { callee.first_register().cast::<Option<Value>>().add(index).write(frame.acquire(argument)) };
-    }
-    callee.initialize_registers(arguments.len());
-    callee.link(vm);
-    Some(callee)
 }
 
 /// The Python `__init__` of a class whose instances are made the ordinary way.
@@ -155,35 +130,26 @@ pub fn constructor(vm: &Vm, class: &Type) -> Option<Obj<Function>> {
 
 #[inline(always)]
 pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
-    let operands = frame.body().list(instr);
-    // There is room before the arguments for a bound method's receiver or a new instance.
-    let mut aliases = SmallVec::<[ManuallyDrop<Value>; 8]>::with_capacity(operands.len());
-    // SAFETY: the registers keep the inputs alive until the instruction finishes.
-    operands
-        .iter()
-        .filter_map(|&operand| frame.optional(operand).as_ref())
-        .for_each(|input| aliases.push(unsafe { input.alias() }));
+    let operands = frame.body().list_of(Op::Call, instr);
+    let mut room = Aliases::new();
+    let inputs = room.gather(frame, operands);
     let names = frame.optional(instr.args[1]).as_ref().and_then(Value::exact::<Tuple>);
-    if aliases.len() + 1 < operands.len() || frame.optional(operands[0]).is_none() {
+    if inputs.len() + 1 < operands.len() || frame.optional(operands[0]).is_none() {
         return Err(vm.system_error("malformed bytecode: an argument is null")).into();
     }
-    let callable = frame.input(operands[0]);
-    let from = |aliases: &[ManuallyDrop<Value>], start: usize| {
-        // SAFETY: `ManuallyDrop` is transparent, and the array outlives every use.
-        Args::new(
-            unsafe { std::slice::from_raw_parts(aliases.as_ptr().add(start).cast(), aliases.len() - start) },
-            names,
-        )
-    };
-    let args = from(&aliases, 1);
+    let (callable, args) = (frame.input(operands[0]), Args::new(&inputs[1..], names));
+    // A bound method's receiver, or a new instance, takes the callable's place before the arguments.
+    // SAFETY: the inputs hold no references, and both outlive the call.
+    let put_first =
+        |inputs: &mut [Value], first: &Value| unsafe { inputs.as_mut_ptr().cast::<u64>().write(first.word()) };
     if let Some(builtin) = callable.exact::<BuiltinFunction>() {
         profile(instr, std::ptr::from_ref(builtin.native) as usize, seen::BUILTIN);
-        profile_arguments(instr, args);
-        return conclude(vm, frame, builtin.call(vm, args));
+        profile_arguments(vm, instr, args);
+        return conclude(vm, Op::Call, frame, builtin.call(vm, args));
     }
     if let Some((method, (receiver, args))) = callable.exact::<MethodDescriptor>().zip(args.split_first()) {
         profile(instr, 1, seen::OTHER);
-        return conclude(vm, frame, method.call(vm, receiver, args));
+        return conclude(vm, Op::Call, frame, method.call(vm, receiver, args));
     }
     let bound = callable
         .exact::<BoundMethod>()
@@ -192,25 +158,23 @@ pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
         push_call(vm, function, args, Continuation::Value)
             .inspect(|()| profile(instr, function.body.get() as usize, seen::FUNCTION))
     } else if let Some((function, receiver)) = bound {
-        // SAFETY: the method keeps its receiver alive.
-        aliases[0] = unsafe { receiver.alias() };
-        push_call(vm, function, from(&aliases, 0), Continuation::Value)
+        put_first(inputs, receiver);
+        push_call(vm, function, Args::new(inputs, names), Continuation::Value)
             .inspect(|()| profile(instr, function.body.get() as usize, seen::BOUND))
     } else if let Some((class, init)) =
         callable.downcast::<Type>().and_then(|class| Some((class, constructor(vm, class)?)))
     {
         profile(instr, class.id() as usize, seen::CLASS);
         let instance = vm.new_instance(class);
-        // SAFETY: the instance outlives the call.
-        aliases[0] = unsafe { instance.alias() };
-        push_call(vm, &init, from(&aliases, 0), Continuation::Construct)
+        put_first(inputs, &instance);
+        push_call(vm, &init, Args::new(inputs, names), Continuation::Construct)
             .map(|()| frame.store(frame.body().pending_instance(), Some(instance)))
     } else {
         profile(instr, 1, seen::OTHER);
-        profile_arguments(instr, args);
-        return conclude(vm, frame, vm.call_args(callable, args));
+        profile_arguments(vm, instr, args);
+        return conclude(vm, Op::Call, frame, vm.call_args(callable, args));
     };
-    pushed.map(|()| frame.release_inputs(instr)).into()
+    pushed.map(|()| frame.release_inputs(Op::Call, instr)).into()
 }
 
 /// Takes a stopped frame off the stack. Returns its caller, unless Rust or compiled code has to do that.
@@ -242,11 +206,11 @@ pub fn complete(vm: &Vm, caller: &Frame, continuation: Continuation, result: Val
         Continuation::Special => return finish_special(vm, caller, result),
         Continuation::Construct => {
             let instance = caller.register(caller.body().pending_instance()).take().unwrap_or_default();
-            return conclude(vm, caller, vm.check_init_result(&result).map(|()| instance));
+            return conclude(vm, Op::Call, caller, vm.check_init_result(&result).map(|()| instance));
         }
         Continuation::Resume if caller.instr().op == Op::ForIter && vm.delegate_finished.get() => exhausted(),
         _ => result,
     };
-    finish(vm, caller, result);
+    finish(vm, caller.instr().op, caller, result);
     Step::Continue
 }

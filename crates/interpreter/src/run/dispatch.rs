@@ -2,15 +2,16 @@
 
 use imugi_core::ops::arithmetic::machine_ints;
 use imugi_core::{
-    BinaryOp, CellObject, CompareOp, Header, List, ListIterator, Object, Raised, RangeIterator, Result, Str, Tuple,
+    BinaryOp, CellObject, CompareOp, Header, List, ListIterator, Object, Raised, RangeIterator, Result, Tuple,
 };
 use imugi_core::{TupleIterator, Value, Vm, heap, resolve_index};
 
 use super::{Step, calls, generic, unwind};
-use crate::body::{Instr, Op, Operand, detail, seen};
+use crate::body::{Instr, Op, Operand, detail, for_each_op, seen};
 use crate::cache::{Action, Case, Guard};
 use crate::frame::{Continuation, Frame};
-use crate::{GeneratorCore, GeneratorState};
+use crate::runtime::collections;
+use crate::{Function, GeneratorCore, GeneratorState};
 
 /// The loop's state, which stays in machine registers.
 #[derive(Clone, Copy)]
@@ -19,11 +20,27 @@ struct Machine<'a> {
     frame: &'static Frame,
     instr: &'static Instr,
     constants: *const u8,
+    /// Objects whose counts the instruction has brought to zero, or 0.
+    dead: [u64; 2],
+}
+
+/// Whether the thread has been interrupted, or its stack is low.
+#[inline(always)]
+fn needs_attention(vm: &Vm) -> bool {
+    let limit = vm.stack_limit.load(std::sync::atomic::Ordering::Relaxed);
+    #[cfg(target_arch = "x86_64")]
+    {
+        let position: usize;
+        // SAFETY: it only reads a register. Taking a local's address instead would prevent the tail calls.
+        unsafe { std::arch::asm!("mov {}, rsp", out(reg) position, options(nomem, nostack, preserves_flags)) };
+        position < limit
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (limit == usize::MAX || vm.is_stack_low(0))
 }
 
 /// Frees an object and runs any finaliser that this queues. The instruction has stored its result.
-#[cold]
-#[inline(never)]
+#[inline]
 fn destroy(vm: &Vm, instr: &Instr, object: u64) {
     // SAFETY: the count has just reached zero.
     unsafe { heap::destroy(object as *mut Header) };
@@ -38,7 +55,7 @@ impl<'a> Machine<'a> {
     fn load(vm: &'a Vm) -> Machine<'a> {
         // SAFETY: the interpreter only runs while there is a frame.
         let frame = unsafe { Frame::top(vm).unwrap_unchecked() };
-        Machine { vm, frame, instr: frame.instr(), constants: frame.body().constants_end() }
+        Machine { vm, frame, instr: frame.instr(), constants: frame.body().constants_end(), dead: [0; 2] }
     }
 
     #[inline(always)]
@@ -71,6 +88,13 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
+    fn release_later<const SLOT: usize>(&mut self, value: Option<Value>) {
+        if let Some(object) = value.and_then(Value::into_dead_object) {
+            self.dead[SLOT] = object;
+        }
+    }
+
+    #[inline(always)]
     fn release(self, value: Option<Value>) {
         if let Some(object) = value.and_then(Value::into_dead_object) {
             destroy(self.vm, self.instr, object);
@@ -95,13 +119,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Stores the result, releases the first `SPENT` inputs if they are consumed, and goes on.
+    /// Stores the result and goes on. If `SPENT` is 1, it releases the first input if that is consumed.
     #[inline(always)]
     fn produce<const SPENT: usize>(&mut self, result: Option<Value>) -> bool {
-        let spent: [Option<Value>; SPENT] = std::array::from_fn(|index| self.spent(index));
+        let spent = if SPENT == 1 { self.spent(0) } else { None };
         let old = self.frame.register(self.instr.dst).replace(result);
-        spent.into_iter().for_each(|input| self.release(input));
-        self.release(old);
+        self.release_later::<0>(spent);
+        self.release_later::<1>(old);
         self.jump(1)
     }
 
@@ -131,13 +155,25 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn arithmetic(&mut self, op: BinaryOp, on_floats: impl Fn(f64, f64) -> Option<f64>) -> bool {
-        let result = match self.ints() {
-            Some((left, right)) => machine_ints(op, left, right).and_then(Value::small_int).zip(Some(seen::INT)),
-            None => self
-                .floats()
-                .and_then(|(left, right, profile)| Some((Value::small_float(on_floats(left, right)?)?, profile))),
-        };
-        result.is_some_and(|(result, profile)| self.produce_noting::<0>(result, profile))
+        let (left, right) = (self.input(0).word() as i64, self.input(1).word() as i64);
+        if left & right & 1 == 1 {
+            let result = match op {
+                BinaryOp::TrueDiv if (left >> 1).abs().max((right >> 1).abs()) < 1 << 53 => {
+                    on_floats((left >> 1) as f64, (right >> 1) as f64).and_then(Value::small_float)
+                }
+                BinaryOp::Pow => None,
+                _ => machine_ints(op, left >> 1, right >> 1).and_then(Value::small_int),
+            };
+            let Some(result) = result else { return false };
+            return self.produce_noting::<0>(result, seen::INT);
+        }
+        if let (Some(left), Some(right)) = (self.input(0).as_small_float(), self.input(1).as_small_float()) {
+            let Some(result) = on_floats(left, right).and_then(Value::small_float) else { return false };
+            return self.produce_noting::<0>(result, seen::FLOAT);
+        }
+        let Some((left, right, profile)) = self.floats() else { return false };
+        let Some(result) = on_floats(left, right).and_then(Value::small_float) else { return false };
+        self.produce_noting::<0>(result, profile)
     }
 
     #[inline(always)]
@@ -168,10 +204,8 @@ impl<'a> Machine<'a> {
         if let Some(list) = value.exact::<List>() {
             return Some((!list.is_empty(), seen::LIST));
         }
-        let class = value.class();
-        let is_always_true =
-            |case: &Case| case.version.get() == class.version() && matches!(case.action.get(), Action::Constant(_));
-        Case::all(self.instr).any(is_always_true).then_some((true, 0))
+        let case = Case::matching(self.instr, value.class().version(), |_| true)?;
+        matches!(case.action.get(), Action::Constant(_)).then_some((true, 0))
     }
 
     /// The position that the int in the second input means.
@@ -193,11 +227,16 @@ impl<'a> Machine<'a> {
         Some((items.get(self.position(items.len())?)?.clone(), seen::TUPLE))
     }
 
+    /// Whether there is no JIT, for which the slow path would record the operands' types.
+    #[inline(always)]
+    fn needs_no_profile(self) -> bool {
+        crate::tier::Tier::of(self.vm).is_none()
+    }
+
     /// The cached action for the attribute that the first two inputs name.
     #[inline(always)]
     fn attribute_action(self) -> Option<Action> {
-        // SAFETY: the translator made the second input a name.
-        Case::find(self.instr, self.input(0), unsafe { self.input(1).cast::<Str>() })
+        Case::find_quickly(self.instr, self.input(0)).map(|case| case.action.get())
     }
 
     #[inline(always)]
@@ -234,8 +273,8 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     fn finish_store(&mut self, old: Option<Value>) -> bool {
         let container = self.spent(0);
-        self.release(old);
-        self.release(container);
+        self.release_later::<0>(old);
+        self.release_later::<1>(container);
         self.jump(1)
     }
 
@@ -272,15 +311,21 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn unpack(&mut self) -> Option<bool> {
-        let outputs = self.frame.body().list(self.instr);
-        self.input(0).exact::<Tuple>().filter(|tuple| tuple.len() == outputs.len())?;
-        let source = self.acquire(self.instr.args[0])?;
-        // SAFETY: it was just checked.
-        for (&output, item) in outputs.iter().zip(unsafe { source.cast::<Tuple>() }.items()) {
-            self.release(self.frame.register(output).replace(Some(item.clone())));
+        let outputs = self.frame.body().list_of(Op::Unpack, self.instr);
+        let is_tuple = self.input(0).exact::<Tuple>().is_some();
+        let length =
+            self.input(0).exact::<Tuple>().map(Tuple::len).or_else(|| self.input(0).exact::<List>().map(List::len))?;
+        let source = (length == outputs.len()).then(|| self.acquire(self.instr.args[0]))??;
+        // SAFETY: the type was just checked, and dropping the old values runs no Python.
+        let items = unsafe { if is_tuple { source.cast::<Tuple>().items() } else { source.cast::<List>().items() } };
+        for (&output, item) in outputs.iter().zip(items) {
+            self.frame.register(output).set(Some(item.clone()));
         }
-        self.release(Some(source));
-        self.instr.note(seen::TUPLE);
+        drop(source);
+        self.instr.note(if is_tuple { seen::TUPLE } else { seen::LIST });
+        self.frame.pc.set(self.instr);
+        self.vm.run_deferred();
+
         Some(self.jump(1))
     }
 
@@ -288,11 +333,16 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     fn is_routine_entry(self) -> bool {
         let countdown = &self.instr.entry_point().countdown;
-        let is_routine = countdown.get() > 0 && !self.vm.is_interrupted(u32::MAX);
+        let is_routine = countdown.get() > 0 && !needs_attention(self.vm);
         if is_routine {
             countdown.set(countdown.get() - 1);
         }
         is_routine
+    }
+
+    #[inline(always)]
+    fn enter(&mut self) -> bool {
+        self.frame.depth.get() <= self.vm.recursion_limit.get() && self.is_routine_entry() && self.jump(1)
     }
 
     /// Switches to a generator's frame, if nothing is unusual.
@@ -306,15 +356,165 @@ impl<'a> Machine<'a> {
         self.frame.pc.set(self.instr);
         core.enter(self.vm, if is_send { self.acquire(self.instr.args[1])? } else { none }, Continuation::Resume);
         *self = Machine::load(self.vm);
+        self.enter();
         Some(true)
+    }
+
+    /// Calls a Python function whose parameters match the arguments one for one, moving them into its frame.
+    #[inline(always)]
+    fn call(&mut self) -> Option<bool> {
+        let (vm, instr, caller) = (self.vm, self.instr, self.frame);
+        let operands = caller.body().list_of(Op::Call, instr);
+        // SAFETY: `common_path` has checked that the first of at least two operands is a function.
+        let (function, arguments) = unsafe {
+            let has_receiver = self.optional(*operands.get_unchecked(1)).is_some();
+            (
+                self.optional(*operands.get_unchecked(0)).as_ref()?.cast::<Function>(),
+                operands.get_unchecked(2 - usize::from(has_receiver)..),
+            )
+        };
+        // SAFETY: the field is null or the function's body.
+        let body = unsafe { function.body.get().as_ref() }?;
+        let (memory, registers) = (vm.frame_top.get(), body.register_count);
+        let top = memory.wrapping_add(body.frame_words());
+        if body.plain_count != arguments.len() || instr.args[1] != Operand::NULL || top > vm.frame_limit.get() {
+            return None;
+        }
+        caller.pc.set(instr);
+        calls::profile(instr, std::ptr::from_ref(body) as usize, seen::FUNCTION);
+        vm.frame_top.set(top);
+        // SAFETY: there is room, the frame takes a reference to the function, and every register is written.
+        let callee = unsafe {
+            std::mem::forget(self.acquire(*operands.get_unchecked(0)));
+            let callee = Frame::write(memory, function, body, Continuation::Value);
+            callee.previous.set(caller);
+            callee.depth.set(caller.depth.get() + 1);
+            let first = callee.first_register();
+            (arguments.len()..registers).for_each(|index| first.add(index).write_volatile(0));
+            for (index, &argument) in arguments.iter().enumerate() {
+                first.cast::<Option<Value>>().add(index).write(self.acquire(argument));
+            }
+            callee
+        };
+        callee.make_top(vm);
+        // SAFETY: a body begins with `Enter`.
+        *self = Machine {
+            vm,
+            frame: callee,
+            instr: unsafe { body.instrs.get_unchecked(0) },
+            constants: body.constants_end(),
+            dead: [0; 2],
+        };
+        self.enter();
+        Some(true)
+    }
+
+    /// The commonest case of the instructions that have several, in code that is small enough to save no register.
+    /// `Some(false)` skips `fast_path`.
+    #[inline(always)]
+    fn common_path(&mut self, op: Op) -> Option<bool> {
+        let instr = self.instr;
+        match op {
+            Op::GetAttr | Op::GetMethod | Op::SetAttr => {
+                let subject = self.input(0).header()?;
+                let word = Case::find_plain(instr, subject)?;
+                // SAFETY: the case's guards hold, so the word is a field's offset or a live method.
+                unsafe {
+                    if op == Op::GetMethod {
+                        // Free temporaries hold no references.
+                        std::mem::forget(self.frame.register(instr.args[2]).replace(self.acquire(instr.args[0])));
+                        std::mem::forget(self.frame.register(instr.dst).replace(Some(Value::clone_word(word))));
+                        return Some(self.jump(1));
+                    }
+                    let field = subject.field_at(word as usize);
+                    Some(if op == Op::GetAttr {
+                        self.produce::<1>(Some(field.get()?))
+                    } else {
+                        self.finish_store(field.replace(self.acquire(instr.args[2])))
+                    })
+                }
+            }
+            Op::CompareJump => {
+                let (left, right) = (self.input(0).word() as i64, self.input(1).word() as i64);
+                // The translator left a bit for each of less, equal and greater that makes it jump.
+                let outcome = u8::from(left >= right) + u8::from(left > right);
+                (left & right & 1 == 1).then(|| self.branch(instr.args[2].0 >> outcome & 1 == 1, seen::INT))
+            }
+            Op::Call => {
+                // SAFETY: a call has at least two operands.
+                let callable = self.optional(*unsafe { self.frame.body().list_of(op, instr).get_unchecked(0) });
+                callable.as_ref().and_then(Value::exact::<Function>).is_none().then_some(false)
+            }
+            Op::GetItem => self.get_item().map(|(item, profile)| self.produce_noting::<1>(item, profile)),
+            Op::Return => self.return_plainly(),
+            _ => None,
+        }
+    }
+
+    /// Returns from an ordinary call, if that frees nothing.
+    #[inline(always)]
+    fn return_plainly(&mut self) -> Option<bool> {
+        let (vm, frame) = (self.vm, self.frame);
+        let is_shared = |header: &Header| header.count() > 1;
+        if frame.continuation.get() != Continuation::Value
+            || frame.is_boxed.get()
+            || frame.object.is_set()
+            || !is_shared(frame.function().header())
+        {
+            return None;
+        }
+        let source = self.instr.args[0];
+        // SAFETY: these are the frame's variables, and none is borrowed meanwhile.
+        for register in unsafe { frame.registers().get_unchecked(..frame.body().local_count) } {
+            // SAFETY: as above.
+            if let Some(header) = unsafe { register.peek() }.as_ref().and_then(Value::header)
+                && !std::ptr::eq(register, frame.register(source))
+            {
+                // What has been released so far is null, so the other path can take over.
+                is_shared(header).then_some(())?;
+                register.take().and_then(Value::into_dead_object);
+            }
+        }
+        is_shared(frame.function().header()).then_some(())?;
+        // SAFETY: the frame holds a reference to its function, which is not the last.
+        unsafe { Value::from_word(frame.function.get() as u64) }.into_dead_object();
+        let result =
+            if source.as_register().is_some() { frame.register(source).take() } else { self.optional(source).clone() };
+        frame.unlink(vm);
+        frame.pop(vm);
+        // SAFETY: a frame with this continuation has an interpreted caller.
+        let caller = unsafe { frame.below().unwrap_unchecked() };
+        *self = Machine {
+            vm,
+            frame: caller,
+            instr: caller.instr(),
+            constants: caller.body().constants_end(),
+            dead: [0; 2],
+        };
+        if self.instr.dst == Operand::NOWHERE {
+            self.release_later::<0>(result);
+            return Some(self.jump(1));
+        }
+        Some(self.produce::<0>(result))
+    }
+
+    /// Whether the caller only has to store what the frame returns. Such a caller has at most three inputs.
+    #[inline(always)]
+    fn result_is_plain(self) -> bool {
+        let is_access =
+            |caller: &Frame| matches!(caller.instr().op, Op::GetItem | Op::SetItem | Op::GetAttr | Op::SetAttr);
+        let continuation = self.frame.continuation.get();
+        continuation == Continuation::Value
+            || continuation == Continuation::Construct && self.input(0).is_none()
+            || continuation == Continuation::Special && self.frame.below().is_some_and(is_access)
     }
 
     /// Runs the instruction and returns true, or leaves everything as it was.
     #[inline(always)]
-    fn fast_path(&mut self) -> bool {
+    fn fast_path(&mut self, op: Op) -> bool {
         let (instr, vm) = (self.instr, self.vm);
-        match instr.op {
-            Op::Enter => self.is_routine_entry() && self.frame.depth.get() <= vm.recursion_limit.get() && self.jump(1),
+        match op {
+            Op::Enter => self.enter(),
             Op::Loop => self.is_routine_entry() && self.jump(instr.x),
             Op::Jump => self.jump(instr.x),
             Op::Move => self.produce::<0>(self.acquire(instr.args[0])),
@@ -354,27 +554,37 @@ impl<'a> Machine<'a> {
             Op::CompareJump => {
                 self.compare().is_some_and(|(truth, profile)| self.branch(truth == instr.sense(), profile))
             }
-            Op::Is => self.produce::<2>(Some((self.input(0).is(self.input(1)) == instr.sense()).into())),
+            Op::Is => {
+                let is_same = self.input(0).is(self.input(1));
+                self.release(self.spent(1));
+                self.produce::<1>(Some((is_same == instr.sense()).into()))
+            }
             Op::Truth => self
                 .truth()
                 .is_some_and(|(truth, profile)| self.produce_noting::<1>((truth == instr.sense()).into(), profile)),
             Op::JumpIf => self.truth().is_some_and(|(truth, profile)| {
-                self.release(self.spent(0));
+                self.release_later::<0>(self.spent(0));
                 self.branch(truth == instr.sense(), profile)
             }),
             Op::JumpIfNone => {
                 let is_none = self.input(0).is_none();
-                self.release(self.spent(0));
+                self.release_later::<0>(self.spent(0));
                 self.branch(is_none == instr.sense(), 0)
             }
-            Op::GetItem => self.get_item().is_some_and(|(item, profile)| self.produce_noting::<1>(item, profile)),
+            Op::GetItem
+                if self.needs_no_profile()
+                    && let Some(item) = collections::plain_item(self.input(0), self.input(1)) =>
+            {
+                self.release(self.spent(1));
+                self.produce::<1>(Some(item))
+            }
             Op::SetItem => {
                 match self.input(0).exact::<List>().and_then(|list| Some((list, self.position(list.len())?))) {
                     Some((list, position)) => {
                         instr.note(seen::LIST);
                         self.finish_store(list.replace(position, self.acquire(instr.args[2]).unwrap_or_default()))
                     }
-                    None => false,
+                    None => self.needs_no_profile() && collections::store_double(self.input(0), self.input(1), self.input(2)) && self.finish_store(None),
                 }
             }
             Op::GetAttr => self
@@ -383,16 +593,19 @@ impl<'a> Machine<'a> {
                 .is_some_and(|value| self.produce::<1>(Some(value))),
             Op::GetMethod => match self.attribute_action() {
                 Some(Action::Method(word)) => {
-                    self.frame.register(instr.args[2]).set(self.acquire(instr.args[0]));
+                    // A free temporary holds no reference.
+                    std::mem::forget(self.frame.register(instr.args[2]).replace(self.acquire(instr.args[0])));
                     // SAFETY: the case's guards hold.
                     self.produce::<0>(Some(unsafe { Value::clone_word(word) }))
                 }
-                action => action.and_then(|action| self.read_attribute(action)).is_some_and(|value| {
+                Some(action) if let Some(value) = self.read_attribute(action) => {
                     let subject = self.spent(0);
-                    self.frame.register(instr.args[2]).set(None);
-                    self.release(subject);
-                    self.produce::<0>(Some(value))
-                }),
+                    std::mem::forget(self.frame.register(instr.args[2]).take());
+                    self.release_later::<0>(subject);
+                    std::mem::forget(self.frame.register(instr.dst).replace(Some(value)));
+                    self.jump(1)
+                }
+                _ => false,
             },
             Op::SetAttr => self.set_attribute().is_some(),
             Op::GetIter => {
@@ -419,8 +632,9 @@ impl<'a> Machine<'a> {
             Op::Send => self.resume(true).is_some(),
             Op::BuildTuple | Op::BuildList => {
                 let machine = *self;
-                let items = self.frame.body().list(instr).iter().map(|&item| machine.acquire(item).unwrap_or_default());
-                self.produce::<0>(Some(if instr.op == Op::BuildTuple {
+                let items =
+                    self.frame.body().list_of(op, instr).iter().map(|&item| machine.acquire(item).unwrap_or_default());
+                self.produce::<0>(Some(if op == Op::BuildTuple {
                     Tuple::new(vm, items).into()
                 } else {
                     List::new(vm, items).into()
@@ -431,24 +645,36 @@ impl<'a> Machine<'a> {
                 self.jump(1)
             }),
             Op::Unpack => self.unpack().is_some(),
-            Op::Call => {
-                self.frame.pc.set(instr);
-                calls::push_plain_call(vm, self.frame, instr).is_some_and(|callee| {
-                    *self =
-                        Machine { vm, frame: callee, instr: callee.instr(), constants: callee.body().constants_end() };
-                    true
-                })
-            }
-            Op::Return if self.frame.continuation.get() == Continuation::Value && !self.frame.object.is_set() => {
-                let result = self.acquire(instr.args[0]);
+            Op::Call => self.call().is_some(),
+            Op::Return if !self.frame.object.is_set() && self.result_is_plain() => {
+                let (mut result, continuation) = (self.acquire(instr.args[0]), self.frame.continuation.get());
                 self.frame.clear(vm, self.frame.body().local_count);
                 self.frame.unlink(vm);
                 // SAFETY: the interpreter made the frame, with a reference to its function.
                 unsafe { self.frame.free(vm) };
                 *self = Machine::load(vm);
+                if continuation == Continuation::Construct {
+                    result = self.frame.register(self.frame.body().pending_instance()).take();
+                } else if continuation == Continuation::Special {
+                    self.frame.release_inputs(Op::SetItem, self.instr);
+                }
                 self.frame.store(self.instr.dst, result);
                 vm.run_deferred();
                 self.jump(1)
+            }
+            Op::Return
+                if self.frame.continuation.get() == Continuation::Resume
+                    && self.frame.below().is_some_and(|caller| caller.instr().op == Op::Send) =>
+            {
+                let result = self.acquire(instr.args[0]);
+                self.frame.pc.set(instr);
+                self.frame.clear(vm, self.frame.body().local_count);
+                // SAFETY: only a generator's frame is resumed.
+                unsafe { GeneratorCore::owning(self.frame).unwrap_unchecked() }.leave(vm);
+                *self = Machine::load(vm);
+                self.frame.store(self.instr.dst, result);
+                vm.run_deferred();
+                self.branch(true, 0)
             }
             Op::Yield if self.frame.continuation.get() == Continuation::Resume => {
                 let item = self.acquire(instr.args[0]);
@@ -466,6 +692,91 @@ impl<'a> Machine<'a> {
     }
 }
 
+type Handler = fn(&Vm, &'static Frame, &'static Instr, *const u8) -> Step;
+
+static HANDLERS: [Handler; Op::ALL.len()] = for_each_op!(handle);
+
+impl Machine<'_> {
+    /// Goes on to the instruction's handler. Each handler ends with this, as a call that the optimiser turns into a
+    /// jump. Rust does not promise that, so a loop or call that finds the stack low returns to `interpret`.
+    #[inline(always)]
+    fn dispatch(self) -> Step {
+        if cfg!(debug_assertions) {
+            self.frame.pc.set(self.instr);
+            return Step::Continue;
+        }
+        self.run_handler()
+    }
+
+    #[inline(always)]
+    fn run_handler(self) -> Step {
+        HANDLERS[self.instr.op as usize](self.vm, self.frame, self.instr, self.constants)
+    }
+}
+
+impl Machine<'_> {
+    /// Goes on after `previous` has run.
+    #[inline(always)]
+    fn proceed(self, previous: &Instr) -> Step {
+        match self.dead {
+            [0, 0] => self.dispatch(),
+            [first, second] => bury(self.vm, self.frame, self.instr, previous, first, second),
+        }
+    }
+}
+
+fn handle<const OP: usize>(vm: &Vm, frame: &'static Frame, instr: &'static Instr, constants: *const u8) -> Step {
+    let mut machine = Machine { vm, frame, instr, constants, dead: [0; 2] };
+    let has_common_path = matches!(
+        Op::ALL[OP],
+        Op::GetAttr | Op::GetMethod | Op::SetAttr | Op::CompareJump | Op::GetItem | Op::Call | Op::Return
+    );
+    match if has_common_path { machine.common_path(Op::ALL[OP]) } else { Some(machine.fast_path(Op::ALL[OP])) } {
+        Some(true) => machine.proceed(instr),
+        Some(false) => handle_slowly::<OP>(vm, frame, instr),
+        None => handle_less_common::<OP>(vm, frame, instr, constants),
+    }
+}
+
+#[inline(never)]
+fn handle_less_common<const OP: usize>(
+    vm: &Vm,
+    frame: &'static Frame,
+    instr: &'static Instr,
+    constants: *const u8,
+) -> Step {
+    let mut machine = Machine { vm, frame, instr, constants, dead: [0; 2] };
+    if machine.fast_path(Op::ALL[OP]) { machine.proceed(instr) } else { handle_slowly::<OP>(vm, frame, instr) }
+}
+
+/// Frees what `previous` released. It is apart so that the fast paths make no call, and so save no register.
+#[inline(never)]
+fn bury(vm: &Vm, frame: &'static Frame, instr: &'static Instr, previous: &Instr, first: u64, second: u64) -> Step {
+    // After a return, the instruction that ran last in this frame is the call.
+    let previous = if matches!(previous.op, Op::Return | Op::Yield) { frame.instr() } else { previous };
+    if first != 0 {
+        destroy(vm, previous, first);
+    }
+    if second != 0 {
+        destroy(vm, previous, second);
+    }
+    Machine { vm, frame, instr, constants: frame.body().constants_end(), dead: [0; 2] }.dispatch()
+}
+
+#[inline(never)]
+fn slow_path<const OP: usize>(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -> Step {
+    frame.pc.set(instr);
+    generic::slow_path(vm, Op::ALL[OP], frame, instr)
+}
+
+#[inline(never)]
+fn handle_slowly<const OP: usize>(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -> Step {
+    match slow_path::<OP>(vm, frame, instr) {
+        Step::Continue if !needs_attention(vm) => Machine::load(vm).dispatch(),
+        step => step,
+    }
+}
+
 /// Runs the innermost frame, and those below it, until one that Rust or compiled code called has stopped. That one
 /// stays linked. With `raising`, it starts by unwinding.
 #[inline(never)]
@@ -475,10 +786,7 @@ pub fn interpret(vm: &Vm, raising: bool) -> Result<Value> {
         step = match step {
             Step::Continue => {
                 vm.run_deferred();
-                let mut machine = Machine::load(vm);
-                while machine.fast_path() {}
-                machine.frame.pc.set(machine.instr);
-                generic::slow_path(vm, machine.frame, machine.instr)
+                Machine::load(vm).run_handler()
             }
             Step::Raise => unwind::unwind(vm, true),
             Step::Reraise => unwind::unwind(vm, false),

@@ -1,13 +1,10 @@
 //! Every instruction in full. `evaluate` is the semantics, which compiled code calls too, and `finish` stores a result.
 
-use std::mem::ManuallyDrop;
-
 use imugi_core::{
     BinaryOp, BoundMethod, CompareOp, Dict, Object, Property, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc,
 };
-use smallvec::SmallVec;
 
-use super::{COMPILED_STACK_MARGIN, Step, calls};
+use super::{Aliases, COMPILED_STACK_MARGIN, Step, calls};
 use crate::body::{Instr, Op, Operand, detail, seen};
 use crate::cache::{self, Action, Case, Guard};
 use crate::frame::{Continuation, Frame};
@@ -31,23 +28,35 @@ fn name(value: &Value) -> &Str {
     unsafe { value.cast() }
 }
 
+/// An operator on two instances of one builtin type, which needs none of the rules about who is asked first.
+#[inline(always)]
+fn within_builtin(vm: &Vm, op: Op, instr: &Instr, left: &Value, right: &Value) -> Option<Result<Value>> {
+    let class = left.header()?.class();
+    (class.is(right.header()?.class()) && !class.is_heap_type() && op != Op::Mul).then_some(())?;
+    vm.try_special(left, special_for(op, instr, class)?, std::slice::from_ref(right))
+        .filter(|result| !result.as_ref().is_ok_and(Value::is_not_implemented))
+}
+
 /// The result of an instruction that needs no frame. Branches give their condition, `Unpack` a tuple, a method
 /// look-up the bound method, and `Send` also sets `delegate_finished`.
 #[inline(always)]
-pub fn evaluate(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Result<Value> {
+pub fn evaluate(vm: &Vm, op: Op, instr: &Instr, inputs: &[Value]) -> Result<Value> {
     let done = |result: Result<()>| result.map(|()| Value::none());
-    match (instr.op, inputs) {
+    match (op, inputs) {
         (Op::Runtime, _) => instr.runtime_function()(vm, inputs),
         (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, [left, right]) => {
-            vm.operator(BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0, left, right)
+            let general =
+                || vm.operator(BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0, left, right);
+            within_builtin(vm, op, instr, left, right).unwrap_or_else(general)
         }
         (Op::Unary, [operand]) => vm.unary(Special::ALL[usize::from(instr.detail)], operand),
         (Op::Compare, [left, right]) if instr.detail & detail::TO_BOOL == 0 => {
             vm.compare(CompareOp::ALL[operator(instr)], left, right)
         }
-        (Op::Compare | Op::CompareJump, [left, right]) => {
-            Ok(vm.compare_bool(CompareOp::ALL[operator(instr)], left, right)?.into())
-        }
+        (Op::Compare | Op::CompareJump, [left, right]) => match within_builtin(vm, op, instr, left, right) {
+            Some(result) => Ok(vm.is_true(&result?)?.into()),
+            None => Ok(vm.compare_bool(CompareOp::ALL[operator(instr)], left, right)?.into()),
+        },
         (Op::Contains, [container, item]) => Ok((collections::contains(vm, container, item)? == instr.sense()).into()),
         (Op::Truth, [value]) => Ok((vm.is_true(value)? == instr.sense()).into()),
         (Op::JumpIf, [value]) => Ok(vm.is_true(value)?.into()),
@@ -65,7 +74,13 @@ pub fn evaluate(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Result<Value> {
             vm.get_attr(&vm.call(function, arguments)?, name(attribute))
         }
         (Op::GetIter, [iterable]) => vm.get_iter(iterable),
-        (Op::ForIter, [iterator]) => Ok(vm.next(iterator)?.unwrap_or_else(exhausted)),
+        (Op::ForIter, [iterator]) => match iterator.exact::<crate::Generator>() {
+            Some(generator) => generator.core.send(vm, &Value::none()).map(|resumed| match resumed {
+                Resumed::Yielded(item) => item,
+                Resumed::Returned(_) => exhausted(),
+            }),
+            None => Ok(vm.next(iterator)?.unwrap_or_else(exhausted)),
+        },
         (Op::Unpack, [iterable]) => collections::unpack(vm, iterable, instr.args[1].0 as usize, None),
         (Op::Send, [receiver, value]) => Resumed::by_sending(vm, receiver, value).map(|resumed| {
             vm.delegate_finished.set(matches!(resumed, Resumed::Returned(_)));
@@ -78,10 +93,10 @@ pub fn evaluate(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Result<Value> {
 
 /// Completes the frame's instruction with its result.
 #[inline(always)]
-pub fn finish(vm: &Vm, frame: &Frame, result: Value) {
+pub fn finish(vm: &Vm, op: Op, frame: &Frame, result: Value) {
     let instr = frame.instr();
-    frame.release_inputs(instr);
-    let is_taken = match instr.op {
+    frame.release_inputs(op, instr);
+    let is_taken = match op {
         Op::CompareJump | Op::JumpIf => result.as_bool() == Some(instr.sense()),
         Op::ForIter if result.word() == exhausted().word() => true,
         Op::Unpack => {
@@ -95,11 +110,11 @@ pub fn finish(vm: &Vm, frame: &Frame, result: Value) {
             false
         }
         _ => {
-            if matches!(instr.op, Op::GetMethod | Op::GetSuperMethod) && instr.args[2] != Operand::NULL {
+            if matches!(op, Op::GetMethod | Op::GetSuperMethod) && instr.args[2] != Operand::NULL {
                 frame.store(instr.args[2], None);
             }
             frame.store(instr.dst, Some(result));
-            instr.op == Op::Send && vm.delegate_finished.get()
+            op == Op::Send && vm.delegate_finished.get()
         }
     };
     instr.note(if is_taken { seen::TAKEN } else { seen::FALLEN });
@@ -107,13 +122,16 @@ pub fn finish(vm: &Vm, frame: &Frame, result: Value) {
 }
 
 #[inline(always)]
-pub(super) fn conclude(vm: &Vm, frame: &Frame, result: Result<Value>) -> Step {
-    result.map(|result| finish(vm, frame, result)).into()
+pub(super) fn conclude(vm: &Vm, op: Op, frame: &Frame, result: Result<Value>) -> Step {
+    let Ok(result) = result else { return Step::Raise };
+    finish(vm, op, frame, result);
+    Step::Continue
 }
 
 /// The special method that an instruction tries first on an operand of this class.
-pub fn special_for(instr: &Instr, class: &Type) -> Option<Special> {
-    Some(match instr.op {
+#[inline(always)]
+pub fn special_for(op: Op, instr: &Instr, class: &Type) -> Option<Special> {
+    Some(match op {
         Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary => {
             let op = BinaryOp::ALL[operator(instr)];
             if instr.detail & detail::IN_PLACE != 0 && class.has(op.in_place()) { op.in_place() } else { op.forward() }
@@ -138,7 +156,7 @@ pub(super) fn finish_special(vm: &Vm, frame: &Frame, result: Value) -> Step {
     let result = match (instr.op, right) {
         (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, Some(right)) if result.is_not_implemented() => {
             let (op, in_place) = (BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0);
-            vm.dispatch_operator(op, in_place, left, right, special_for(instr, left.class()))
+            vm.dispatch_operator(op, in_place, left, right, special_for(instr.op, instr, left.class()))
         }
         (Op::Compare | Op::CompareJump, Some(right)) => {
             let op = CompareOp::ALL[operator(instr)];
@@ -153,21 +171,25 @@ pub(super) fn finish_special(vm: &Vm, frame: &Frame, result: Value) -> Step {
         (Op::GetIter, _) => vm.check_iter_result(result),
         _ => Ok(result),
     };
-    conclude(vm, frame, result)
+    conclude(vm, instr.op, frame, result)
 }
 
 /// Records the operands' types. Gives the special method to call, if it is a Python function that comes first.
 #[inline(always)]
-fn profile_operands(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<u64> {
+fn profile_operands(vm: &Vm, op: Op, instr: &Instr, inputs: &[Value]) -> Option<u64> {
     let class = inputs[0].class();
+    // Without a JIT, only special methods written in Python are worth remembering.
+    if Tier::of(vm).is_none() && !class.is_heap_type() && op != Op::JumpIf {
+        return None;
+    }
     let is_operator =
-        matches!(instr.op, Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary | Op::Compare | Op::CompareJump);
+        matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary | Op::Compare | Op::CompareJump);
     let other = inputs.get(1).map(Value::class);
-    let index = inputs.get(1).and_then(Value::as_small_int).filter(|_| matches!(instr.op, Op::GetItem | Op::SetItem));
+    let index = inputs.get(1).and_then(Value::as_small_int).filter(|_| matches!(op, Op::GetItem | Op::SetItem));
     instr.note(if index.is_some_and(i64::is_negative) { seen::NEGATIVE } else { 0 });
     let array = inputs[0].exact::<imugi_core::Array>().filter(|_| index.is_some());
     let guard = array.map_or_else(|| Guard::Other(other.map_or(0, Type::id)), |array| Guard::Array(array.typecode));
-    let known = Case::all(instr).find(|case| case.version.get() == class.version() && case.guard.get() == guard);
+    let known = Case::matching(instr, class.version(), |known| known == guard);
     let action = known.map_or_else(|| record_operands(vm, instr, class, guard), |case| case.action.get());
     let Action::Special(function) = action else { return None };
     other.is_none_or(|other| !is_operator || other.is(class) || !other.is_subtype(class)).then_some(function)
@@ -175,7 +197,7 @@ fn profile_operands(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<u64> {
 
 #[inline(never)]
 fn record_operands(vm: &Vm, instr: &Instr, class: &Type, guard: Guard) -> Action {
-    let function = special_for(instr, class).and_then(|special| cache::python_special(vm, class, special));
+    let function = special_for(instr.op, instr, class).and_then(|special| cache::python_special(vm, class, special));
     let is_always_true =
         matches!(instr.op, Op::Truth | Op::JumpIf) && !class.has(Special::Bool) && !class.has(Special::Len);
     let action = match function {
@@ -189,12 +211,13 @@ fn record_operands(vm: &Vm, instr: &Instr, class: &Type, guard: Guard) -> Action
     action
 }
 
-fn attribute(vm: &Vm, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Step {
+#[inline(always)]
+fn attribute(vm: &Vm, op: Op, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Step {
     let (subject, name) = (&inputs[0], name(&inputs[1]));
-    let is_store = instr.op == Op::SetAttr;
+    let is_store = op == Op::SetAttr;
     let action = Case::find(instr, subject, name).unwrap_or_else(|| {
         if instr.saw(seen::MANY) {
-            let method = (instr.op == Op::GetMethod).then(|| vm.find_plain_method(subject, name)).flatten();
+            let method = (op == Op::GetMethod).then(|| vm.find_plain_method(subject, name)).flatten();
             return method.map_or(Action::Generic, |method| Action::Method(method.word()));
         }
         // Code that runs once is not worth a cache.
@@ -214,8 +237,8 @@ fn attribute(vm: &Vm, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Step {
     // SAFETY: the case's guards hold, so its words are live objects of the kinds that it says.
     let result = unsafe {
         match action {
-            Action::Method(word) | Action::ClassMethod(word) if instr.op == Op::GetMethod => {
-                return finish_method(frame, Value::clone_word(word), subject.clone());
+            Action::Method(word) | Action::ClassMethod(word) if op == Op::GetMethod => {
+                return finish_method(op, frame, Value::clone_word(word), subject.clone());
             }
             Action::Method(word) if Value::clone_word(word).exact::<Function>().is_some() => {
                 Ok(BoundMethod::new(vm, Value::clone_word(word), subject.clone()).into())
@@ -242,18 +265,19 @@ fn attribute(vm: &Vm, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Step {
                     Some(Ok(function)) => {
                         return calls::push_call(vm, &function, inputs[..1].into(), Continuation::Special).into();
                     }
-                    _ => evaluate(vm, instr, inputs),
+                    _ => evaluate(vm, op, instr, inputs),
                 }
             }
-            _ => evaluate(vm, instr, inputs),
+            _ => evaluate(vm, op, instr, inputs),
         }
     };
-    conclude(vm, frame, result)
+    conclude(vm, op, frame, result)
 }
 
-fn finish_method(frame: &Frame, method: Value, receiver: Value) -> Step {
+#[inline(always)]
+fn finish_method(op: Op, frame: &Frame, method: Value, receiver: Value) -> Step {
     let instr = frame.instr();
-    frame.release_inputs(instr);
+    frame.release_inputs(op, instr);
     frame.store(instr.dst, Some(method));
     frame.store(instr.args[2], Some(receiver));
     frame.advance(1);
@@ -266,9 +290,8 @@ fn super_method(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<Value> {
     let (start, class) = (start.downcast::<Type>()?, receiver.class());
     (instr.detail & 1 == 1 && function.word() == imugi_types::Super::declared_type().address() as u64).then_some(())?;
     let guard = Guard::Other(start.id());
-    if let Some(Action::Method(word)) = Case::all(instr)
-        .find(|case| case.version.get() == class.version() && case.guard.get() == guard)
-        .map(|case| case.action.get())
+    if let Some(Action::Method(word)) =
+        Case::matching(instr, class.version(), |known| known == guard).map(|case| case.action.get())
     {
         // SAFETY: the type's version keeps it alive.
         return Some(unsafe { Value::clone_word(word) });
@@ -361,16 +384,16 @@ fn unbound_variable(vm: &Vm, frame: &Frame, instr: &Instr) -> Raised {
 }
 
 /// Runs the frame's instruction, whatever its operands are.
-#[inline(never)]
-pub(super) fn slow_path(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -> Step {
-    match instr.op {
+#[inline(always)]
+pub(super) fn slow_path(vm: &Vm, op: Op, frame: &'static Frame, instr: &'static Instr) -> Step {
+    match op {
         Op::Call => return calls::call_instruction(vm, frame, instr),
         Op::Enter | Op::Loop => return enter(vm, frame, instr),
         Op::Return | Op::Yield => {
             let result = frame.acquire(instr.args[0]).unwrap_or_default();
             match GeneratorCore::owning(frame) {
-                Some(core) if instr.op == Op::Yield => core.state.set(GeneratorState::Suspended),
-                None if instr.op == Op::Yield => {
+                Some(core) if op == Op::Yield => core.state.set(GeneratorState::Suspended),
+                None if op == Op::Yield => {
                     return Err(vm.system_error("malformed bytecode: a yield outside a generator")).into();
                 }
                 _ => frame.clear(vm, frame.body().local_count),
@@ -404,27 +427,23 @@ pub(super) fn slow_path(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -
         }
         _ => {}
     }
-    let operands = frame.body().inputs(instr);
-    let mut aliases = SmallVec::<[ManuallyDrop<Value>; 4]>::with_capacity(operands.len());
-    for &operand in operands {
-        let Some(input) = frame.optional(operand) else {
-            return Err(vm.system_error("malformed bytecode: an operand is null")).into();
-        };
-        // SAFETY: the registers keep the inputs alive until the instruction finishes.
-        aliases.push(unsafe { input.alias() });
+    let mut room = Aliases::new();
+    let operands = frame.body().inputs_of(op, instr);
+    let inputs = room.gather(frame, operands);
+    if inputs.len() != operands.len() {
+        return Err(vm.system_error("malformed bytecode: an operand is null")).into();
     }
-    // SAFETY: `ManuallyDrop` is transparent.
-    let inputs = unsafe { std::slice::from_raw_parts(aliases.as_ptr().cast::<Value>(), aliases.len()) };
-    match instr.op {
-        Op::GetAttr | Op::GetMethod | Op::SetAttr => return attribute(vm, frame, instr, inputs),
-        Op::LoadGlobal | Op::StoreGlobal => return conclude(vm, frame, global(vm, frame, instr, inputs)),
+    let inputs = &inputs[..operands.len()];
+    match op {
+        Op::GetAttr | Op::GetMethod | Op::SetAttr => return attribute(vm, op, frame, instr, inputs),
+        Op::LoadGlobal | Op::StoreGlobal => return conclude(vm, op, frame, global(vm, frame, instr, inputs)),
         Op::GetSuperMethod => match super_method(vm, instr, inputs) {
-            Some(method) => return finish_method(frame, method, inputs[2].clone()),
+            Some(method) => return finish_method(op, frame, method, inputs[2].clone()),
             None => instr.note(seen::MANY),
         },
         Op::Runtime | Op::Send | Op::StoreCell | Op::ListAppend | Op::ReturnGenerator => {}
         _ => {
-            if let Some(function) = profile_operands(vm, instr, inputs) {
+            if let Some(function) = profile_operands(vm, op, instr, inputs) {
                 // SAFETY: the type's version keeps the function alive.
                 return calls::push_call(
                     vm,
@@ -434,10 +453,19 @@ pub(super) fn slow_path(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -
                 )
                 .into();
             }
-            if let Some(result) = (instr.op == Op::Add).then(|| concatenate(vm, frame, instr)).flatten() {
-                return conclude(vm, frame, result);
+            if let Some(result) = (op == Op::Add).then(|| concatenate(vm, frame, instr)).flatten() {
+                return conclude(vm, op, frame, result);
             }
         }
     }
-    conclude(vm, frame, evaluate(vm, instr, inputs))
+    let result = evaluate(vm, op, instr, inputs);
+    if matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Binary | Op::Compare | Op::CompareJump)
+        && Tier::of(vm).is_some()
+        && !instr.saw(seen::BIG)
+    {
+        let is_big =
+            |value: &Value| value.exact::<imugi_core::Int>().is_some_and(|number| number.value().to_i64().is_none());
+        instr.note(if inputs.iter().chain(&result).any(is_big) { seen::BIG } else { 0 });
+    }
+    conclude(vm, op, frame, result)
 }

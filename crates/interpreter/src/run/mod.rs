@@ -9,12 +9,14 @@ mod dispatch;
 mod generic;
 mod unwind;
 
+use std::mem::MaybeUninit;
+
 pub use calls::{call, call_with_namespace, complete, constructor, eval_code, interpret_call};
 pub use dispatch::interpret;
-pub use generic::{evaluate, exhausted, finish, special_for};
+pub use generic::{evaluate, exhausted, special_for};
 use imugi_core::{Raised, Result, Value, Vm};
 
-use crate::body::{Instr, Operand};
+use crate::body::{Instr, Op, Operand};
 use crate::frame::Frame;
 use crate::tier::Tier;
 
@@ -79,18 +81,53 @@ impl Frame {
         if operand.is_consumed() { self.register(operand).take() } else { self.optional(operand).clone() }
     }
 
-    fn release_inputs(&self, instr: &Instr) {
-        self.body()
-            .inputs(instr)
-            .iter()
-            .filter(|input| input.is_consumed())
-            .for_each(|&input| self.register(input).set(None));
+    #[inline(always)]
+    fn release_inputs(&self, op: Op, instr: &Instr) {
+        for &input in self.body().inputs_of(op, instr) {
+            if input.is_consumed() {
+                self.register(input).set(None);
+            }
+        }
     }
 
     #[inline(always)]
     fn store(&self, dst: Operand, value: Option<Value>) {
         if dst != Operand::NOWHERE {
             self.register(dst).set(value);
+        }
+    }
+}
+
+/// Room for an instruction's inputs side by side, without references of their own.
+struct Aliases {
+    few: [MaybeUninit<u64>; 8],
+    many: Vec<u64>,
+}
+
+impl Aliases {
+    #[inline(always)]
+    fn new() -> Aliases {
+        Aliases { few: [MaybeUninit::uninit(); 8], many: Vec::new() }
+    }
+
+    /// The inputs that are not null. The registers keep them alive until the instruction finishes.
+    #[inline(always)]
+    fn gather(&mut self, frame: &Frame, operands: &[Operand]) -> &mut [Value] {
+        let start: *mut u64 = if operands.len() <= self.few.len() {
+            self.few.as_mut_ptr().cast()
+        } else {
+            self.many.reserve(operands.len());
+            self.many.as_mut_ptr()
+        };
+        let mut count = 0;
+        // SAFETY: there is room for every operand, and the first `count` words are values, which are never dropped.
+        unsafe {
+            for &operand in operands {
+                let word = frame.optional(operand).as_ref().map_or(0, Value::word);
+                start.add(count).write(word);
+                count += usize::from(word != 0);
+            }
+            std::slice::from_raw_parts_mut(start.cast(), count)
         }
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
         let is_special = frame.continuation.get() == Continuation::Special;
         let Some(caller) = calls::retire(vm, frame) else { break };
         if is_special && caller.instr().op == Op::ForIter && vm.catch(&exc::StopIteration).is_ok() {
-            finish(vm, caller, exhausted());
+            finish(vm, Op::ForIter, caller, exhausted());
             return Step::Continue;
         }
     }

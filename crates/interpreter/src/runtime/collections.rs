@@ -12,47 +12,73 @@ fn done(result: Result<()>) -> Result<Value> {
     result.map(|()| Value::none())
 }
 
-/// Where an `array` of doubles keeps the item at an immediate index.
+/// Where an `array` with this type code keeps the item at an immediate index.
 #[inline(always)]
-fn double_at(container: &Value, key: &Value) -> Option<*mut f64> {
-    let store = &container.exact::<Array>().filter(|array| array.typecode == b'd')?.store;
+fn array_place<T>(typecode: u8, container: &Value, key: &Value) -> Option<*mut T> {
+    let store = &container.exact::<Array>().filter(|array| array.typecode == typecode)?.store;
     Some(
         store
             .as_ptr()
-            .cast::<f64>()
-            .wrapping_add(resolve_index(key.as_small_int()? as isize, store.len() / size_of::<f64>())?),
+            .cast::<T>()
+            .wrapping_add(resolve_index(key.as_small_int()? as isize, store.len() / size_of::<T>())?),
     )
 }
 
-#[inline]
-pub fn get_item(vm: &Vm, container: &Value, key: &Value) -> Result<Value> {
-    // SAFETY: the index is within the array.
-    let double = double_at(container, key).map(|place| unsafe { place.read_unaligned() }.into());
+/// An item of a builtin sequence other than a list or tuple, or of a dict, if getting it runs no Python.
+#[inline(always)]
+pub fn plain_item(container: &Value, key: &Value) -> Option<Value> {
+    // SAFETY: the indices are within the arrays, and a dict's word is live.
+    unsafe {
+        if let Some(dict) = container.exact::<Dict>() {
+            return dict.peek(key).filter(|&word| word != 0).map(|word| Value::clone_word(word));
+        }
+        if let Some(place) = array_place::<f64>(b'd', container, key) {
+            return Value::small_float(place.read_unaligned());
+        }
+        if let Some(place) = array_place::<i32>(b'i', container, key) {
+            return Some(place.read_unaligned().into());
+        }
+    }
     let position = |length| resolve_index(key.as_small_int()? as isize, length);
-    let character = || {
-        container.exact::<Str>().and_then(|text| Some(Str::from_char(vm, text.text().at(position(text.len())?)).into()))
-    };
-    let byte =
-        || container.exact::<Bytes>().map(Bytes::as_slice).and_then(|bytes| Some(bytes[position(bytes.len())?].into()));
-    double.or_else(character).or_else(byte).map_or_else(|| vm.get_item(container, key), Ok)
+    if let Some(text) = container.exact::<Str>() {
+        return Some(Str::latin1_char(u8::try_from(text.text().at(position(text.len())?)).ok()?).into());
+    }
+    container.exact::<Bytes>().map(Bytes::as_slice).and_then(|bytes| Some(bytes[position(bytes.len())?].into()))
+}
+
+#[inline(always)]
+pub fn get_item(vm: &Vm, container: &Value, key: &Value) -> Result<Value> {
+    if let Some((list, slice)) = container.exact::<List>().zip(key.exact::<Slice>()) {
+        return Ok(list.slice(vm, slice.unpack(vm)?.fit(list.len())).into());
+    }
+    plain_item(container, key).map_or_else(|| vm.get_item(container, key), Ok)
+}
+
+/// Stores a float in an `array` of doubles, and returns whether that was what this is.
+#[inline(always)]
+pub fn store_double(container: &Value, key: &Value, value: &Value) -> bool {
+    let store = array_place::<f64>(b'd', container, key).zip(value.as_small_float());
+    // SAFETY: the index is within the array.
+    store.map(|(place, number)| unsafe { place.write_unaligned(number) }).is_some()
 }
 
 #[inline]
 pub fn store_item(vm: &Vm, container: &Value, key: &Value, value: &Value) -> Result<()> {
-    match double_at(container, key).zip(value.as_small_float()) {
-        Some((place, number)) => {
-            // SAFETY: the index is within the array.
-            unsafe { place.write_unaligned(number) };
-            Ok(())
-        }
-        None => vm.set_item(container, key, value.clone()),
-    }
+    if store_double(container, key, value) { Ok(()) } else { vm.set_item(container, key, value.clone()) }
 }
 
 #[inline]
 pub fn contains(vm: &Vm, container: &Value, item: &Value) -> Result<bool> {
     if let Some(dict) = container.exact::<Dict>() {
         return dict.contains(vm, item);
+    }
+    if let Some(list) = container.exact::<List>().filter(|_| item.as_small_int().is_some()) {
+        // SAFETY: comparing words runs no Python.
+        let first_unsure =
+            unsafe { list.items() }.iter().find(|other| other.word() == item.word() || other.as_small_int().is_none());
+        if first_unsure.is_none_or(|other| other.word() == item.word()) {
+            return Ok(first_unsure.is_some());
+        }
     }
     vm.contains(container, item)
 }

@@ -38,8 +38,11 @@ pub fn await_iterator(vm: &Vm, value: &Value) -> Result<Option<Value>> {
 
 /// Object, where it came from: 1 for `__aenter__`, 2 for `__aexit__`.
 pub fn awaitable(vm: &Vm, inputs: &[Value]) -> Result<Value> {
-    if inputs[0].exact::<Coroutine>().is_some_and(|coroutine| coroutine.core.awaiting().is_some()) {
-        return Err(vm.runtime_error("coroutine is being awaited already"));
+    if let Some(coroutine) = inputs[0].exact::<Coroutine>() {
+        return coroutine
+            .core
+            .awaiting()
+            .map_or(Ok(coroutine.into()), |_| Err(vm.runtime_error("coroutine is being awaited already")));
     }
     await_iterator(vm, &inputs[0])?.ok_or_else(|| {
         let found = inputs[0].type_name();

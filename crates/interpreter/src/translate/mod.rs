@@ -201,13 +201,15 @@ fn try_translate(vm: &Vm, code: &Code, has_namespace: bool) -> Outcome<Box<Body>
         instr.cache = Cell::new(&raw const entry_points[entry] as usize);
     }
     constants.reverse();
+    let constants: Box<[Option<Value>]> = constants.into();
     let is_plain = fields.kwonlyargcount == 0 && !code.has_flag(flags::VARARGS | flags::VARKEYWORDS);
     Ok(Box::new(Body {
         code,
         instrs: instrs.into(),
         origins: origins.into(),
         operands: operands.into(),
-        constants: constants.into(),
+        constants_end: constants.as_ptr_range().end.cast(),
+        constants,
         entry_points,
         local_count,
         register_count: local_count + temporary_count + 1,

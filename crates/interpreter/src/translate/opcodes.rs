@@ -140,7 +140,11 @@ impl Translator<'_> {
         match self.retract_test(|op, _| op == Op::Compare) {
             Some(test) => {
                 let inputs = self.pop_for_branch::<2>()?;
-                self.emit(Op::CompareJump, test | detail::TO_BOOL | sense(when), &inputs).x = target;
+                let op = imugi_core::CompareOp::ALL[usize::from(test & detail::OPERATOR)];
+                let jumps_on = |ordering: i32| i32::from(op.holds(Some(ordering.cmp(&1))) == when) << ordering;
+                let outcomes = Operand((0..3).map(jumps_on).sum());
+                self.emit(Op::CompareJump, test | detail::TO_BOOL | sense(when), &[inputs[0], inputs[1], outcomes]).x =
+                    target;
             }
             None => {
                 let inputs = self.pop_for_branch::<1>()?;
@@ -381,6 +385,7 @@ impl Translator<'_> {
             GetAwaitable => {
                 let place = self.number(arg);
                 self.compute(iteration::awaitable, 1, &[place])?;
+                self.last().detail = detail::AWAITABLE;
             }
             GetAiter => self.compute(iteration::async_iterator, 1, &[])?,
             GetAnext => self.copy(&[1]).and_then(|()| self.compute(iteration::async_next, 1, &[]))?,
@@ -411,7 +416,9 @@ impl Translator<'_> {
                 self.emit(Op::SetItem, 0, &[container, key, value]);
             }
             DeleteSubscr => self.runtime(collections::delete_item, &[], 2, &[])?,
-            BinarySlice => self.compute(collections::get_slice, 3, &[])?,
+            BinarySlice => {
+                self.compute(collections::get_slice, 3, &[]).map(|()| self.last().detail = detail::GET_SLICE)?
+            }
             StoreSlice => self.runtime(collections::set_slice, &[], 4, &[])?,
 
             BuildTuple | BuildList => {
@@ -424,7 +431,9 @@ impl Translator<'_> {
             }
             BuildSet => self.compute(collections::build_set, count, &[])?,
             BuildMap => self.compute(collections::build_dict, count * 2, &[])?,
-            BuildSlice if count >= 2 => self.compute(collections::build_slice, count, &[])?,
+            BuildSlice if count >= 2 => {
+                self.compute(collections::build_slice, count, &[]).map(|()| self.last().detail = detail::BUILD_SLICE)?
+            }
             BuildString => self.compute(collections::build_string, count, &[])?,
             BuildTemplate => self.compute(imugi_types::intrinsics::build_template, 2, &[])?,
             BuildInterpolation => {

@@ -17,6 +17,8 @@ use crate::helpers;
 /// What a pair of operands is expected to be.
 enum Operands {
     Ints,
+    /// Ints that fit a word but may be boxed.
+    Words,
     Floats,
     /// Ints or floats, but not two ints.
     Numbers,
@@ -47,15 +49,18 @@ impl Builder<'_> {
             let Some(other) = (if let Guard::Other(id) = guard { Type::from_id(self.vm, id) } else { None }) else {
                 continue;
             };
-            let method =
-                run::special_for(instr, &class).and_then(|special| cache::python_special(self.vm, &class, special));
+            let method = run::special_for(instr.op, instr, &class)
+                .and_then(|special| cache::python_special(self.vm, &class, special));
             match (is::<Int>(&class), is::<Int>(&other)) {
                 (true, true) if op == Some(BinaryOp::TrueDiv) => numbers |= seen::INT,
                 // Integers that outgrow a word would exit again and again.
-                (true, true) if instr.saw(seen::FAILED) || !instr.saw(seen::INT) => {
+                (true, true) if instr.saw(seen::BIG | seen::FAILED) => {
                     (numbers, is_open) = (numbers & !seen::INT, true)
                 }
-                (true, true) => {}
+                (true, true) => {
+                    numbers &= !seen::INT;
+                    plans.push(Operands::Words);
+                }
                 (false, false) if is::<Float>(&class) && is::<Float>(&other) => numbers |= seen::FLOAT,
                 (true, false) if is::<Float>(&other) => numbers |= seen::MIXED,
                 (false, true) if is::<Float>(&class) => numbers |= seen::MIXED,
@@ -103,7 +108,18 @@ impl Builder<'_> {
         if self.is_hopeless() { (Vec::new(), true) } else { (plans, is_open) }
     }
 
-    fn ints(&mut self, left: Node, right: Node) -> [Node; 2] {
+    fn ints(&mut self, left: Node, right: Node, may_be_boxed: bool) -> [Node; 2] {
+        if may_be_boxed {
+            return [left, right].map(|operand| {
+                if self.graph[operand].op == Op::BoxInt || self.graph.kinds(operand) == Kinds::INT {
+                    return self.unbox_int(operand);
+                }
+                let number = self.call_leaf(helpers::int_word as _, Effects::Pure, Repr::Int, &[operand]);
+                let is_word = self.compare_with(Condition::NotEqual, number, helpers::NO_ANSWER);
+                self.require(is_word);
+                number
+            });
+        }
         if self.scope.misses.is_some() {
             self.require_type::<Int>(left);
             self.require_type::<Int>(right);
@@ -281,8 +297,8 @@ impl Builder<'_> {
         let (plans, is_open) = self.operand_plans(left, right, Some(op));
         self.alternatives(plans, is_open, |this, plan| {
             let result = match plan {
-                Operands::Ints => {
-                    let operands = this.ints(left, right);
+                Operands::Ints | Operands::Words => {
+                    let operands = this.ints(left, right, matches!(plan, Operands::Words));
                     this.int_arithmetic(op, operands)
                 }
                 Operands::Floats | Operands::Numbers => {
@@ -307,7 +323,7 @@ impl Builder<'_> {
         let (plans, is_open) = self.operand_plans(left, right, None);
         self.alternatives(plans, is_open, |this, plan| {
             let [a, b] = match plan {
-                Operands::Ints => this.ints(left, right),
+                Operands::Ints | Operands::Words => this.ints(left, right, matches!(plan, Operands::Words)),
                 Operands::Floats => this.floats(left, right, false),
                 Operands::Numbers => {
                     let [a, b] = this.floats(left, right, true);

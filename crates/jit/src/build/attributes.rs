@@ -214,9 +214,15 @@ impl Builder<'_> {
         match plan.guard {
             Guard::Shape(shape) => self.require_shape(subject, shape),
             Guard::NotInDict => {
+                self.require_shape(subject, Shape::DICT);
+                let dict =
+                    self.load_word(subject, imugi_core::heap::PRE_HEADER.wrapping_neg(), region::RUNTIME, Repr::Int);
+                let has_dict = self.compare_with(Condition::NotEqual, dict, 0);
+                let without_dict = self.fork(has_dict);
                 let own = self.call_reader(helpers::own_attribute as _, &[vm, subject, inputs[1]]);
                 let is_absent = self.is_kind(own, Kinds::NULL);
                 self.require(is_absent);
+                self.merge(vec![without_dict, self.path.clone()]);
             }
             _ => {}
         }

@@ -50,7 +50,7 @@ pub fn is_inlinable(body: *const Body) -> bool {
 impl Builder<'_> {
     pub(super) fn keyword_names(&self) -> Option<&'static Tuple> {
         let instr = self.instr();
-        self.scope.body.constant(instr.args[1]).as_ref().filter(|_| instr.op == Bytecode::Call)?.exact()
+        (instr.op == Bytecode::Call).then(|| self.scope.body.constant(instr.args[1]))?.as_ref()?.exact()
     }
 
     /// Binds the arguments now, if that is sure to succeed. Defaults are only known for a constant function.

@@ -278,6 +278,9 @@ impl Builder<'_> {
             Repr::Object(Kinds::MORTAL),
             &[vm, self.scope.function, body, index],
         );
+        if self.scope.body.code().has_flag(imugi_bytecode::flags::COROUTINE) {
+            self.allocated.insert(generator, <imugi_interpreter::Coroutine as imugi_core::Object>::type_object());
+        }
         for (register, value) in self
             .path
             .registers

@@ -70,7 +70,9 @@ impl Builder<'_> {
                         self.require_class(value, class);
                         self.length(value, region)
                     }
-                    None if profile == 0 || known.is_some_and(Type::is_heap_type) => return None,
+                    None if profile == 0 || known.is_some_and(|class| !class.slot(Special::Len).is_native()) => {
+                        return None;
+                    }
                     None => {
                         let vm = self.pure(Op::Vm, &[]);
                         let length =

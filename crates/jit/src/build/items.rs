@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use imugi_core::{Array, ByteStore, Bytes, Dict, Int, List, Obj, Object, Str, Tuple, Type};
+use imugi_core::{Array, ByteStore, Bytes, Dict, Int, List, Obj, Object, Slice, Str, Tuple, Type};
 use imugi_interpreter::body::{Op as Bytecode, seen};
 use imugi_interpreter::cache::{self, Guard};
 use imugi_interpreter::{Function, run};
@@ -15,7 +15,9 @@ use crate::exit::Reason;
 use crate::helpers;
 
 enum Container {
-    List,
+    /// A list, or a subclass that keeps its subscripts.
+    List(Obj<Type>),
+    ListSlice,
     Tuple,
     Bytes,
     Text,
@@ -104,19 +106,28 @@ impl Builder<'_> {
         let (instr, known) = (self.instr(), self.class_of(subject));
         let expects = |bit, class: &Type| instr.saw(bit) && known.is_none_or(|known| known.is(class));
         let mut plans = Vec::new();
-        plans.extend(expects(seen::LIST, List::declared_type()).then_some(Container::List));
+        plans.extend(expects(seen::LIST, List::declared_type()).then(|| Container::List(List::type_object().to_obj())));
         plans.extend(expects(seen::TUPLE, Tuple::declared_type()).then_some(Container::Tuple));
         let mut is_open = self.is_open();
         for (class, guard, _) in self.profiled_classes(subject) {
             let key_is = |key: &Type| guard == Guard::Other(key.id());
             let (by_position, is_read) =
                 (key_is(Int::type_object()) && instr.op != Bytecode::Contains, instr.op == Bytecode::GetItem);
-            let method =
-                run::special_for(instr, &class).and_then(|special| cache::python_special(self.vm, &class, special));
+            let special = run::special_for(instr.op, instr, &class);
+            let method = special.and_then(|special| cache::python_special(self.vm, &class, special));
             match method {
                 Some(_)
                     if plans.iter().any(|plan| matches!(plan, Container::Special(known, _) if known.is(&class))) => {}
                 Some(method) => plans.push(Container::Special(class, method)),
+                None if class.is(List::declared_type()) && is_read && key_is(Slice::type_object()) => {
+                    plans.push(Container::ListSlice)
+                }
+                None if class.is_heap_type()
+                    && by_position
+                    && special.is_some_and(|special| class.slot(special) == List::type_object().slot(special)) =>
+                {
+                    plans.push(Container::List(class))
+                }
                 None if class.is(Bytes::declared_type()) && by_position && is_read => plans.push(Container::Bytes),
                 None if class.is(Str::declared_type()) && by_position && is_read => plans.push(Container::Text),
                 None if class.is(Dict::declared_type())
@@ -144,8 +155,14 @@ impl Builder<'_> {
         let (plans, is_open) = self.containers(subject);
         self.alternatives(plans, is_open, |this, plan| {
             let result = match plan {
-                Container::List => {
-                    this.require_type::<List>(subject);
+                Container::ListSlice => {
+                    this.require_type::<Slice>(key);
+                    let offsets = [offset_of!(Slice, start), offset_of!(Slice, stop), offset_of!(Slice, step)];
+                    let bounds = offsets.map(|offset| this.load_word(key, offset, region::IMMUTABLE, OBJECT));
+                    return this.slice_list(subject, bounds);
+                }
+                Container::List(class) => {
+                    this.require_class(subject, &class);
                     let length = this.length(subject, region::LIST);
                     let index = this.position(key, length);
                     if let Some(value) = stored {
@@ -176,6 +193,18 @@ impl Builder<'_> {
             };
             this.finish(result);
         });
+    }
+
+    /// Completes the instruction with a slice of a list, if the bounds are plain.
+    pub(super) fn slice_list(&mut self, list: Node, [start, stop, step]: [Node; 3]) {
+        self.require_type::<List>(list);
+        let (vm, repr) = (self.pure(Op::Vm, &[]), Repr::Object(Kinds::MORTAL.with(Kinds::NULL)));
+        let copy = self.call_leaf(helpers::slice_list as _, Effects::Writes(0), repr, &[vm, list, start, stop, step]);
+        let is_refused = self.is_kind(copy, Kinds::NULL);
+        let is_made = self.not(is_refused);
+        self.require(is_made);
+        self.path.classes.push((copy, List::declared_type()));
+        self.finish(copy);
     }
 
     fn byte_at(&mut self, object: Node, offset: usize, key: Node) -> Node {
@@ -288,11 +317,11 @@ impl Builder<'_> {
 
     pub(super) fn unpack(&mut self, source: Node) {
         let (instr, cases) = (self.instr(), self.profiled_classes(source));
-        let has_lists = cases.iter().any(|(class, ..)| class.is(List::declared_type()));
-        let plans = [(instr.saw(seen::TUPLE), Tuple::type_object()), (has_lists, List::type_object())];
+
+        let plans = [(instr.saw(seen::TUPLE), Tuple::type_object()), (instr.saw(seen::LIST), List::type_object())];
         let plans =
             plans.into_iter().filter(|(is_seen, _)| *is_seen && !self.is_hopeless()).map(|(_, class)| class).collect();
-        self.alternatives(plans, self.is_open() || cases.len() > usize::from(has_lists), |this, class| {
+        self.alternatives(plans, self.is_open() || !cases.is_empty(), |this, class| {
             this.require_class(source, class);
             let is_list = class.is(List::declared_type());
             let length = this.length(source, if is_list { region::LIST } else { region::IMMUTABLE });

@@ -309,7 +309,8 @@ impl Builder<'_> {
             Unpack => self.unpack(inputs[0]),
             BuildTuple | BuildList | ListAppend => self.build_sequence(&inputs),
             Call => self.call(&inputs),
-            Runtime | Send => self.generic(),
+            Runtime => self.runtime(instr, &inputs),
+            Send => self.generic(),
         }
     }
 }

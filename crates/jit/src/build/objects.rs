@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use imugi_core::heap::{Heap, LARGEST_CELL, PRE_HEADER, PreHeader};
 use imugi_core::shape::Shape;
-use imugi_core::{CellObject, Complex, List, Object, Tuple, Type, Value, type_flags};
-use imugi_interpreter::Function;
-use imugi_interpreter::body::{Instr, Op as Bytecode, seen};
+use imugi_core::{CellObject, Complex, List, Object, Slice, Tuple, Type, Value, type_flags};
+use imugi_interpreter::body::{Instr, Op as Bytecode, detail, seen};
+use imugi_interpreter::{Coroutine, Function, GeneratorCore, GeneratorState};
 use imugi_ir::{Effects, Kinds, Layout, Node, Op, Place, Repr, Width};
 
 use super::Builder;
@@ -127,6 +127,34 @@ impl Builder<'_> {
             }
         };
         self.finish(result);
+    }
+
+    pub(super) fn runtime(&mut self, instr: &Instr, inputs: &[Node]) {
+        let none = self.constant(&Value::none());
+        match instr.detail {
+            detail::BUILD_SLICE => {
+                let offsets = [offset_of!(Slice, start), offset_of!(Slice, stop), offset_of!(Slice, step)];
+                let fields = [0, 1, 2]
+                    .map(|index| (offsets[index], region::IMMUTABLE, inputs.get(index).copied().unwrap_or(none)));
+                let slice = self.new_object::<Slice>(&fields);
+                self.finish(slice);
+            }
+            detail::GET_SLICE if self.prunes => {
+                self.alternatives(vec![()], true, |this, ()| this.slice_list(inputs[0], [inputs[1], inputs[2], none]))
+            }
+            detail::AWAITABLE
+                if self.class_of(inputs[0]).is_some_and(|class| class.is(Coroutine::declared_type()))
+                    && !self.is_hopeless() =>
+            {
+                // One that has not started is not being awaited already.
+                let offset = GeneratorCore::FRAME_OFFSET.wrapping_add_signed(GeneratorCore::STATE_FROM_FRAME);
+                let state = self.load(inputs[0], offset, Width::U8, region::VOLATILE, Repr::Int);
+                let is_new = self.compare_with(imugi_ir::Condition::Equal, state, GeneratorState::Created as i64);
+                self.guard(is_new, Reason::Type);
+                self.finish(inputs[0]);
+            }
+            _ => self.generic(),
+        }
     }
 
     fn free_cell(&mut self, index: usize) -> Node {

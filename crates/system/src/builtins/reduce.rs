@@ -1,8 +1,8 @@
 //! Builtins that consume a whole iterable.
 
 use imugi_core::{
-    Args, BinaryOp, Bytes, CompareOp, Complex, Float, IBig, Int, List, Native, Obj, Range, Result, Str, Value, Vm,
-    function, functions,
+    Args, BinaryOp, Bytes, CompareOp, Complex, Float, IBig, List, Native, Obj, Range, Result, Str, Value, Vm, function,
+    functions,
 };
 
 pub static ALL: &[&Native] = functions![all, any, max, min, sorted, sum];
@@ -82,6 +82,12 @@ fn extreme(vm: &Vm, name: &str, op: CompareOp, args: Args<'_>) -> Result<Value> 
     }
     let best = match args.positional() {
         [] => return Err(vm.type_error(format!("{name} expected at least 1 argument, got 0"))),
+        [set]
+            if let Some(table) =
+                imugi_types::SetTable::of(set).filter(|_| key.is_none() && !set.class().is_heap_type()) =>
+        {
+            best_of(vm, op, table.iter().map(Ok), None)?
+        }
         [iterable] => best_of(vm, op, vm.iterate(iterable)?, key)?,
         _ if default.is_some() => {
             let message = format!("Cannot specify a default for {name}() with multiple positional arguments");
@@ -190,19 +196,31 @@ fn add_up(vm: &Vm, mut items: impl Iterator<Item = Result<Value>>, mut total: Va
     items.try_fold(total, |total, item| vm.binary(BinaryOp::Add, &total, &item?))
 }
 
-fn add_range(range: &Range, start: &Value) -> Option<Value> {
-    let [start, first, step, count] =
-        [start, &range.start, &range.step, &range.length].map(|number| Some(number.as_int()?.to_big()));
-    let count = count?;
-    let steps = &count * (&count - IBig::ONE) / IBig::from(2);
-    Some((start? + count * first? + steps * step?).into())
+/// Adds in a machine word, so it gives `None` if the total outgrows one.
+fn add_range(vm: &Vm, range: &Range, start: &Value) -> Result<Option<Value>> {
+    const POLL_INTERVAL: i64 = 1 << 20;
+    let [Some(mut total), Some(mut next), Some(step), Some(mut remaining), Some(_)] =
+        [start, &range.start, &range.step, &range.length, &range.stop].map(Value::as_small_int)
+    else {
+        return Ok(None);
+    };
+    while remaining > 0 {
+        for _ in 0..remaining.min(POLL_INTERVAL) {
+            let Some(sum) = total.checked_add(next) else { return Ok(None) };
+            (total, next) = (sum, next + step);
+        }
+        remaining -= POLL_INTERVAL;
+        vm.poll()?;
+    }
+    Ok(Some(total.into()))
 }
 
 /// Returns start plus the items.
 #[function(signature = "(iterable, /, start=0)")]
 fn sum(vm: &Vm, iterable: &Value, start: Value) -> Result<Value> {
-    let range = iterable.exact::<Range>().filter(|_| start.is_exactly::<Int>());
-    if let Some(total) = range.and_then(|range| add_range(range, &start)) {
+    if let Some(range) = iterable.exact::<Range>()
+        && let Some(total) = add_range(vm, range, &start)?
+    {
         return Ok(total);
     }
     if start.header().is_some() {

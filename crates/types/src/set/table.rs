@@ -26,6 +26,10 @@ pub struct Table {
     filled: Cell<usize>,
     /// Where `pop` resumes.
     finger: Cell<usize>,
+    /// A bit for each of the first 64 slots that holds a key, so that walking a small set mispredicts no branch.
+    occupied: Cell<u64>,
+    /// No slot from here on has held a key.
+    extent: Cell<usize>,
 }
 
 enum Place {
@@ -36,8 +40,8 @@ enum Place {
 impl Default for Table {
     #[inline]
     fn default() -> Table {
-        let (used, filled, finger) = Default::default();
-        Table { slots: Cell::new(null_mut()), mask: Cell::new(MIN_SLOTS - 1), used, filled, finger }
+        let (used, filled, finger, occupied, extent) = Default::default();
+        Table { slots: Cell::new(null_mut()), mask: Cell::new(MIN_SLOTS - 1), used, filled, finger, occupied, extent }
     }
 }
 
@@ -145,8 +149,21 @@ impl Table {
         self.contains_hashed(vm, key, Table::hash_key(vm, key)?)
     }
 
+    #[inline(always)]
     pub fn contains_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<bool> {
-        Ok(!self.is_empty() && matches!(self.find(vm, key, hash)?, Place::Present(_)))
+        if self.is_empty() {
+            return Ok(false);
+        }
+        // The first slot usually settles it.
+        let slot = self.slot(hash as usize & self.mask.get());
+        // SAFETY: the borrow ends at once.
+        let word = unsafe { slot.key.peek() }.as_ref().map_or(0, Value::word);
+        let (is_present, is_unused) = (word == key.word(), (word == 0) & (slot.hash.get() != REMOVED));
+        if is_present | is_unused { Ok(is_present) } else { self.search(vm, key, hash) }
+    }
+
+    fn search(&self, vm: &Vm, key: &Value, hash: i64) -> Result<bool> {
+        Ok(matches!(self.find(vm, key, hash)?, Place::Present(_)))
     }
 
     #[inline]
@@ -173,6 +190,8 @@ impl Table {
         let slot = self.slot(index);
         self.filled.set(self.filled.get() + usize::from(slot.hash.replace(hash) != REMOVED));
         slot.key.set(Some(key));
+        self.occupied.set(self.occupied.get() | 1_u64.unbounded_shl(index.min(64) as u32));
+        self.extent.set(self.extent.get().max(index + 1));
         self.used.set(self.len() + 1);
     }
 
@@ -192,7 +211,7 @@ impl Table {
         self.swap(&old);
         self.slots.set(slots);
         self.mask.set(count - 1);
-        for slot in (0..old.end()).map(|index| old.slot(index)) {
+        for slot in old.live_slots() {
             if let Some(key) = slot.key.take() {
                 self.insert_distinct(key, slot.hash.get());
             }
@@ -218,6 +237,8 @@ impl Table {
         self.mask.swap(&other.mask);
         self.used.swap(&other.used);
         self.filled.swap(&other.filled);
+        self.occupied.swap(&other.occupied);
+        self.extent.swap(&other.extent);
     }
 
     pub fn clear(&self) {
@@ -226,6 +247,7 @@ impl Table {
 
     fn vacate(&self, index: usize) {
         self.slot(index).hash.set(REMOVED);
+        self.occupied.set(self.occupied.get() & !1_u64.unbounded_shl(index.min(64) as u32));
         self.used.set(self.len() - 1);
         self.slot(index).key.set(None);
     }
@@ -248,7 +270,23 @@ impl Table {
     /// The index, key and hash of the first entry at or after `start`.
     #[inline]
     pub fn entry_from(&self, start: usize) -> Option<(usize, Value, i64)> {
-        (start..self.end()).find_map(|index| Some((index, self.slot(index).key.get()?, self.slot(index).hash.get())))
+        let index = self.position_from(start)?;
+        Some((index, self.slot(index).key.get()?, self.slot(index).hash.get()))
+    }
+
+    #[inline(always)]
+    fn position_from(&self, start: usize) -> Option<usize> {
+        match self.occupied.get().unbounded_shr(start.min(64) as u32) {
+            0 => (start.max(64)..self.extent.get()).find(|&index| self.slot(index).key.is_set()),
+            later => Some(start + later.trailing_zeros() as usize),
+        }
+    }
+
+    /// The slots that hold keys.
+    #[inline(always)]
+    fn live_slots(&self) -> impl Iterator<Item = &Slot> {
+        std::iter::successors(self.position_from(0), |index| self.position_from(index + 1))
+            .map(|index| self.slot(index))
     }
 
     /// The keys and their hashes, by position: the table may change meanwhile.
@@ -325,14 +363,9 @@ impl Trace for Table {
 }
 
 impl Drop for Table {
-    #[inline]
     fn drop(&mut self) {
-        if !self.slots.get().is_null() {
-            // SAFETY: the table owns its slots.
-            unsafe {
-                std::ptr::slice_from_raw_parts_mut(self.slots.get(), self.end()).drop_in_place();
-                heap::free(self.slots.get().cast());
-            }
-        }
+        self.live_slots().for_each(|slot| slot.key.set(None));
+        // SAFETY: the block is null or came from the heap.
+        unsafe { heap::free(self.slots.get().cast()) };
     }
 }
