@@ -146,11 +146,21 @@ impl Vm {
     /// The caller initialises whatever `T` reads of them before the object is traced or dropped.
     #[inline(always)]
     pub unsafe fn alloc_trailing<T: Object>(&self, object: T, extra: usize) -> Obj<T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.alloc_with(extra, || object) }
+    }
+
+    /// As `alloc_trailing`, but a large struct is made in place and not copied.
+    ///
+    /// # Safety
+    /// As for `alloc_trailing`.
+    #[inline(always)]
+    pub unsafe fn alloc_with<T: Object>(&self, extra: usize, make: impl FnOnce() -> T) -> Obj<T> {
         let class = T::type_object();
         let memory = self.allocate_memory(size_of::<T>() + extra, T::TRACED, Shape::DICT).cast::<T>();
         // SAFETY: the memory is big enough, and becomes an object with one reference.
         unsafe {
-            memory.write(object);
+            memory.write(make());
             memory.cast::<Header>().write(Header::with(1, class));
             Obj::from_value(Value::from_word(memory as u64))
         }

@@ -113,6 +113,8 @@ iterator_methods!(RANGE_ITERATOR, RangeIterator, |this, _vm| this.advance().map(
 iterator_methods!(ENUMERATE, Enumerate, |this, vm| {
     vm.check_stack("")?;
     let Some(item) = vm.next(&this.iterator)? else { return Ok(None) };
-    let index = this.index.replace(vm.binary(crate::BinaryOp::Add, &this.index.get(), &1.into())?);
+    let index = this.index.get();
+    let following = index.as_small_int().map(|index| Ok((index + 1).into()));
+    this.index.set(following.unwrap_or_else(|| vm.binary(crate::BinaryOp::Add, &index, &1.into()))?);
     Some(Tuple::new(vm, [index, item]).into())
 });

@@ -45,11 +45,25 @@ impl CompareOp {
     }
 }
 
+/// Most ints are their own hash, which saves a division.
+#[inline(always)]
+pub(crate) fn hash_small_int(number: i64) -> i64 {
+    if (0..1 << 60).contains(&number) {
+        number
+    } else {
+        std::hint::cold_path();
+        hash_i64(number)
+    }
+}
+
 /// Whether two values are identical or equal, if that can be told without running Python.
 #[inline]
 pub fn equal_inertly(left: &Value, right: &Value) -> Option<bool> {
     if left.word() == right.word() || left.as_small_int().is_some() && right.as_small_int().is_some() {
         return Some(left.word() == right.word());
+    }
+    if left.as_bool().is_some() && right.as_bool().is_some() {
+        return Some(false);
     }
     Some(left.exact::<Str>()?.equals(right.exact()?))
 }
@@ -58,6 +72,9 @@ pub fn equal_inertly(left: &Value, right: &Value) -> Option<bool> {
 #[inline(always)]
 fn compare_builtins(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
     if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
+        return Some(op.holds(Some(left.cmp(&right))));
+    }
+    if let (Some(left), Some(right)) = (left.as_bool(), right.as_bool()) {
         return Some(op.holds(Some(left.cmp(&right))));
     }
     if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
@@ -158,7 +175,7 @@ impl Vm {
         if let Some(string) = value.exact::<Str>() {
             return Ok(string.hash());
         }
-        value.as_small_int().map_or_else(|| self.ask_hash(value), |number| Ok(hash_i64(number)))
+        value.as_small_int().map_or_else(|| self.ask_hash(value), |number| Ok(hash_small_int(number)))
     }
 
     fn ask_hash(&self, value: &Value) -> Result<i64> {

@@ -1,11 +1,17 @@
 //! `isinstance` and `issubclass`.
 
 use super::AttributeProtocol;
-use crate::{BaseObject, Obj, Object, Result, Str, Tuple, Type, Value, Vm, name};
+use crate::{BaseObject, Obj, Object, Result, Str, Tuple, Type, Value, Vm, name, type_flags};
 
 impl Type {
     /// Whether an instance's `__class__` is sure to be this type.
+    #[inline]
     pub fn has_honest_class(&self, vm: &Vm) -> bool {
+        let is_builtin = !self.is_heap_type() && self.has_flag(type_flags::MATCH_SELF);
+        is_builtin || self.inherits_class_attribute(vm)
+    }
+
+    fn inherits_class_attribute(&self, vm: &Vm) -> bool {
         let name = name!("__class__");
         self.attribute_protocol() != AttributeProtocol::Custom
             && self.lookup_cell(vm, name) == BaseObject::declared_type().lookup_cell(vm, name)

@@ -86,7 +86,7 @@ impl Code {
         let kinds = fields.localspluskinds.as_slice();
         if kinds.len() != fields.localsplusnames.len()
             || fields.posonlyargcount > fields.argcount
-            || fields.code.as_slice().len() % 2 != 0
+            || !fields.code.as_slice().len().is_multiple_of(2)
         {
             return Err(vm.value_error("code: the fields are inconsistent"));
         }

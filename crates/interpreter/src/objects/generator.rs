@@ -94,23 +94,38 @@ impl GeneratorCore {
 
     /// A generator that is about to run the instruction after `body.instrs[index]`, with null registers.
     pub extern "C" fn create(vm: &Vm, function: &Function, body: &Body, index: usize) -> Value {
-        let (handled, result, async_flags) = Default::default();
-        let (name, qualname, state) =
-            (Field::new(function.name.get()), Field::new(function.qualname.get()), Cell::new(GeneratorState::Created));
-        let (head, core) = (
-            Header::new(),
-            GeneratorCore { name, qualname, handled, result, inner: Cell::default(), state, async_flags },
-        );
-        let extra = body.frame_words() * size_of::<u64>();
+        let head = Header::new();
+        match body.code().fields.flags {
+            kind if kind & flags::COROUTINE != 0 => {
+                GeneratorCore::create_as(vm, function, body, index, |core| Coroutine { head, core })
+            }
+            kind if kind & flags::ASYNC_GENERATOR != 0 => {
+                GeneratorCore::create_as(vm, function, body, index, |core| AsyncGenerator { head, core })
+            }
+            _ => GeneratorCore::create_as(vm, function, body, index, |core| Generator { head, core }),
+        }
+    }
+
+    #[inline(always)]
+    fn create_as<T: Object>(
+        vm: &Vm,
+        function: &Function,
+        body: &Body,
+        index: usize,
+        wrap: impl FnOnce(GeneratorCore) -> T,
+    ) -> Value {
+        let make = || {
+            let (handled, result, inner, async_flags) = Default::default();
+            let (name, qualname, state) = (
+                Field::new(function.name.get()),
+                Field::new(function.qualname.get()),
+                Cell::new(GeneratorState::Created),
+            );
+            wrap(GeneratorCore { name, qualname, handled, result, inner, state, async_flags })
+        };
         // SAFETY: the frame is written before the object can be traced or dropped, and takes a reference.
         unsafe {
-            let object: Value = match body.code().fields.flags {
-                kind if kind & flags::COROUTINE != 0 => vm.alloc_trailing(Coroutine { head, core }, extra).into(),
-                kind if kind & flags::ASYNC_GENERATOR != 0 => {
-                    vm.alloc_trailing(AsyncGenerator { head, core }, extra).into()
-                }
-                _ => vm.alloc_trailing(Generator { head, core }, extra).into(),
-            };
+            let object: Value = vm.alloc_with(body.frame_words() * size_of::<u64>(), make).into();
             let memory = (object.word() as usize + GeneratorCore::FRAME_OFFSET) as *mut u64;
             let frame =
                 Frame::write(memory, function.to_value().into_word() as *const Function, body, Continuation::Host);
@@ -410,9 +425,13 @@ impl Resumed {
     /// One step of `yield from receiver`.
     #[inline(always)]
     pub fn by_sending(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Resumed> {
-        GeneratorCore::of(receiver).map_or_else(|| Resumed::by_protocol(vm, receiver, sent), |core| core.send(vm, sent))
+        match GeneratorCore::of(receiver) {
+            Some(core) => core.send(vm, sent),
+            None => Resumed::by_protocol(vm, receiver, sent),
+        }
     }
 
+    #[inline(never)]
     fn by_protocol(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Resumed> {
         let next = sent.is_none().then(|| vm.try_special(receiver, Special::Next, &[])).flatten();
         match next.unwrap_or_else(|| vm.call_method(receiver, name!("send"), std::slice::from_ref(sent))) {

@@ -1,5 +1,6 @@
 //! Making frames for calls, and delivering their results.
 
+use imugi_core::native::Role;
 use imugi_core::types::Slot;
 use imugi_core::{
     Args, BaseObject, BoundMethod, BuiltinFunction, Dict, MethodDescriptor, Obj, Object, Result, Special, Tuple, Type,
@@ -8,7 +9,7 @@ use imugi_core::{Value, Vm, type_flags};
 
 use super::generic::{conclude, exhausted, finish, finish_special};
 use super::{Aliases, Step, bind, interpret, run_frame};
-use crate::body::{Body, Instr, Op, seen};
+use crate::body::{Body, Instr, Op, Operand, seen};
 use crate::frame::{Continuation, Frame};
 use crate::{Code, Function, GeneratorCore, cache};
 
@@ -114,6 +115,43 @@ fn profile_arguments(vm: &Vm, instr: &Instr, args: Args<'_>) {
             _ => seen::OTHER_ARGUMENT,
         });
     }
+}
+
+/// Calls a builtin function, or a method on exactly its own type, with a few positional arguments, and stores the
+/// result. Returns whether it succeeded, or `None` for any other call.
+#[inline(never)]
+pub(super) fn call_plain_builtin(vm: &Vm, frame: &Frame, instr: &Instr) -> Option<bool> {
+    const MOST: usize = 4;
+    let [callable, receiver, operands @ ..] = frame.body().list_of(Op::Call, instr) else { return None };
+    (operands.len() <= MOST && instr.args[1] == Operand::NULL).then_some(())?;
+    let (function, bound) = (frame.optional(*callable).as_ref()?, frame.optional(*receiver));
+    let (native, subject) = match (function.exact::<BuiltinFunction>(), bound) {
+        (Some(builtin), None) if builtin.native.role != Role::New => (builtin.native, &builtin.receiver),
+        (None, Some(subject)) => {
+            (function.exact::<MethodDescriptor>().filter(|method| subject.class().is(method.owner))?.native, subject)
+        }
+        _ => return None,
+    };
+    let mut words = [0; MOST];
+    for (word, &operand) in words.iter_mut().zip(operands) {
+        *word = frame.optional(operand).as_ref()?.word();
+    }
+    // SAFETY: the words are values, which the registers keep alive.
+    let args = unsafe { Args::from_raw(words.as_ptr().cast(), operands.len(), None) };
+    if crate::tier::Tier::of(vm).is_some() {
+        if bound.is_some() {
+            profile(instr, 1, seen::OTHER)
+        } else {
+            profile(instr, std::ptr::from_ref(native) as usize, seen::BUILTIN)
+        }
+        profile_arguments(vm, instr, args);
+    }
+    frame.pc.set(instr);
+    // SAFETY: the receiver was checked when it was bound, or just now.
+    let Ok(result) = (unsafe { native.call(vm, subject, args) }) else { return Some(false) };
+    frame.release_inputs(Op::Call, instr);
+    frame.store(instr.dst, Some(result));
+    Some(true)
 }
 
 /// The Python `__init__` of a class whose instances are made the ordinary way.

@@ -290,6 +290,7 @@ impl<'a> Machine<'a> {
         match case.action.get() {
             // SAFETY: the cell is valid while the dicts keep their versions.
             Action::Cell(cell) if function.globals.has_version(case.version.get()) && builtins_hold() => {
+        // SAFETY: the cell is valid while the dicts keep their versions.
                 Some(unsafe { &*cell })
             }
             _ => None,
@@ -397,10 +398,10 @@ impl<'a> Machine<'a> {
             callee
         };
         callee.make_top(vm);
-        // SAFETY: a body begins with `Enter`.
         *self = Machine {
             vm,
             frame: callee,
+            // SAFETY: a body begins with `Enter`.
             instr: unsafe { body.instrs.get_unchecked(0) },
             constants: body.constants_end(),
             dead: [0; 2],
@@ -446,6 +447,20 @@ impl<'a> Machine<'a> {
                 callable.as_ref().and_then(Value::exact::<Function>).is_none().then_some(false)
             }
             Op::GetItem => self.get_item().map(|(item, profile)| self.produce_noting::<1>(item, profile)),
+            Op::ForIter => {
+                let iterator = self.input(0);
+                let (item, profile) = match iterator.exact::<RangeIterator>() {
+                    Some(range) => (Value::small_int(range.advance()?)?, seen::RANGE),
+                    None => {
+                        let iterator = iterator.exact::<ListIterator>()?;
+                        // SAFETY: the borrow ends at once.
+                        let item = unsafe { iterator.list.peek() }.as_ref()?.get(iterator.index.get())?;
+                        iterator.index.set(iterator.index.get() + 1);
+                        (item, seen::LIST)
+                    }
+                };
+                Some(self.produce_noting::<0>(item, profile | seen::FALLEN))
+            }
             Op::Return => self.return_plainly(),
             _ => None,
         }
@@ -584,7 +599,11 @@ impl<'a> Machine<'a> {
                         instr.note(seen::LIST);
                         self.finish_store(list.replace(position, self.acquire(instr.args[2]).unwrap_or_default()))
                     }
-                    None => self.needs_no_profile() && collections::store_double(self.input(0), self.input(1), self.input(2)) && self.finish_store(None),
+                    None => {
+                        self.needs_no_profile()
+                            && collections::store_double(self.input(0), self.input(1), self.input(2))
+                            && self.finish_store(None)
+                    }
                 }
             }
             Op::GetAttr => self
@@ -630,6 +649,12 @@ impl<'a> Machine<'a> {
                 None => self.resume(false).is_some(),
             },
             Op::Send => self.resume(true).is_some(),
+            Op::Runtime if instr.detail == detail::AWAITABLE => {
+                let operand = self.frame.body().list_of(op, instr)[0];
+                let coroutine = self.optional(operand).as_ref().and_then(Value::exact::<crate::Coroutine>);
+                coroutine.is_some_and(|coroutine| coroutine.core.state.get() == GeneratorState::Created)
+                    && self.produce::<0>(self.acquire(operand))
+            }
             Op::BuildTuple | Op::BuildList => {
                 let machine = *self;
                 let items =
@@ -729,10 +754,11 @@ fn handle<const OP: usize>(vm: &Vm, frame: &'static Frame, instr: &'static Instr
     let mut machine = Machine { vm, frame, instr, constants, dead: [0; 2] };
     let has_common_path = matches!(
         Op::ALL[OP],
-        Op::GetAttr | Op::GetMethod | Op::SetAttr | Op::CompareJump | Op::GetItem | Op::Call | Op::Return
+        Op::GetAttr | Op::GetMethod | Op::SetAttr | Op::CompareJump | Op::GetItem | Op::ForIter | Op::Call | Op::Return
     );
     match if has_common_path { machine.common_path(Op::ALL[OP]) } else { Some(machine.fast_path(Op::ALL[OP])) } {
         Some(true) => machine.proceed(instr),
+        Some(false) if Op::ALL[OP] == Op::Call => handle_builtin_call(vm, frame, instr, constants),
         Some(false) => handle_slowly::<OP>(vm, frame, instr),
         None => handle_less_common::<OP>(vm, frame, instr, constants),
     }
@@ -747,6 +773,23 @@ fn handle_less_common<const OP: usize>(
 ) -> Step {
     let mut machine = Machine { vm, frame, instr, constants, dead: [0; 2] };
     if machine.fast_path(Op::ALL[OP]) { machine.proceed(instr) } else { handle_slowly::<OP>(vm, frame, instr) }
+}
+
+#[inline(never)]
+fn handle_builtin_call(vm: &Vm, frame: &'static Frame, instr: &'static Instr, constants: *const u8) -> Step {
+    match calls::call_plain_builtin(vm, frame, instr) {
+        Some(true) if !needs_attention(vm) => {
+            let mut machine = Machine { vm, frame, instr, constants, dead: [0; 2] };
+            machine.jump(1);
+            machine.dispatch()
+        }
+        Some(true) => {
+            frame.advance(1);
+            Step::Continue
+        }
+        Some(false) => Step::Raise,
+        None => handle_slowly::<{ Op::Call as usize }>(vm, frame, instr),
+    }
 }
 
 /// Frees what `previous` released. It is apart so that the fast paths make no call, and so save no register.

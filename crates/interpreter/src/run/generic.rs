@@ -32,7 +32,10 @@ fn name(value: &Value) -> &Str {
 #[inline(always)]
 fn within_builtin(vm: &Vm, op: Op, instr: &Instr, left: &Value, right: &Value) -> Option<Result<Value>> {
     let class = left.header()?.class();
-    (class.is(right.header()?.class()) && !class.is_heap_type() && op != Op::Mul).then_some(())?;
+    (class.is(right.header()?.class())
+        && !class.is_heap_type()
+        && !(op == Op::Mul && class.has_flag(imugi_core::type_flags::SEQUENCE_OPERATORS)))
+    .then_some(())?;
     vm.try_special(left, special_for(op, instr, class)?, std::slice::from_ref(right))
         .filter(|result| !result.as_ref().is_ok_and(Value::is_not_implemented))
 }

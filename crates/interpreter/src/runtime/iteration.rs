@@ -11,7 +11,11 @@ pub fn yield_from_iterator(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     match inputs[0].exact::<Coroutine>() {
         Some(coroutine) if inputs[1].as_bool() == Some(true) => Ok(coroutine.into()),
         Some(_) => Err(vm.type_error("cannot 'yield from' a coroutine object in a non-coroutine generator")),
-        None => vm.get_iter(&inputs[0]),
+        None if inputs[0].exact::<Generator>().is_some() => Ok(inputs[0].clone()),
+        None => match crate::cache::python_special(vm, inputs[0].class(), Special::Iter) {
+            Some(method) => vm.check_iter_result(crate::run::call(vm, &method, inputs[..1].into())?),
+            None => vm.get_iter(&inputs[0]),
+        },
     }
 }
 

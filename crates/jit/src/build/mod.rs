@@ -31,7 +31,7 @@ use crate::exit::Reason;
 
 const MAX_INLINE_DEPTH: usize = 5;
 /// The most instructions that are inlined in one unit.
-const INLINE_BUDGET: usize = 700;
+const INLINE_BUDGET: usize = 400;
 /// The longest loop whose first iteration is peeled.
 const MAX_PEELED: usize = 160;
 

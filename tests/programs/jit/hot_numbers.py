@@ -1,0 +1,47 @@
+# Arithmetic that was compiled for small ints and ordinary floats stays right at every edge.
+import math
+
+HOT = 6000
+INTS = [0, 1, -1, 2, -7, 63, 64, 2**31, 2**53 + 1, 2**62 - 1, 2**62, -(2**62), 2**63 - 1, -(2**63), 2**64, True]
+FLOATS = [0.0, -0.0, 1.5, -2.5, 1e-320, 1e-50, 1e308, 2.0**53, math.inf, -math.inf, math.nan]
+EXPRESSIONS = [
+    "a + b", "a - b", "a * b", "a / b", "a // b", "a % b", "a & b", "a | b", "a ^ b", "a >> b", "a << b % 70",
+    "a ** (b % 5)", "a < b", "a == b", "a >= b", "-a", "~(a + 0)", "abs(a)", "min(a, b)", "max(a, b)", "int(a)", "float(a)",
+    "not a", "(a + b) * (a - b)", "a * a // 3 % 7", "math.sqrt(a)", "math.floor(a)", "math.log(a)", "math.exp(a % 999)",
+    "1 if a > b else 2.5", "complex(a, b) * complex(b, a)", "abs(complex(a, b))", "len(range(a % 99, b % 50, b % 7 - 3))",
+]
+
+
+def outcome(function, a, b):
+    try:
+        return repr(function(a, b))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        return type(error).__name__
+
+
+def define(expression):
+    return eval(f"lambda a, b: {expression}")
+
+
+for expression in EXPRESSIONS:
+    edges = [(a, b) for a in INTS + FLOATS for b in INTS + FLOATS]
+    # A fresh function for each few pairs is never hot, so it gives the interpreter's answers.
+    expected = [outcome(define(expression), a, b) for a, b in edges[::7]]
+    for warm_a, warm_b in ((3, 5), (1.5, 2.5), (3, 2.5), (2**62 + 5, 3)):
+        hot = define(expression)
+        for _ in range(HOT):
+            outcome(hot, warm_a, warm_b)
+        assert [outcome(hot, a, b) for a, b in edges[::7]] == expected, (expression, warm_a, warm_b)
+    print(expression, sum(map(len, expected)))
+
+
+def keeps_nan_identity(count):
+    found = 0
+    for i in range(count):
+        x = (math.inf if i > count - 500 else 1.0) * 0.0
+        items = [x]
+        found += x in items
+    return found
+
+
+print(keeps_nan_identity(HOT))
