@@ -61,9 +61,9 @@ macro_rules! ops {
             pub const ALL: [Op; [$(Op::$name),*].len()] = [$(Op::$name),*];
         }
 
-        /// An array of a generic function's instances, one for each instruction.
+        /// An array of a generic function's instances, four variants for each instruction.
         macro_rules! for_each_op {
-            ($function:ident) => { [$($function::<{ Op::$name as usize }>),*] };
+            ($function:ident) => { [$([$function::<{ Op::$name as usize }, 0>, $function::<{ Op::$name as usize }, 1>, $function::<{ Op::$name as usize }, 2>, $function::<{ Op::$name as usize }, 3>]),*] };
         }
         pub(crate) use for_each_op;
     };
@@ -208,6 +208,7 @@ pub type RuntimeFn = fn(&Vm, &[Value]) -> imugi_core::Result<Value>;
 
 #[repr(C)]
 pub struct Instr {
+    pub(crate) handler: crate::run::Handler,
     pub op: Op,
     pub detail: u8,
     pub seen: Cell<u16>,

@@ -43,13 +43,16 @@ pub(crate) struct Assumptions {
     pub watched: Vec<(usize, Fact)>,
 }
 
+/// An exit, with how often it has been taken.
+type CountedExit = (ExitMap, Cell<u32>);
+
 pub(crate) struct Compiled {
     this: Weak<Compiled>,
     /// Null once the code is withdrawn.
     entry: Cell<*const EntryPoint>,
     pub sites: Vec<Site>,
     held: RefCell<Vec<Value>>,
-    code: OnceCell<(Executable, Vec<(ExitMap, Cell<u32>)>)>,
+    code: OnceCell<(Executable, Vec<CountedExit>)>,
     /// How many abandoned activations are still inside a call, which may be borrowing a held object.
     pub abandoned: Cell<usize>,
 }
@@ -80,8 +83,7 @@ impl Compiled {
         self.this.upgrade()
     }
 
-    /// Each exit, with how often it has been taken.
-    pub fn exits(&self) -> &[(ExitMap, Cell<u32>)] {
+    pub fn exits(&self) -> &[CountedExit] {
         self.code.get().map_or(&[], |(_, exits)| exits)
     }
 

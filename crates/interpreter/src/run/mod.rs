@@ -1,20 +1,25 @@
 //! The interpreter.
 //!
-//! `dispatch` holds the fast paths. Everything else works on the innermost frame's saved counter and says what to do
+//! `dispatch` threads the fast paths together. Everything else works on the innermost frame's saved counter and says what to do
 //! next with a `Step`, so calls, returns and generator switches never recurse on the Rust stack.
 
 mod bind;
 mod calls;
 mod dispatch;
+mod fast_paths;
 mod generic;
+mod machine;
+mod switch;
 mod unwind;
 
 use std::mem::MaybeUninit;
 
 pub use calls::{call, call_with_namespace, complete, constructor, eval_code, interpret_call};
 pub use dispatch::interpret;
+pub(crate) use dispatch::{Handler, handler_for};
 pub use generic::{evaluate, exhausted, special_for};
 use imugi_core::{Raised, Result, Value, Vm};
+pub(crate) use machine::variant_of;
 
 use crate::body::{Instr, Op, Operand};
 use crate::frame::Frame;

@@ -200,6 +200,9 @@ fn try_translate(vm: &Vm, code: &Code, has_namespace: bool) -> Outcome<Box<Body>
     {
         instr.cache = Cell::new(&raw const entry_points[entry] as usize);
     }
+    instrs.iter_mut().for_each(|instr| {
+        instr.handler = crate::run::handler_for(instr.op, crate::run::variant_of(instr, local_count))
+    });
     constants.reverse();
     let constants: Box<[Option<Value>]> = constants.into();
     let is_plain = fields.kwonlyargcount == 0 && !code.has_flag(flags::VARARGS | flags::VARKEYWORDS);

@@ -42,6 +42,7 @@ impl Translator<'_> {
         args[..inputs.len()].copy_from_slice(inputs);
         self.origins.push(self.origin);
         self.instrs.push_mut(Instr {
+            handler: crate::run::handler_for(op, 0),
             op,
             detail,
             seen: Cell::new(0),
