@@ -54,7 +54,7 @@ impl Tier {
 /// A place where compiled code can take over a frame: a function's start, a loop's head, or just after a yield.
 #[repr(C)]
 pub struct EntryPoint {
-    /// Counts down to compilation, and stays negative while there is code.
+    /// Counts down to compilation, and stays at zero while there is code.
     pub countdown: Cell<i32>,
     /// The instruction.
     pub index: u32,

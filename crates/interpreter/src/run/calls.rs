@@ -233,7 +233,11 @@ pub(super) fn retire(vm: &Vm, frame: &Frame) -> Option<&'static Frame> {
 /// Hands what a frame returned or yielded to its caller.
 pub(super) fn deliver(vm: &Vm, frame: &Frame, result: Value) -> Step {
     let continuation = frame.continuation.get();
-    let Some(caller) = retire(vm, frame) else { return Step::Exit(Some(result)) };
+    let Some(caller) = retire(vm, frame) else {
+        // The register is not in use, and compiled code may have left anything there.
+        std::mem::forget(frame.register(frame.body().pending_instance()).replace(Some(result)));
+        return Step::Exit;
+    };
     complete(vm, caller, continuation, result)
 }
 

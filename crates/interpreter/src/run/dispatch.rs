@@ -17,7 +17,7 @@ pub(crate) fn handler_for(op: Op, variant: u8) -> Handler {
 
 impl Machine<'_> {
     /// Goes on to the instruction's handler. Each handler ends with this, as a call that the optimiser turns into a
-    /// jump. Rust does not promise that, so a loop or call that finds the stack low returns to `interpret`.
+    /// jump. Rust does not promise that, so every so many loops and calls return to `interpret`.
     #[inline(always)]
     fn dispatch(self) -> Step {
         if cfg!(debug_assertions) {
@@ -122,7 +122,9 @@ fn slow_path<const OP: usize>(vm: &Vm, frame: &'static Frame, instr: &'static In
 #[inline(never)]
 fn handle_slowly<const OP: usize>(vm: &Vm, frame: &'static Frame, instr: &'static Instr) -> Step {
     match slow_path::<OP>(vm, frame, instr) {
-        Step::Continue if !needs_attention(vm) => Machine::load(vm).dispatch(),
+        Step::Continue if !needs_attention(vm) && !matches!(Op::ALL[OP], Op::Enter | Op::Loop) => {
+            Machine::load(vm).dispatch()
+        }
         step => step,
     }
 }
@@ -140,7 +142,12 @@ pub fn interpret(vm: &Vm, raising: bool) -> Result<Value> {
             }
             Step::Raise => unwind::unwind(vm, true),
             Step::Reraise => unwind::unwind(vm, false),
-            Step::Exit(result) => return result.ok_or(Raised),
+            Step::Exit => {
+                return Frame::top(vm)
+                    .and_then(|frame| frame.register(frame.body().pending_instance()).take())
+                    .ok_or(Raised);
+            }
+            Step::Fail => return Err(Raised),
         };
     }
 }

@@ -349,6 +349,7 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
         return Step::Raise;
     }
     let entry = instr.entry_point();
+    entry.countdown.set((entry.countdown.get() - 1).max(0));
     frame.advance(if instr.op == Op::Loop { instr.x } else { 0 });
     match Tier::of(vm) {
         Some(tier) if entry.countdown.get() <= 0 && !vm.is_stack_low(COMPILED_STACK_MARGIN) => {
@@ -366,8 +367,8 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
                 };
             }
         }
-        Some(_) => {}
-        None => entry.countdown.set(i32::MAX),
+        None if entry.countdown.get() == 0 => entry.countdown.set(i32::MAX),
+        _ => {}
     }
     frame.advance(i32::from(instr.op == Op::Enter));
     Step::Continue

@@ -28,6 +28,7 @@ use crate::tier::Tier;
 /// The stack that compiled code leaves for the interpreter and builtins.
 const COMPILED_STACK_MARGIN: usize = 1 << 20;
 
+/// It has no fields, since handlers that return a pair are not reliably compiled to jumps.
 pub enum Step {
     /// Run the innermost frame's instruction.
     Continue,
@@ -35,8 +36,10 @@ pub enum Step {
     Raise,
     /// The same, without a traceback entry for this frame.
     Reraise,
-    /// The frame that the interpreter was entered for has stopped, with this result.
-    Exit(Option<Value>),
+    /// The frame that the interpreter was entered for has stopped, with its result in its last register.
+    Exit,
+    /// That frame has raised.
+    Fail,
 }
 
 impl From<Result<()>> for Step {

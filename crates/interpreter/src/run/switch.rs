@@ -14,7 +14,7 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn is_routine_entry(self) -> bool {
         let countdown = &self.instr.entry_point().countdown;
-        let is_routine = countdown.get() > 0 && !needs_attention(self.vm);
+        let is_routine = countdown.get() & 0x3ff != 0 && !needs_attention(self.vm);
         if is_routine {
             countdown.set(countdown.get() - 1);
         }

@@ -50,5 +50,5 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
             return Step::Continue;
         }
     }
-    Step::Exit(None)
+    Step::Fail
 }

@@ -111,5 +111,5 @@ impl Flow {
 }
 
 pub fn has_loop(body: &Body) -> bool {
-    body.instrs.iter().any(|instr| instr.op == Op::Loop && instr.entry_point().countdown.get() != i32::MAX)
+    body.instrs.iter().any(|instr| instr.op == Op::Loop)
 }
