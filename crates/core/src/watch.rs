@@ -1,11 +1,14 @@
 //! Watchpoints: compiled code treats globals and class attributes as constants until they are written.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Weak;
 
 use hashbrown::HashMap;
 
-use crate::{Object, Str, Vm};
+use crate::{Module, Object, Str, Type, Vm};
+
+/// Each such class discards all compiled code, so after this many, every class is taken to be one.
+const MAX_LEFT_CLASSES: usize = 16;
 
 /// Code that rests on assumptions.
 pub trait Dependent {
@@ -35,13 +38,27 @@ struct Watched {
 #[derive(Default)]
 pub struct Watchpoints {
     by_owner: RefCell<HashMap<usize, HashMap<Fact, Watched>>>,
-    /// Set for good once `__class__` is assigned; until then, an object's type never changes.
-    pub classes_change: Cell<bool>,
+    /// The addresses of the classes that an object has been taken out of by assigning `__class__`.
+    left_classes: RefCell<Vec<usize>>,
 }
 
 impl Watchpoints {
     /// The owner of the facts that concern the whole interpreter.
     pub const INTERPRETER: usize = 0;
+
+    /// Whether an instance of this class might stop being one.
+    pub fn may_be_left(&self, class: &Type) -> bool {
+        let left = self.left_classes.borrow();
+        left.contains(&class.address())
+            || left.len() == MAX_LEFT_CLASSES && (class.is_heap_type() || class.is(Module::declared_type()))
+    }
+
+    pub(crate) fn note_left(&self, vm: &Vm, class: &Type) {
+        if !self.may_be_left(class) {
+            self.left_classes.borrow_mut().push(class.address());
+            self.fire(vm, Watchpoints::INTERPRETER, Fact::Other);
+        }
+    }
 
     /// The owner must call `fire` when the fact changes, and `forget` when it dies.
     pub fn watch(&self, owner: usize, fact: Fact, dependent: Weak<dyn Dependent>) {

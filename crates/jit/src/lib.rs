@@ -60,10 +60,13 @@ struct Jit {
 /// Turns the JIT on for an interpreter that has run no code yet. Other processors keep interpreting.
 pub fn install(vm: &Vm, mode: Mode) {
     if cfg!(target_arch = "x86_64") {
+        // Low thresholds make any test suite exercise speculation and deoptimisation.
+        let chosen = std::env::var("IMUGI_JIT_THRESHOLD").ok().and_then(|text| text.parse::<u16>().ok());
+        let thresholds =
+            if mode == Mode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
         let (backend, code, abandoned, exiting, statistics) = Default::default();
         let compiler: &Jit = Box::leak(Box::new(Jit { mode, backend, code, abandoned, exiting, statistics }));
-        Tier { compiler, enter: Default::default(), thresholds: if mode == Mode::Eager { [0, 0] } else { THRESHOLDS } }
-            .install(vm);
+        Tier { compiler, enter: Default::default(), thresholds }.install(vm);
     }
 }
 

@@ -8,7 +8,7 @@ use super::builtin::MAX_BUILTIN_TYPES;
 use super::{BaseObject, Class, HeapParts, Special, flags};
 use crate::heap::destroy_extended;
 use crate::shape::{MAX_INLINE, Shape};
-use crate::watch::{Fact, Watchpoints};
+use crate::watch::Fact;
 use crate::{Dict, Field, Header, Member, Obj, Object, Result, Str, Trace, Tuple, Type, Value, Visitor, Vm, name};
 
 /// What a class adds to its base's instances.
@@ -190,10 +190,7 @@ impl Header {
         if !is_alike || self.pre_header().is_none() {
             return false;
         }
-        let watchpoints = &vm.interpreter.watchpoints;
-        if !watchpoints.classes_change.replace(true) {
-            watchpoints.fire(vm, Watchpoints::INTERPRETER, Fact::Other);
-        }
+        vm.interpreter.watchpoints.note_left(vm, old);
         // SAFETY: the object held a reference to its old type.
         let old = unsafe { Value::from_word(old.address() as u64) };
         self.set_class(new.to_value().into_word() as *const Type);

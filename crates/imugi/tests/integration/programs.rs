@@ -14,13 +14,17 @@ fn find_programs(folder: &Path, programs: &mut Vec<PathBuf>) {
     }
 }
 
-fn check_programs(options: &[&str]) {
+fn check_programs(options: &[&str], variables: &[(&str, &str)]) {
     let mut programs = Vec::new();
     find_programs(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").canonicalize().unwrap(), &mut programs);
     assert!(!programs.is_empty());
     programs.sort();
     let failures = programs.iter().filter_map(|program| {
-        let outcome = run(imugi().args(options).arg(program).current_dir(program.parent().unwrap()));
+        let outcome = run(imugi()
+            .envs(variables.iter().copied())
+            .args(options)
+            .arg(program)
+            .current_dir(program.parent().unwrap()));
         let expected = std::fs::read_to_string(program.with_extension("out")).unwrap();
         let difference = outcome.stdout.lines().zip(expected.lines()).find(|(printed, expected)| printed != expected);
         (outcome.stdout != expected || outcome.status != Some(0)).then(|| {
@@ -34,15 +38,20 @@ fn check_programs(options: &[&str]) {
 
 #[test]
 fn without_the_jit() {
-    check_programs(&["-X", "jit=off"]);
+    check_programs(&["-X", "jit=off"], &[]);
 }
 
 #[test]
 fn with_default_settings() {
-    check_programs(&[]);
+    check_programs(&[], &[]);
 }
 
 #[test]
 fn with_the_eager_jit() {
-    check_programs(&["-X", "jit=eager"]);
+    check_programs(&["-X", "jit=eager"], &[]);
+}
+
+#[test]
+fn with_hasty_speculation() {
+    check_programs(&[], &[("IMUGI_JIT_THRESHOLD", "3")]);
 }

@@ -5,11 +5,33 @@ use imugi_core::{BinaryOp, CellObject, CompareOp, Header, List, ListIterator, Ob
 use imugi_core::{TupleIterator, Value, resolve_index};
 
 use super::machine::Machine;
-use crate::body::{Op, detail, seen};
+use crate::body::{Instr, Op, detail, seen};
 use crate::cache::{Action, Case, Guard};
 use crate::frame::Continuation;
+use crate::frame::Frame;
 use crate::runtime::collections;
 use crate::{Function, GeneratorCore, GeneratorState};
+use imugi_core::Vm;
+
+// These two are apart because their iterators live on the stack, which would stop a handler from ending in a jump.
+
+#[inline(never)]
+fn build_tuple(vm: &Vm, frame: &Frame, instr: &Instr) -> Value {
+    Tuple::new(
+        vm,
+        frame.body().list_of(Op::BuildTuple, instr).iter().map(|&item| frame.acquire(item).unwrap_or_default()),
+    )
+    .into()
+}
+
+#[inline(never)]
+fn build_list(vm: &Vm, frame: &Frame, instr: &Instr) -> Value {
+    List::new(
+        vm,
+        frame.body().list_of(Op::BuildList, instr).iter().map(|&item| frame.acquire(item).unwrap_or_default()),
+    )
+    .into()
+}
 
 impl Machine<'_> {
     /// Both inputs as floats, if they are immediate numbers and not both ints.
@@ -387,16 +409,8 @@ impl Machine<'_> {
                 coroutine.is_some_and(|coroutine| coroutine.core.state.get() == GeneratorState::Created)
                     && self.produce::<0>(self.acquire(operand))
             }
-            Op::BuildTuple | Op::BuildList => {
-                let machine = *self;
-                let items =
-                    self.frame.body().list_of(op, instr).iter().map(|&item| machine.acquire(item).unwrap_or_default());
-                self.produce::<0>(Some(if op == Op::BuildTuple {
-                    Tuple::new(vm, items).into()
-                } else {
-                    List::new(vm, items).into()
-                }))
-            }
+            Op::BuildTuple => self.produce::<0>(Some(build_tuple(vm, self.frame, instr))),
+            Op::BuildList => self.produce::<0>(Some(build_list(vm, self.frame, instr))),
             Op::ListAppend => self.input(0).exact::<List>().is_some_and(|list| {
                 list.push(self.acquire(instr.args[1]).unwrap_or_default());
                 self.jump(1)

@@ -23,6 +23,29 @@ struct Plan {
     class: Obj<Type>,
     guard: Guard,
     action: Action,
+    /// Other shapes that need the same action.
+    alike: Vec<Shape>,
+}
+
+impl Plan {
+    fn new(class: Obj<Type>, (guard, action): (Guard, Action)) -> Plan {
+        Plan { class, guard, action, alike: Vec::new() }
+    }
+
+    /// Takes over another plan if only its shape differs.
+    fn absorb(&mut self, other: &Plan) -> bool {
+        let is_same = match (self.action, other.action) {
+            (Action::Field(own), Action::Field(others)) => own == others,
+            (Action::Method(own), Action::Method(others)) => own == others,
+            (Action::Cell(own), Action::Cell(others)) => own == others,
+            _ => false,
+        };
+        match (self.guard, other.guard) {
+            (Guard::Shape(_), Guard::Shape(shape)) if is_same && self.class.is(&other.class) => self.alike.push(shape),
+            _ => return false,
+        }
+        true
+    }
 }
 
 impl Builder<'_> {
@@ -129,17 +152,14 @@ impl Builder<'_> {
 
     fn plans(&self, subject: Node, name: &'static Str) -> Vec<Plan> {
         let (vm, is_store) = (self.vm, self.instr().op == Bytecode::SetAttr);
-        let of_class = |class: Obj<Type>| {
-            let (guard, action) = cache::resolve_class_load(vm, &class, name);
-            Plan { class, guard, action }
-        };
+        let of_class = |class: Obj<Type>| Plan::new(class.clone(), cache::resolve_class_load(vm, &class, name));
         let of_instance = |class: Obj<Type>, shape, in_dict| {
-            let (guard, action) = if is_store {
+            let resolved = if is_store {
                 cache::resolve_store(vm, &class, shape, name)
             } else {
                 cache::resolve_load(vm, &class, shape, in_dict, name)
             };
-            Plan { class, guard, action }
+            Plan::new(class, resolved)
         };
         match self.value_of(subject).map(Value::into_obj::<Type>) {
             Some(Ok(class)) if !is_store => return vec![of_class(class)],
@@ -155,12 +175,18 @@ impl Builder<'_> {
             let has_dict = class.has_flag(imugi_core::type_flags::MANAGED_DICT);
             Some(match guard {
                 Guard::ClassVersion(_, id) => of_class(Type::from_id(vm, id)?),
-                Guard::ModuleVersion(_) => Plan { class, guard, action: Action::Generic },
+                Guard::ModuleVersion(_) => Plan::new(class, (guard, Action::Generic)),
                 Guard::Shape(shape) if has_dict => of_instance(class, Some(shape), matches!(action, Action::DictEntry)),
                 _ => of_instance(class, has_dict.then_some(Shape::DICT), false),
             })
         };
-        let mut plans: Vec<Plan> = self.profiled_classes(subject).into_iter().filter_map(plan).collect();
+        let mut plans: Vec<Plan> = Vec::new();
+        // The newest cases come first: early instances often have shapes that later ones never do.
+        for plan in self.profiled_classes(subject).into_iter().rev().filter_map(plan) {
+            if !plans.iter_mut().any(|known| known.absorb(&plan)) {
+                plans.push(plan);
+            }
+        }
         // What the subject's class alone decides needs no profile.
         if let Some(class) = self
             .class_of(subject)
@@ -195,9 +221,13 @@ impl Builder<'_> {
         self.alternatives(plans, is_open, |this, plan| this.apply(&plan, inputs, name));
     }
 
-    fn require_shape(&mut self, subject: Node, shape: Shape) {
+    fn require_shape(&mut self, subject: Node, shape: Shape, alike: &[Shape]) {
         let actual = self.load(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, Repr::Int);
-        let is_expected = self.compare_with(Condition::Equal, actual, shape.0.into());
+        let mut is_expected = self.compare_with(Condition::Equal, actual, shape.0.into());
+        for other in alike {
+            let is_other = self.compare_with(Condition::Equal, actual, other.0.into());
+            is_expected = self.int_op(imugi_ir::IntOp::Or, is_expected, is_other);
+        }
         self.require(is_expected);
     }
 
@@ -212,9 +242,9 @@ impl Builder<'_> {
             self.require_class(subject, &plan.class);
         }
         match plan.guard {
-            Guard::Shape(shape) => self.require_shape(subject, shape),
+            Guard::Shape(shape) => self.require_shape(subject, shape, &plan.alike),
             Guard::NotInDict => {
-                self.require_shape(subject, Shape::DICT);
+                self.require_shape(subject, Shape::DICT, &[]);
                 let dict =
                     self.load_word(subject, imugi_core::heap::PRE_HEADER.wrapping_neg(), region::RUNTIME, Repr::Int);
                 let has_dict = self.compare_with(Condition::NotEqual, dict, 0);

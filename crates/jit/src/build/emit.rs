@@ -331,8 +331,7 @@ impl Builder<'_> {
 
     /// Whether `__class__` may be assigned on the class's instances.
     fn is_changeable(&self, class: &Type) -> bool {
-        self.vm.interpreter.watchpoints.classes_change.get()
-            && (class.is_heap_type() || class.is(imugi_core::Module::declared_type()))
+        self.vm.interpreter.watchpoints.may_be_left(class)
     }
 
     pub(super) fn class_region(&self, class: &Type) -> Region {

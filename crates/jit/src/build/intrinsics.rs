@@ -272,7 +272,7 @@ impl Builder<'_> {
             }
             [value] if is(Type::declared_type()) => {
                 let known = self.class_of(value)?;
-                self.constant(&known.into())
+                self.watch_class(known)
             }
             _ => return None,
         })
