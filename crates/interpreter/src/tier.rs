@@ -17,6 +17,9 @@ pub trait Compiler {
     /// Compiles the frame's function from an entry point that the frame is at, or postpones that.
     fn compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint);
 
+    /// Whether a compiled frame has inlined nothing at its present call, and will notice being given a frame object.
+    fn allows_frame_object(&self, frame: &Frame) -> bool;
+
     /// Rebuilds a compiled frame, and the frames inlined in it, for the interpreter to finish. Returns the innermost.
     fn rebuild(&self, vm: &Vm, frame: &'static Frame) -> &'static Frame;
 }

@@ -41,6 +41,8 @@ pub(crate) struct Assumptions {
     /// The objects whose addresses are in the code.
     pub held: Vec<Value>,
     pub watched: Vec<(usize, Fact)>,
+    /// Whether the code looks for a frame object before it returns.
+    pub checks_frame_object: bool,
 }
 
 /// An exit, with how often it has been taken.
@@ -51,6 +53,7 @@ pub(crate) struct Compiled {
     /// Null once the code is withdrawn.
     entry: Cell<*const EntryPoint>,
     pub sites: Vec<Site>,
+    pub checks_frame_object: bool,
     held: RefCell<Vec<Value>>,
     code: OnceCell<(Executable, Vec<CountedExit>)>,
     /// How many abandoned activations are still inside a call, which may be borrowing a held object.
@@ -59,12 +62,13 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub fn new(vm: &Vm, entry: &EntryPoint, assumptions: Assumptions) -> Rc<Compiled> {
-        let Assumptions { sites, held, watched } = assumptions;
+        let Assumptions { sites, held, watched, checks_frame_object } = assumptions;
         let (code, abandoned) = Default::default();
         let compiled = Rc::new_cyclic(|this| Compiled {
             this: this.clone(),
             entry: Cell::new(entry),
             sites,
+            checks_frame_object,
             held: held.into(),
             code,
             abandoned,

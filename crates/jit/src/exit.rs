@@ -153,18 +153,10 @@ fn rebuild(
 /// Rebuilds the frames of an activation that is inside a call, and makes it exit when that returns.
 pub(crate) fn abandon(vm: &Vm, jit: &Jit, frame: &'static Frame) -> &'static Frame {
     let slot = return_slot(frame);
-    // SAFETY: the activation is suspended in a call, whose return address is here.
-    let address = unsafe { *slot };
-    let compiled = jit
-        .code
-        .borrow()
-        .range(..address)
-        .next_back()
-        .and_then(|(_, code)| code.upgrade())
-        .expect("running code is listed");
+    let (compiled, address) = jit.suspended_code(frame);
     let (map, landing) = compiled.call_at(address).expect("a call that can re-enter has an exit");
     let (innermost, owned) = rebuild(vm, &compiled, map, frame, None, slot as usize + size_of::<usize>());
-    // SAFETY: as above.
+    // SAFETY: the activation is suspended in a call, whose return address is here.
     unsafe { *slot = landing };
     compiled.abandoned.set(compiled.abandoned.get() + 1);
     // The call may be borrowing a temporary that no frame names, so these are released when it returns.

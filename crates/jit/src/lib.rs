@@ -94,6 +94,14 @@ impl Jit {
         unsafe { &*std::ptr::from_ref(Tier::of(vm).unwrap_unchecked().compiler).cast() }
     }
 
+    /// The code that is running a frame, and the address that its present call returns to.
+    fn suspended_code(&self, frame: &Frame) -> (Rc<Compiled>, usize) {
+        // SAFETY: Rust only sees a compiled frame while it is suspended in a call.
+        let address = unsafe { *compiled::return_slot(frame) };
+        let code = self.code.borrow().range(..address).next_back().and_then(|(_, code)| code.upgrade());
+        (code.expect("running code is listed"), address)
+    }
+
     fn try_compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) -> Result<usize, String> {
         if entry.compilations.get() >= MAX_COMPILATIONS || frame.body().instrs.len() > MAX_INSTRUCTIONS {
             return Err("too large, or recompiled too often".into());
@@ -133,6 +141,11 @@ impl Compiler for Jit {
             entry.discard(i32::MAX);
         }
         self.statistics.borrow_mut().record_compilation(frame.body(), entry, outcome, start.elapsed());
+    }
+
+    fn allows_frame_object(&self, frame: &Frame) -> bool {
+        let (compiled, address) = self.suspended_code(frame);
+        compiled.checks_frame_object && compiled.call_at(address).is_some_and(|(exit, _)| exit.frames.len() == 1)
     }
 
     fn rebuild(&self, vm: &Vm, frame: &'static Frame) -> &'static Frame {

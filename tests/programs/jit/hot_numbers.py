@@ -45,3 +45,17 @@ def keeps_nan_identity(count):
 
 
 print(keeps_nan_identity(HOT))
+
+
+def hashes(count):
+    state, digest, table = 14695981039346656037, 0, bytearray(256)
+    for i in range(count):
+        state = ((state ^ i) * 1099511628211 + (state << 61) - (-state >> 3)) & (2**64 - 1)
+        digest = (digest - state * state) % (2**89 - 1)
+        table[state & 255] = table[-1 - (i & 255)] ^ (state >> 56)
+    return state, digest, sum(table)
+
+
+print(hashes(HOT))
+for value in (0.0, 0.5, 1.5, 2.5, 0.125, 0.375, 2.675, 1e-30, 5e-324, 0.999999, 123456789.987654321, 2.0**52 - 0.5, 1e22):
+    print(*(f"{value:.{places}f}" for places in (0, 1, 2, 5, 18)))

@@ -318,7 +318,7 @@ impl Dict {
         let slots = (capacity * 3).div_ceil(2).next_power_of_two().max(MIN_SLOTS);
         let (table_bytes, room) = (slots * size_of::<u32>(), slots * 2 / 3);
         let block = Vm::current().heap().allocate(table_bytes + room * size_of::<Entry>());
-        let old = self.take();
+        let old = (!self.entries.get().is_null()).then(|| self.take());
         // SAFETY: the block has room for the table and the entries.
         unsafe {
             block.write_bytes(0xff, table_bytes);
@@ -326,12 +326,12 @@ impl Dict {
         }
         self.log_slots.set(slots.trailing_zeros() as u8);
         self.room.set(room as u32);
-        for entry in (0..old.end()).map(|position| old.entry(position)) {
+        for entry in old.iter().flat_map(|old| (0..old.end()).map(|position| old.entry(position))) {
             if let (Some(key), Some(value)) = (entry.key.take(), entry.value.take()) {
                 self.append(entry.hash, key, value);
             }
         }
-        old.filled.set(0);
+        old.inspect(|old| old.filled.set(0));
         if self.observed.get() {
             let vm = Vm::current();
             vm.interpreter.watchpoints.fire_all(vm, self.address(), |fact| matches!(fact, Fact::Place(_)));

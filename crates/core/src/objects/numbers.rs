@@ -112,7 +112,20 @@ impl Int {
         IntRef::of(Cow::Owned(IBig::from(UBig::from_chunks(chunks.iter(), DIGIT_BITS)) * sign))
     }
 
-    #[inline(never)]
+    /// The value, if it is kept as limbs and fits.
+    #[inline(always)]
+    pub(crate) fn to_double_word(&self) -> Option<i128> {
+        // SAFETY: the tag says what follows.
+        let (sign, words) = (self.tag == LIMBS).then(|| unsafe { &*self.trailing::<IBig>() })?.as_sign_words();
+        let magnitude = match *words {
+            [low] => i128::from(low),
+            [low, high] => i128::from(i64::try_from(high).ok()?) << 64 | i128::from(low),
+            _ => return None,
+        };
+        Some(if sign == Sign::Negative { -magnitude } else { magnitude })
+    }
+
+    #[inline]
     fn boxed(number: IBig) -> Value {
         // SAFETY: the trailing bytes are written before the object can be dropped.
         unsafe {

@@ -147,7 +147,7 @@ impl Str {
     }
 
     /// `max_char` selects the narrowest width that holds the parts, whose lengths add up to `length`.
-    #[inline]
+    #[inline(always)]
     fn join<'a>(vm: &Vm, max_char: u32, length: usize, parts: impl IntoIterator<Item = Text<'a>>) -> Obj<Str> {
         if length <= 1 && max_char < 0x100 {
             let first = parts.into_iter().find_map(|part| part.get(0));
@@ -161,7 +161,19 @@ impl Str {
             if !string.is_ascii() {
                 string.tail().cast::<[usize; 2]>().write([0, 0]);
             }
-            assert!(parts.into_iter().fold(0, |position, part| string.write(position, part)) == length);
+            let (is_ascii, mut position) = (max_char < 0x80, 0);
+            for part in parts {
+                position = match part {
+                    Text::Latin1(bytes) if is_ascii && position + bytes.len() <= length => {
+                        let target = string.tail().cast::<u8>().add(position);
+                        target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                        target.add(bytes.len()).write(0);
+                        position + bytes.len()
+                    }
+                    _ => string.write(position, part),
+                };
+            }
+            assert!(position == length);
             string
         }
     }

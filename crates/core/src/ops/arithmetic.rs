@@ -84,9 +84,31 @@ pub fn floats(vm: &Vm, op: BinaryOp, left: f64, right: f64) -> Result<Value> {
     }
 }
 
+/// The result for exact ints whose operation stays within 128 bits, as hashes and random generators do.
+#[inline(always)]
+fn double_words(op: BinaryOp, left: &Value, right: &Value) -> Option<i128> {
+    let wide = |value: &Value| value.as_small_int().map(i128::from).or_else(|| value.exact::<Int>()?.to_double_word());
+    let (left, right) = (wide(left)?, wide(right)?);
+    match op {
+        BinaryOp::Add => left.checked_add(right),
+        BinaryOp::Sub => left.checked_sub(right),
+        BinaryOp::Mul => left.checked_mul(right),
+        BinaryOp::And => Some(left & right),
+        BinaryOp::Or => Some(left | right),
+        BinaryOp::Xor => Some(left ^ right),
+        BinaryOp::Mod if right > 0 => Some(left.rem_euclid(right)),
+        BinaryOp::RShift if (0..128).contains(&right) => Some(left >> right),
+        BinaryOp::LShift if (0..128).contains(&right) => Some(left << right).filter(|shifted| shifted >> right == left),
+        _ => None,
+    }
+}
+
 /// The result when both operands are exact ints or floats that have the operator.
 #[inline]
 pub(super) fn exact_numbers(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) -> Option<Result<Value>> {
+    if let Some(result) = double_words(op, left, right) {
+        return Some(Ok(result.into()));
+    }
     let is_number = |value: &Value| value.is_exactly::<Int>() || value.is_exactly::<Float>();
     if !is_number(left) || !is_number(right) {
         return None;

@@ -1,5 +1,7 @@
 //! Calling objects, methods and special methods.
 
+use smallvec::SmallVec;
+
 use crate::types::Slot;
 use crate::{Args, BaseObject, Dict, Object, Result, Special, Str, Tuple, Type, Value, Vm, methods, type_flags};
 
@@ -24,11 +26,15 @@ impl Vm {
     /// `callable(*args, **keywords)`.
     pub fn call_with_dict(&self, callable: &Value, args: &[Value], keywords: Option<&Dict>) -> Result<Value> {
         let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else { return self.call(callable, args) };
-        let names = keywords.keys();
-        if names.iter().any(|name| name.downcast::<Str>().is_none()) {
-            return Err(self.type_error("keywords must be strings"));
+        let (mut names, mut values) = (SmallVec::<[Value; 6]>::new(), SmallVec::<[Value; 8]>::new());
+        args.iter().for_each(|argument| values.push(argument.clone()));
+        for (name, value) in keywords.iter() {
+            if name.downcast::<Str>().is_none() {
+                return Err(self.type_error("keywords must be strings"));
+            }
+            names.push(name);
+            values.push(value);
         }
-        let values: Vec<Value> = args.iter().cloned().chain(keywords.iter().map(|(_, value)| value)).collect();
         self.call_args(callable, Args::new(&values, Some(&Tuple::new(self, names))))
     }
 

@@ -190,6 +190,9 @@ impl Vm {
     /// The next item, or `None` at the end. An iterator that wraps others calls `check_stack` first.
     #[inline]
     pub fn next(&self, iterator: &Value) -> Result<Option<Value>> {
+        if let Some(list) = iterator.exact::<ListIterator>() {
+            return Ok(list.advance());
+        }
         match self.try_special(iterator, Special::Next, &[]) {
             Some(Ok(item)) => Ok(Some(item)),
             Some(Err(Raised)) if !self.exception.is_set() => Ok(None),

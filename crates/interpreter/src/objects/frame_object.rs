@@ -6,6 +6,7 @@ use imugi_bytecode::local_kind;
 use imugi_core::{CellObject, Dict, Field, Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class};
 
 use crate::frame::{Continuation, Frame};
+use crate::tier::Tier;
 use crate::{Code, Function, GeneratorCore, GeneratorState};
 
 #[class(name = "frame", own_trace)]
@@ -104,6 +105,13 @@ impl FrameObject {
     }
 
     pub fn back(&self, vm: &Vm) -> Option<Obj<FrameObject>> {
+        // Every exception that leaves a function comes here, so its catcher is left compiled if possible.
+        let allows_object = |caller: &&Frame| {
+            caller.is_compiled() && Tier::of(vm).is_some_and(|tier| tier.compiler.allows_frame_object(caller))
+        };
+        if let Some(caller) = self.is_running().then(|| self.header_only().below()).flatten().filter(allows_object) {
+            return Some(FrameObject::of(vm, caller));
+        }
         if self.is_running() {
             self.frame().caller(vm).map(|caller| FrameObject::of(vm, caller))
         } else {

@@ -72,6 +72,14 @@ pub fn contains(vm: &Vm, container: &Value, item: &Value) -> Result<bool> {
     if let Some(dict) = container.exact::<Dict>() {
         return dict.contains(vm, item);
     }
+    if let Some(set) = container.exact::<Set>().filter(|_| item.downcast::<Set>().is_none()) {
+        return set.contains(vm, item);
+    }
+    if let (Some(text), Some(&[byte])) =
+        (container.exact().and_then(Str::as_ascii), item.exact().and_then(Str::as_ascii).map(str::as_bytes))
+    {
+        return Ok(text.as_bytes().contains(&byte));
+    }
     if let Some(list) = container.exact::<List>().filter(|_| item.as_small_int().is_some()) {
         // SAFETY: comparing words runs no Python.
         let first_unsure =

@@ -238,7 +238,7 @@ impl Builder<'_> {
     }
 
     fn check_unobserved(&mut self) {
-        if self.scope.caller.is_some() || !self.may_be_observed {
+        if self.scope.caller.is_some() || !self.assumptions.checks_frame_object {
             return;
         }
         let frame = self.pure(Op::Frame, &[]);
@@ -270,6 +270,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn return_generator(&mut self) {
+        self.check_unobserved();
         let (vm, body, index) =
             (self.pure(Op::Vm, &[]), self.address(self.scope.body), self.int(self.scope.index as i64));
         let generator = self.call_leaf(

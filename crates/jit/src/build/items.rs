@@ -7,6 +7,7 @@ use imugi_interpreter::body::{Op as Bytecode, seen};
 use imugi_interpreter::cache::{self, Guard};
 use imugi_interpreter::{Function, run};
 use imugi_ir::{Condition, Effects, IntOp, Kinds, Node, Op, Region, Repr, Width};
+use imugi_scalars::ByteArray;
 
 use super::Builder;
 use super::emit::{LENGTH, OBJECT, indexed, region};
@@ -24,6 +25,7 @@ enum Container {
     Dict,
     /// With this type code.
     Array(u8),
+    ByteArray,
     Special(Obj<Type>, Obj<Function>),
 }
 
@@ -128,6 +130,7 @@ impl Builder<'_> {
                 {
                     plans.push(Container::List(class))
                 }
+                None if class.is(ByteArray::declared_type()) && by_position => plans.push(Container::ByteArray),
                 None if class.is(Bytes::declared_type()) && by_position && is_read => plans.push(Container::Bytes),
                 None if class.is(Str::declared_type()) && by_position && is_read => plans.push(Container::Text),
                 None if class.is(Dict::declared_type())
@@ -185,7 +188,18 @@ impl Builder<'_> {
                 }
                 Container::Text => this.character_at(subject, key),
                 Container::Dict => return this.dict_item(subject, key),
-                Container::Array(typecode) => return this.array_item(typecode, subject, key, stored),
+                Container::Array(typecode) => {
+                    this.require_type::<Array>(subject);
+                    let actual =
+                        this.load(subject, offset_of!(Array, typecode), Width::U8, region::IMMUTABLE, Repr::Int);
+                    let is_expected = this.compare_with(Condition::Equal, actual, typecode.into());
+                    this.require(is_expected);
+                    return this.stored_number(typecode, subject, offset_of!(Array, store), key, stored);
+                }
+                Container::ByteArray => {
+                    this.require_type::<ByteArray>(subject);
+                    return this.stored_number(b'B', subject, offset_of!(ByteArray, store), key, stored);
+                }
                 Container::Special(class, method) => {
                     this.require_class(subject, &class);
                     return this.call_special(&method, inputs);
@@ -261,13 +275,9 @@ impl Builder<'_> {
         self.finish(value);
     }
 
-    fn array_item(&mut self, typecode: u8, array: Node, key: Node, stored: Option<Node>) {
+    /// Reads or writes an item of the `ByteStore` that is at the offset `store` in `array`.
+    fn stored_number(&mut self, typecode: u8, array: Node, store: usize, key: Node, stored: Option<Node>) {
         let Some((width, range)) = item_form(typecode) else { return self.generic() };
-        self.require_type::<Array>(array);
-        let actual = self.load(array, offset_of!(Array, typecode), Width::U8, region::IMMUTABLE, Repr::Int);
-        let is_expected = self.compare_with(Condition::Equal, actual, typecode.into());
-        self.require(is_expected);
-        let store = offset_of!(Array, store);
         let (bytes, shift) = (
             self.load(array, store + ByteStore::LENGTH_OFFSET, Width::Size, region::RUNTIME, Repr::Int),
             self.int(width.size().ilog2().into()),

@@ -81,8 +81,7 @@ struct Builder<'a> {
     inline_budget: usize,
     /// Whether the instruction made a call that could have queued finalisers.
     needs_poll: bool,
-    /// Whether the unit's frame may have a frame object.
-    may_be_observed: bool,
+
     /// What each register of the unit's frame held on entry.
     taken: Vec<Node>,
     /// The classes of the objects that the unit allocates.
@@ -126,13 +125,13 @@ pub(crate) fn build(vm: &Vm, frame: &Frame, entry: &EntryPoint, prunes: bool) ->
     let mut builder = Builder {
         vm,
         graph,
-        assumptions: Assumptions::default(),
+        assumptions: Assumptions { checks_frame_object: entry.index != 0 || has_handlers, ..Assumptions::default() },
         path: Path { block: BlockId(0), registers: vec![null; body.register_count], classes: Vec::new() },
         scope: Scope::new(body, null, function.globals.clone(), function.builtins.clone()),
         prunes,
         inline_budget: INLINE_BUDGET,
         needs_poll: false,
-        may_be_observed: entry.index != 0 || has_handlers,
+
         taken: Vec::new(),
         allocated: HashMap::new(),
         receivers: Default::default(),
