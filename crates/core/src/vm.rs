@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::null;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
 use hashbrown::HashMap;
@@ -11,6 +12,7 @@ use crate::heap::collector::{self, Collector};
 use crate::heap::{Deferred, Heap};
 use crate::objects::weakref::WeakTable;
 use crate::shape::Shapes;
+use crate::threads::Threads;
 use crate::types::TypeTables;
 use crate::watch::Watchpoints;
 use crate::{Dict, Exception, Field, Header, Obj, Result, Str, Tuple, Type, Value, exc, name};
@@ -37,6 +39,7 @@ pub struct Interpreter {
     pub collector: Collector,
     pub hooks: Hooks,
     pub watchpoints: Watchpoints,
+    pub threads: Threads,
     pub(crate) types: TypeTables,
     pub(crate) shapes: Shapes,
     pub(crate) weak_references: WeakTable,
@@ -53,6 +56,8 @@ impl Interrupt {
     pub const DEFERRED: u32 = 1;
     pub const COLLECT: u32 = 2;
     pub const SIGNAL: u32 = 4;
+    /// Another thread has waited long enough for the lock.
+    pub const SWITCH: u32 = 8;
 }
 
 /// CPython's `_PyErr_StackItem`: a thread has one, and so has each running generator.
@@ -99,6 +104,11 @@ pub struct Vm {
     /// The containers whose `repr` is being made.
     pub(crate) reprs: RefCell<hashbrown::HashSet<usize>>,
     nesting: Cell<u32>,
+    /// `threading.get_ident()`.
+    pub ident: u64,
+    /// What the thread sleeps on in `wait`.
+    pub(crate) is_woken: AtomicU32,
+    thread_states: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
 }
 
 const _: () = {
@@ -107,6 +117,34 @@ const _: () = {
     assert!(offset_of!(Vm, exception) == 112 && offset_of!(Vm, handled) == 120);
     assert!(offset_of!(Interpreter, heap) == 0);
 };
+
+/// What a new thread needs to join an interpreter.
+pub struct ThreadSeed {
+    interpreter: &'static Interpreter,
+    compiler: *const (),
+    recursion_limit: u32,
+}
+
+// SAFETY: the new thread touches only the interpreter's lock until it holds that.
+unsafe impl Send for ThreadSeed {}
+
+impl ThreadSeed {
+    /// Runs `action` with a state for this thread, which may use `stack_size` more bytes of stack.
+    pub fn run(self, stack_size: usize, action: impl FnOnce(&Vm)) {
+        let (vm, threads) = (Vm::for_this_thread(self.interpreter, stack_size), &self.interpreter.threads);
+        vm.compiler.set(self.compiler);
+        vm.recursion_limit.set(self.recursion_limit);
+        threads.acquire(vm);
+        threads.add(vm);
+        action(vm);
+        vm.clear_thread_states();
+        threads.remove(vm);
+        threads.release();
+        CURRENT.set(null());
+        // SAFETY: the state was leaked for this thread alone, is no longer listed, and holds no object.
+        drop(unsafe { Box::from_raw(std::ptr::from_ref(vm).cast_mut()) });
+    }
+}
 
 /// Roughly the stack pointer.
 #[inline(always)]
@@ -125,6 +163,7 @@ impl Vm {
             collector: Collector::new(),
             hooks,
             watchpoints: Watchpoints::default(),
+            threads: Threads::new(),
             types: TypeTables::new(),
             shapes: Shapes::new(),
             weak_references: WeakTable::default(),
@@ -132,6 +171,12 @@ impl Vm {
             dicts: OnceCell::new(),
             states: RefCell::default(),
         }));
+        let vm = Vm::for_this_thread(interpreter, stack_size);
+        vm.interpreter.threads.add(vm);
+        vm
+    }
+
+    fn for_this_thread(interpreter: &'static Interpreter, stack_size: usize) -> &'static Vm {
         let stack_floor = stack_position() - stack_size;
         let vm: &Vm = Box::leak(Box::new(Vm {
             stack_limit: AtomicUsize::new(stack_floor),
@@ -154,6 +199,10 @@ impl Vm {
             postponed: RefCell::default(),
             reprs: RefCell::default(),
             nesting: Cell::new(0),
+            // SAFETY: the call has no preconditions.
+            ident: unsafe { libc::pthread_self() },
+            is_woken: AtomicU32::new(0),
+            thread_states: RefCell::default(),
         }));
         vm.handled.set(&raw const vm.own_handled);
         CURRENT.set(vm);
@@ -203,6 +252,33 @@ impl Vm {
         })
     }
 
+    /// This thread's instance of a module's state, made on first use.
+    pub fn thread_state<T: Default + 'static>(&self) -> Rc<T> {
+        let state =
+            self.thread_states.borrow_mut().entry(TypeId::of::<T>()).or_insert_with(|| Rc::<T>::default()).clone();
+        state.downcast().unwrap_or_default()
+    }
+
+    /// Drops every object that an ending thread holds, and runs their finalisers.
+    pub fn clear_thread_states(&self) {
+        loop {
+            drop((self.thread_states.take(), self.own_handled.value.take(), self.take_exception()));
+            if !self.is_interrupted(Interrupt::DEFERRED) {
+                return;
+            }
+            self.run_deferred();
+        }
+    }
+
+    pub fn seed_thread(&self) -> ThreadSeed {
+        self.interpreter.threads.share(self);
+        ThreadSeed {
+            interpreter: self.interpreter,
+            compiler: self.compiler.get(),
+            recursion_limit: self.recursion_limit.get(),
+        }
+    }
+
     /// Imports a module by its full name.
     pub fn import(&self, name: &str) -> Result<Value> {
         let name = Str::new(self, name);
@@ -225,6 +301,9 @@ impl Vm {
     pub fn interrupt(&self, reason: u32) {
         self.interrupts.fetch_or(reason, SeqCst);
         self.stack_limit.store(usize::MAX, SeqCst);
+        if reason == Interrupt::SIGNAL {
+            self.wake();
+        }
     }
 
     #[inline(always)]
@@ -293,6 +372,9 @@ impl Vm {
     fn service_interrupts(&self) -> Result<()> {
         self.collect_if_due();
         self.run_deferred();
+        if self.acknowledge(Interrupt::SWITCH) {
+            self.unlocked(|| ());
+        }
         if self.acknowledge(Interrupt::SIGNAL) { (self.interpreter.hooks.handle_signals)(self) } else { Ok(()) }
     }
 

@@ -59,6 +59,13 @@ pub fn prepare_thread(vm: &Vm) {
     }
 }
 
+/// Frees the stack of a thread that has no frame left. Calls made afterwards raise `RecursionError`.
+pub fn finish_thread(vm: &Vm) {
+    let (start, end) = (vm.frame_top.take(), vm.frame_limit.take());
+    // SAFETY: this is the whole of what `prepare_thread` mapped.
+    unsafe { libc::munmap(start.cast(), end as usize - start as usize) };
+}
+
 impl Frame {
     /// The innermost frame, which may be compiled code's.
     #[inline(always)]
@@ -89,8 +96,12 @@ impl Frame {
         Some(tier::interpreted(vm, self.below()?)).inspect(|&frame| self.previous.set(frame))
     }
 
-    /// Takes the running frames that `wanted` picks away from compiled code.
+    /// Takes the running frames that `wanted` picks away from compiled code, in every thread.
     pub fn interpret_where(vm: &Vm, wanted: impl Fn(&Frame) -> bool) {
+        vm.interpreter.threads.all().into_iter().for_each(|thread| Frame::interpret_in_thread(thread, &wanted));
+    }
+
+    fn interpret_in_thread(vm: &Vm, wanted: impl Fn(&Frame) -> bool) {
         let mut callee: Option<&Frame> = None;
         while let Some(mut frame) = callee.map_or_else(|| Frame::top(vm), Frame::below) {
             if frame.is_compiled() && wanted(frame) {

@@ -12,6 +12,6 @@ pub mod runtime;
 pub mod tier;
 mod translate;
 
-pub use frame::prepare_thread;
+pub use frame::{finish_thread, prepare_thread};
 pub use objects::*;
 pub use run::{call_with_namespace, eval_code};

@@ -30,11 +30,12 @@ macro_rules! constants {
     ($($name:ident)*) => { [$((stringify!($name), libc::$name as i64)),*] };
 }
 
-/// Repeats a call while signals interrupt it and their handlers raise nothing.
+/// Repeats a call while signals interrupt it and their handlers raise nothing. Other threads run meanwhile, so it must
+/// touch no object.
 #[inline]
 pub fn retry<T>(vm: &Vm, mut call: impl FnMut() -> std::io::Result<T>) -> Result<std::io::Result<T>> {
     loop {
-        match call() {
+        match vm.unlocked(&mut call) {
             Err(error) if error.kind() == ErrorKind::Interrupted => vm.poll()?,
             result => return Ok(result),
         }

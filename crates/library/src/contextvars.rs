@@ -1,8 +1,6 @@
 //! `_contextvars`. Contexts share a dict until one of them writes, so copying one is quick.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::hash::BuildHasherDefault;
+use std::cell::Cell;
 
 use imugi_core::*;
 
@@ -22,7 +20,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
 
 /// Each thread's context.
 #[derive(Default)]
-struct Current(RefCell<HashMap<std::thread::ThreadId, Obj<Context>, BuildHasherDefault<std::hash::DefaultHasher>>>);
+struct Current(Field<Option<Obj<Context>>>);
 
 /// A mapping from context variables to their values.
 #[class(name = "_contextvars.Context", methods = [CONTEXT], weakrefs)]
@@ -37,16 +35,16 @@ impl Context {
     }
 
     fn current(vm: &Vm) -> Obj<Context> {
-        let mut contexts = vm.state::<Current>().0.borrow_mut();
-        contexts.entry(std::thread::current().id()).or_insert_with(|| Context::with_values(vm, Dict::new(vm))).clone()
+        let current = vm.thread_state::<Current>();
+        current.0.get().unwrap_or_else(|| {
+            let context = Context::with_values(vm, Dict::new(vm));
+            current.0.set(Some(context.clone()));
+            context
+        })
     }
 
     fn switch(vm: &Vm, context: Option<Obj<Context>>) -> Option<Obj<Context>> {
-        let (mut contexts, thread) = (vm.state::<Current>().0.borrow_mut(), std::thread::current().id());
-        match context {
-            Some(context) => contexts.insert(thread, context),
-            None => contexts.remove(&thread),
-        }
+        vm.thread_state::<Current>().0.replace(context)
     }
 
     fn writable(&self, vm: &Vm) -> Obj<Dict> {

@@ -16,8 +16,8 @@ use super::uninterrupted;
 pub struct Buffering {
     raw: Field<Option<Value>>,
     is_detached: Cell<bool>,
-    /// Set during calls to the raw stream, which must not come back here.
-    is_busy: Cell<bool>,
+    /// The thread that is inside a call of the raw stream, or 0.
+    busy_thread: Cell<u64>,
     pub size: Cell<usize>,
     ahead: RefCell<Vec<u8>>,
     /// How much of `ahead` the program has read.
@@ -106,15 +106,20 @@ impl Buffering {
     }
 
     fn check_idle(&self, vm: &Vm) -> Result<()> {
-        if self.is_busy.get() { Err(vm.runtime_error("reentrant call inside a buffered stream")) } else { Ok(()) }
+        match self.busy_thread.get() {
+            0 => Ok(()),
+            ident if ident == vm.ident => Err(vm.runtime_error("reentrant call inside a buffered stream")),
+            _ => vm.wait(std::ptr::from_ref(self) as usize, std::time::Duration::MAX, || self.busy_thread.get() == 0),
+        }
     }
 
     fn with_raw<T>(&self, vm: &Vm, action: impl FnOnce(&Value) -> Result<T>) -> Result<T> {
         let raw = self.raw(vm)?;
         self.check_idle(vm)?;
-        self.is_busy.set(true);
+        self.busy_thread.set(vm.ident);
         let result = action(&raw);
-        self.is_busy.set(false);
+        self.busy_thread.set(0);
+        vm.notify(std::ptr::from_ref(self) as usize);
         result
     }
 

@@ -104,7 +104,7 @@ pub fn run_handlers(vm: &Vm) -> Result<()> {
         if handler.class().has(Special::Call)
             && vm.call(&handler, &[number.into(), FrameObject::current(vm).into_result(vm)?]).is_err()
         {
-            vm.interrupt(Interrupt::SIGNAL);
+            vm.interpreter.threads.main().interrupt(Interrupt::SIGNAL);
             return Err(Raised);
         }
     }
@@ -145,6 +145,9 @@ fn default_int_handler(vm: &Vm, _signalnum: i32, _frame: &Value) -> Result<()> {
 /// Sets a signal's handler, and returns the previous one.
 #[function]
 fn signal(vm: &Vm, signalnum: i32, handler: &Value) -> Result<Value> {
+    if !std::ptr::eq(vm, vm.interpreter.threads.main()) {
+        return Err(vm.value_error("signal only works in main thread of the main interpreter"));
+    }
     let previous = getsignal(vm, signalnum)?;
     let action = match handler.as_small_int() {
         Some(constant @ (0 | 1)) => constant as libc::sighandler_t,

@@ -19,7 +19,7 @@ use crate::{Config, os_text, text};
 pub struct State {
     pub is_finalizing: Cell<bool>,
     audit_hooks: RefCell<Vec<Value>>,
-    switch_interval: Cell<Option<f64>>,
+
     dlopen_flags: Cell<Option<i32>>,
 }
 

@@ -1,5 +1,7 @@
 //! The functions of `sys` that read and change the interpreter's state.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use imugi_core::heap::{PRE_HEADER, collector};
 use imugi_core::{
     Dict, Exception, Header, Native, Obj, Object, Result, Str, Tuple, Value, Vm, exc, function, functions, name,
@@ -139,7 +141,7 @@ fn setrecursionlimit(vm: &Vm, limit: i32) -> Result<()> {
         let message = format!("cannot set the recursion limit to {limit} at the recursion depth {depth}");
         return Err(vm.error(&exc::RecursionError, message + ": the limit is too low"));
     }
-    vm.recursion_limit.set(limit as u32);
+    vm.interpreter.threads.all().iter().for_each(|thread| thread.recursion_limit.set(limit as u32));
     Ok(())
 }
 
@@ -159,7 +161,11 @@ fn _getframemodulename(vm: &Vm, depth: i32) -> Option<Value> {
 #[function]
 fn _current_frames(vm: &Vm) -> Result<Obj<Dict>> {
     let frames = Dict::new(vm);
-    frames.set(vm, &crate::modules::thread::get_ident().into(), _getframe(vm, 0)?.into())?;
+    for thread in vm.interpreter.threads.all() {
+        if let Some(frame) = FrameObject::current(thread) {
+            frames.set(vm, &thread.ident.into(), frame.into())?;
+        }
+    }
     Ok(frames)
 }
 
@@ -200,7 +206,7 @@ fn set_int_max_str_digits(vm: &Vm, maxdigits: i32) -> Result<()> {
 /// Returns the seconds that a thread runs before another may.
 #[function]
 fn getswitchinterval(vm: &Vm) -> f64 {
-    vm.state::<State>().switch_interval.get().unwrap_or(0.005)
+    vm.interpreter.threads.switch_interval.load(Relaxed) as f64 / 1e9
 }
 
 /// Sets the seconds that a thread runs before another may.
@@ -209,7 +215,7 @@ fn setswitchinterval(vm: &Vm, interval: f64) -> Result<()> {
     if interval <= 0.0 {
         return Err(vm.value_error("switch interval must be strictly positive"));
     }
-    vm.state::<State>().switch_interval.set(Some(interval));
+    vm.interpreter.threads.switch_interval.store(((interval * 1e9) as u64).max(1000), Relaxed);
     Ok(())
 }
 

@@ -1,11 +1,11 @@
-//! Locks. With one thread, only a signal handler can release a lock that is being waited for.
+//! Locks. The interpreter's own lock protects their state, so taking a free one costs no system call.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use imugi_core::{Args, Header, Obj, Object, Result, Type, Value, Vm, class, methods};
 
-use super::get_ident;
-use crate::modules::time::{to_nanoseconds, wait};
+use crate::modules::time::to_nanoseconds;
 
 /// How many nanoseconds `acquire` may wait.
 fn patience(vm: &Vm, blocking: bool, timeout: Option<&Value>) -> Result<i64> {
@@ -46,7 +46,7 @@ impl Lock {
     fn acquire(&self, vm: &Vm, blocking: bool, timeout: Option<&Value>) -> Result<bool> {
         let patience = patience(vm, blocking, timeout)?;
         if self.is_locked.get() && patience > 0 {
-            wait(vm, patience, || !self.is_locked.get())?;
+            vm.wait(self.address(), Duration::from_nanos(patience as u64), || !self.is_locked.get())?;
         }
         Ok(!self.is_locked.replace(true))
     }
@@ -54,6 +54,7 @@ impl Lock {
     /// Releases the lock.
     #[method]
     fn release(&self, vm: &Vm) -> Result<()> {
+        vm.notify(self.address());
         if self.is_locked.replace(false) { Ok(()) } else { Err(vm.runtime_error("release unlocked lock")) }
     }
 
@@ -83,22 +84,31 @@ impl Lock {
 #[class(name = "_thread.RLock", methods = [REENTRANT_LOCK], subclassable, weakrefs)]
 pub struct ReentrantLock {
     depth: Cell<u64>,
+    owner: Cell<u64>,
 }
 
 #[methods(REENTRANT_LOCK)]
 impl ReentrantLock {
     #[method]
     fn __new__(class: &Type, vm: &Vm, _args: Args<'_>) -> Result<Obj<ReentrantLock>> {
-        vm.alloc_as(class, ReentrantLock { head: Header::new(), depth: Cell::new(0) })
+        vm.alloc_as(class, ReentrantLock { head: Header::new(), depth: Cell::new(0), owner: Cell::new(0) })
     }
 
     /// Waits for the lock, and returns whether it was taken.
     #[method(signature = "(blocking=True, timeout=-1)")]
     #[method(name = "__enter__", signature = "(blocking=True, timeout=-1)")]
     fn acquire(&self, vm: &Vm, blocking: bool, timeout: Option<&Value>) -> Result<bool> {
-        patience(vm, blocking, timeout)?;
-        self.depth.update(|depth| depth.saturating_add(1));
-        Ok(true)
+        let (patience, is_available) =
+            (patience(vm, blocking, timeout)?, || self.depth.get() == 0 || self._is_owned(vm));
+        if !is_available() && patience > 0 {
+            vm.wait(self.address(), Duration::from_nanos(patience as u64), is_available)?;
+        }
+        let is_taken = is_available();
+        if is_taken {
+            self.owner.set(vm.ident);
+            self.depth.update(|depth| depth.saturating_add(1));
+        }
+        Ok(is_taken)
     }
 
     /// Undoes one acquire().
@@ -116,28 +126,33 @@ impl ReentrantLock {
 
     /// Returns whether the lock is held.
     #[method]
-    #[method(name = "_is_owned")]
     fn locked(&self) -> bool {
         self.depth.get() > 0
     }
 
     #[method]
-    fn _recursion_count(&self) -> u64 {
-        self.depth.get()
+    fn _is_owned(&self, vm: &Vm) -> bool {
+        self.depth.get() > 0 && self.owner.get() == vm.ident
+    }
+
+    #[method]
+    fn _recursion_count(&self, vm: &Vm) -> u64 {
+        if self._is_owned(vm) { self.depth.get() } else { 0 }
     }
 
     #[method]
     fn _release_save(&self, vm: &Vm) -> Result<(u64, u64)> {
-        match self.depth.take() {
-            0 => Err(vm.runtime_error("cannot release un-acquired lock")),
-            depth => Ok((depth, get_ident())),
+        if !self._is_owned(vm) {
+            return Err(vm.runtime_error("cannot release un-acquired lock"));
         }
+        vm.notify(self.address());
+        Ok((self.depth.take(), self.owner.get()))
     }
 
     #[method]
     fn _acquire_restore(&self, vm: &Vm, state: &Value) -> Result<()> {
-        self.depth.set(vm.to_bounded(&vm.get_item(state, &0.into())?, 0, u64::MAX.into(), "unsigned long")? as u64);
-        Ok(())
+        let depth = vm.to_bounded(&vm.get_item(state, &0.into())?, 0, u64::MAX.into(), "unsigned long")?;
+        self.acquire(vm, true, None).map(|_| self.depth.set(depth as u64))
     }
 
     #[method]
@@ -148,7 +163,7 @@ impl ReentrantLock {
     #[method]
     fn __repr__(&self) -> String {
         let (depth, class) = (self.depth.get(), self.class().full_name());
-        let owner = if depth > 0 { get_ident() } else { 0 };
+        let owner = if depth > 0 { self.owner.get() } else { 0 };
         format!("<{} {class} object owner={owner} count={depth} at {:#x}>", state_name(depth > 0), self.address())
     }
 }

@@ -1,16 +1,16 @@
-//! `_thread`, for a program with one thread.
+//! `_thread`.
 
+mod handle;
 mod local;
 mod locks;
 
 use std::cell::Cell;
 
-use imugi_core::{
-    Args, Header, Module, Obj, Object, Result, Type, Value, Vm, class, exc, function, functions, methods, name,
-};
+use imugi_core::{Module, Obj, Object, Result, Value, Vm, exc, function, functions, name};
 
 use crate::builtins::write_to;
 use crate::records::Record;
+use handle::{_make_thread_handle, _shutdown, Handle, start_joinable_thread, start_new_thread};
 use locks::{Lock, ReentrantLock};
 
 static EXCEPT_HOOK_ARGS: Record = Record {
@@ -55,29 +55,15 @@ fn get_native_id() -> i32 {
 }
 
 #[function]
-fn _get_main_thread_ident() -> u64 {
-    get_ident()
+fn _get_main_thread_ident(vm: &Vm) -> u64 {
+    vm.interpreter.threads.main().ident
 }
 
 /// Returns the number of threads besides the main one.
 #[function]
-fn _count() -> usize {
-    0
+fn _count(vm: &Vm) -> usize {
+    vm.interpreter.threads.all().len() - 1
 }
-
-#[function]
-fn start_new_thread(vm: &Vm, _args: Args<'_>) -> Result<()> {
-    Err(vm.runtime_error("can't start new thread: Imugi does not support threads yet"))
-}
-
-#[function]
-fn start_joinable_thread(vm: &Vm, args: Args<'_>) -> Result<()> {
-    start_new_thread(vm, args)
-}
-
-/// Waits for the other threads, of which there are none.
-#[function]
-fn _shutdown() {}
 
 #[function]
 fn daemon_threads_allowed() -> bool {
@@ -126,52 +112,4 @@ fn _excepthook(vm: &Vm, args: &Value) -> Result<()> {
     write_to(vm, &stderr, &crate::text(vm, &format!("Exception in thread {name}:\n")))?;
     crate::report::display(vm, &vm.get_attr(args, name!("exc_value"))?);
     Ok(())
-}
-
-#[class(name = "_thread._ThreadHandle", methods = [HANDLE])]
-struct Handle {
-    /// Zero until the thread starts.
-    ident: u64,
-    is_done: Cell<bool>,
-}
-
-#[function]
-fn _make_thread_handle(vm: &Vm, ident: u64) -> Obj<Handle> {
-    vm.alloc(Handle { head: Header::new(), ident, is_done: Cell::new(false) })
-}
-
-#[methods(HANDLE)]
-impl Handle {
-    #[method]
-    fn __new__(_class: &Type, vm: &Vm) -> Obj<Handle> {
-        _make_thread_handle(vm, 0)
-    }
-
-    #[getter]
-    fn ident(&self) -> u64 {
-        self.ident
-    }
-
-    #[method]
-    fn is_done(&self) -> bool {
-        self.is_done.get()
-    }
-
-    #[method]
-    fn _set_done(&self, vm: &Vm) -> Result<()> {
-        if self.ident == 0 {
-            return Err(vm.runtime_error("thread not started"));
-        }
-        self.is_done.set(true);
-        Ok(())
-    }
-
-    #[method]
-    fn join(&self, vm: &Vm, _timeout: Option<&Value>) -> Result<()> {
-        match self.ident {
-            _ if self.is_done.get() => Ok(()),
-            0 => Err(vm.runtime_error("thread not started")),
-            _ => Err(vm.runtime_error("Cannot join current thread")),
-        }
-    }
 }

@@ -115,26 +115,11 @@ pub fn to_nanoseconds(vm: &Vm, seconds: &Value) -> Result<i64> {
     nanoseconds.ok_or_else(|| vm.overflow_error("timestamp out of range for platform time_t"))
 }
 
-/// Waits until `is_done`, which is tested after each signal, or until the time is up.
-pub fn wait(vm: &Vm, nanoseconds: i64, is_done: impl Fn() -> bool) -> Result<()> {
-    let deadline = monotonic_ns(vm)?.saturating_add(nanoseconds);
-    let deadline = libc::timespec { tv_sec: deadline / BILLION, tv_nsec: deadline % BILLION };
-    loop {
-        vm.poll()?;
-        // SAFETY: the deadline is a valid time, and no remainder is asked for.
-        let sleep =
-            || unsafe { libc::clock_nanosleep(CLOCK_MONOTONIC, libc::TIMER_ABSTIME, &deadline, std::ptr::null_mut()) };
-        if is_done() || sleep() != libc::EINTR {
-            return Ok(());
-        }
-    }
-}
-
 /// Waits for some seconds.
 #[function]
 fn sleep(vm: &Vm, object: &Value) -> Result<()> {
     match to_nanoseconds(vm, object)? {
         ..0 => Err(vm.value_error("sleep length must be non-negative")),
-        nanoseconds => wait(vm, nanoseconds, || false),
+        nanoseconds => vm.wait(0, std::time::Duration::from_nanos(nanoseconds as u64), || false),
     }
 }

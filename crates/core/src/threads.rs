@@ -1,0 +1,141 @@
+//! The interpreter's lock, and how its threads take turns and wait for one another.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::{Interrupt, Result, Vm};
+
+/// Turns are taken in the order that they were asked for, so a busy thread cannot starve the others.
+#[derive(Default)]
+struct Turns {
+    serving: u64,
+    last: u64,
+    /// The address of the running thread's state, or 0.
+    holder: usize,
+}
+
+pub struct Threads {
+    turns: Mutex<Turns>,
+    changed: Condvar,
+    /// `sys.getswitchinterval()`, in nanoseconds.
+    pub switch_interval: AtomicU64,
+    /// Whether a second thread was ever started. Until then the lock is never released.
+    is_shared: Cell<bool>,
+    /// The first is the main thread.
+    states: RefCell<Vec<&'static Vm>>,
+    /// The threads that are waiting, with what for.
+    waiters: RefCell<Vec<(usize, *const Vm)>>,
+}
+
+impl Threads {
+    pub(crate) fn new() -> Threads {
+        let (turns, changed, is_shared, states, waiters) = Default::default();
+        Threads { turns, changed, switch_interval: AtomicU64::new(5_000_000), is_shared, states, waiters }
+    }
+
+    pub fn all(&self) -> Vec<&'static Vm> {
+        self.states.borrow().clone()
+    }
+
+    pub fn main(&self) -> &'static Vm {
+        self.states.borrow()[0]
+    }
+
+    /// Called by the running thread before it starts another.
+    pub fn share(&self, vm: &Vm) {
+        self.is_shared.set(true);
+        self.turns.lock().unwrap().holder = std::ptr::from_ref(vm) as usize;
+    }
+
+    pub(crate) fn add(&self, vm: &'static Vm) {
+        self.states.borrow_mut().push(vm);
+    }
+
+    pub(crate) fn remove(&self, vm: &Vm) {
+        self.states.borrow_mut().retain(|&other| !std::ptr::eq(other, vm));
+    }
+
+    pub(crate) fn acquire(&self, vm: &Vm) {
+        let mut turns = self.turns.lock().unwrap();
+        turns.last += 1;
+        let ticket = turns.last;
+        while turns.serving != ticket {
+            let (before, patience) = (turns.serving, Duration::from_nanos(self.switch_interval.load(Relaxed)));
+            let (guard, wait) = self.changed.wait_timeout(turns, patience).unwrap();
+            turns = guard;
+            // SAFETY: a thread clears `holder` before its state is freed, and interrupting it is atomic.
+            let holder = unsafe { (turns.holder as *const Vm).as_ref() };
+            holder
+                .filter(|_| wait.timed_out() && turns.serving == before)
+                .inspect(|holder| holder.interrupt(Interrupt::SWITCH));
+        }
+        turns.holder = std::ptr::from_ref(vm) as usize;
+    }
+
+    pub(crate) fn release(&self) {
+        let mut turns = self.turns.lock().unwrap();
+        (turns.serving, turns.holder) = (turns.serving + 1, 0);
+        if turns.last >= turns.serving {
+            self.changed.notify_all();
+        }
+    }
+}
+
+fn futex(word: &AtomicU32, operation: i32, value: u32, timeout: Option<Duration>) {
+    let timeout =
+        timeout.map(|left| libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() });
+    let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+    // SAFETY: the word and the timeout outlive the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, timeout) };
+}
+
+impl Vm {
+    /// Lets other threads run during `action`, which must touch no object.
+    #[inline]
+    pub fn unlocked<T>(&self, action: impl FnOnce() -> T) -> T {
+        let threads = &self.interpreter.threads;
+        if !threads.is_shared.get() {
+            return action();
+        }
+        threads.release();
+        let result = action();
+        threads.acquire(self);
+        self.acknowledge(Interrupt::SWITCH);
+        result
+    }
+
+    /// Waits until `is_done` or the time is up. It is tested after each signal, and each `notify` of `key`.
+    pub fn wait(&self, key: usize, patience: Duration, is_done: impl Fn() -> bool) -> Result<()> {
+        let (deadline, waiters) = (Instant::now().checked_add(patience), &self.interpreter.threads.waiters);
+        loop {
+            self.is_woken.store(0, SeqCst);
+            self.poll()?;
+            if is_done() {
+                return Ok(());
+            }
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            waiters.borrow_mut().push((key, self));
+            self.unlocked(|| futex(&self.is_woken, libc::FUTEX_WAIT, 0, left));
+            waiters.borrow_mut().retain(|&(_, waiter)| !std::ptr::eq(waiter, self));
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Wakes the threads that wait for `key`, which is an object's address.
+    #[inline]
+    pub fn notify(&self, key: usize) {
+        for &(_, waiter) in self.interpreter.threads.waiters.borrow().iter().filter(|(awaited, _)| *awaited == key) {
+            // SAFETY: a thread is listed only while it is inside `wait`.
+            unsafe { &*waiter }.wake();
+        }
+    }
+
+    pub(crate) fn wake(&self) {
+        self.is_woken.store(1, SeqCst);
+        futex(&self.is_woken, libc::FUTEX_WAKE, 1, None);
+    }
+}
