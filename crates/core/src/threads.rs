@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCs
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::{Interrupt, Result, Vm};
+use crate::{Interrupt, Result, Vm, exc};
 
 /// Turns are taken in the order that they were asked for, so a busy thread cannot starve the others.
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub struct Threads {
     pub switch_interval: AtomicU64,
     /// Whether a second thread was ever started. Until then the lock is never released.
     is_shared: Cell<bool>,
+    /// Whether the interpreter is shutting down, so that the running thread keeps the lock for good.
+    is_closed: Cell<bool>,
     /// The first is the main thread.
     states: RefCell<Vec<&'static Vm>>,
     /// The threads that are waiting, with what for.
@@ -31,8 +33,8 @@ pub struct Threads {
 
 impl Threads {
     pub(crate) fn new() -> Threads {
-        let (turns, changed, is_shared, states, waiters) = Default::default();
-        Threads { turns, changed, switch_interval: AtomicU64::new(5_000_000), is_shared, states, waiters }
+        let (turns, changed, is_shared, is_closed, states, waiters) = Default::default();
+        Threads { turns, changed, switch_interval: AtomicU64::new(5_000_000), is_shared, is_closed, states, waiters }
     }
 
     pub fn all(&self) -> Vec<&'static Vm> {
@@ -47,6 +49,16 @@ impl Threads {
     pub fn share(&self, vm: &Vm) {
         self.is_shared.set(true);
         self.turns.lock().unwrap().holder = std::ptr::from_ref(vm) as usize;
+    }
+
+    /// Stops every other thread where it is.
+    pub fn close(&self) {
+        self.is_shared.set(false);
+        self.is_closed.set(true);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.get()
     }
 
     pub(crate) fn add(&self, vm: &'static Vm) {
@@ -114,6 +126,11 @@ impl Vm {
             self.poll()?;
             if is_done() {
                 return Ok(());
+            }
+            if deadline.is_none() && self.interpreter.threads.is_closed() {
+                return Err(
+                    self.error(&exc::PythonFinalizationError, "cannot wait for a thread at interpreter shutdown")
+                );
             }
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             waiters.borrow_mut().push((key, self));

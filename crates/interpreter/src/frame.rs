@@ -8,7 +8,9 @@ use imugi_core::{Field, Obj, Object, Result, Trace, Value, Visitor, Vm};
 use crate::body::{Body, Instr, Operand, Register};
 use crate::{FrameObject, Function, tier};
 
-const STACK_BYTES: usize = 1 << 30;
+/// Address space for frames. Other threads get less than the main one, as there may be thousands of them.
+const MAIN_STACK_BYTES: usize = 1 << 30;
+const STACK_BYTES: usize = 16 << 20;
 
 /// What to do with a frame's result.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -48,8 +50,9 @@ pub struct Frame {
 /// Gives a new thread state its stack of frames.
 pub fn prepare_thread(vm: &Vm) {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    let wanted = if std::ptr::eq(vm, vm.interpreter.threads.main()) { MAIN_STACK_BYTES } else { STACK_BYTES };
     // A capped address space gets a smaller stack. With none at all, every call raises `RecursionError`.
-    for size in [STACK_BYTES, STACK_BYTES / 256] {
+    for size in [wanted, STACK_BYTES / 4] {
         // SAFETY: a new mapping at an address of the kernel's choice.
         let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         if start != libc::MAP_FAILED {

@@ -21,6 +21,7 @@ pub fn finish(vm: &Vm) -> bool {
     }
     atexit::run_callbacks(vm);
     let was_written = flush_streams(vm);
+    vm.interpreter.threads.close();
     vm.state::<sys::State>().is_finalizing.set(true);
     for _ in 0..ROUNDS {
         let pending = finalization_order(vm);

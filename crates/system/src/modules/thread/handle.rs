@@ -10,7 +10,7 @@ use super::{StackSize, get_ident};
 use crate::modules::time::to_nanoseconds;
 
 /// Address space for a thread's native stack. Only the pages that are used take memory.
-const STACK_SIZE: usize = 64 << 20;
+const STACK_SIZE: usize = 16 << 20;
 /// What is left when `RecursionError` is raised, for the frames that do not check.
 const STACK_MARGIN: usize = 256 << 10;
 
@@ -45,6 +45,9 @@ impl Task {
 fn start(vm: &Vm, task: Task) -> Result<()> {
     if !task.function.class().has(Special::Call) {
         return Err(vm.type_error("first arg must be callable"));
+    }
+    if vm.interpreter.threads.is_closed() {
+        return Err(vm.error(&exc::PythonFinalizationError, "can't create new thread at interpreter shutdown"));
     }
     let (handle, size) = (task.handle.clone(), STACK_SIZE.max(vm.state::<StackSize>().0.get() as usize));
     // Objects cannot be sent to a thread, so it gets an address, which it only uses while it holds the lock.
@@ -142,6 +145,9 @@ impl Handle {
             _ if self.is_done.get() => Ok(()),
             0 => Err(vm.runtime_error("thread not started")),
             ident if ident == get_ident() => Err(vm.runtime_error("Cannot join current thread")),
+            _ if vm.interpreter.threads.is_closed() => {
+                Err(vm.error(&exc::PythonFinalizationError, "cannot join thread at interpreter shutdown"))
+            }
             _ => vm.wait(self.address(), patience, || self.is_done.get()),
         }
     }
