@@ -176,7 +176,10 @@ impl<'a> Parser<'a> {
     #[inline]
     fn eat(&mut self, kind: T) -> bool {
         let found = self.at(kind);
-        self.position += usize::from(found);
+        // Adding `found` as a number is miscompiled by Rust 1.95: see the release profile.
+        if found {
+            self.position += 1;
+        }
         found
     }
 
