@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 /// The executable, with no settings but a cache folder of the tests' own.
 fn imugi() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_imugi"));
+    let mut command = Command::new(std::env::var_os("IMUGI_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_imugi").into()));
     command.env_clear().env("PATH", "/usr/bin:/bin").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command.env("PYTHONDONTWRITEBYTECODE", "1").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
