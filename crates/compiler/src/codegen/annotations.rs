@@ -114,7 +114,6 @@ impl<'a> Generator<'a, '_> {
     pub(super) fn signature_annotations(
         &mut self,
         function: &Stmt,
-        name: &'a str,
         arguments: &Arguments<'a>,
         returns: Option<ExprRef<'a>>,
     ) -> Outcome<u32> {
@@ -126,10 +125,7 @@ impl<'a> Generator<'a, '_> {
             return Ok(0);
         }
         let span = function.span;
-        let owner = self.qualify(name, UnitKind::Function);
-        let qualname = &*self.pool.arena.alloc_str(&format!("{owner}.__annotate__"));
         self.annotate_function(self.table.find(Role::Annotations.of(function)), span, |this| {
-            this.unit.qualname = qualname;
             for &(name, value) in &annotations {
                 this.load(span, Value::text(this.mangle(name)));
                 if this.has_future_annotations() {

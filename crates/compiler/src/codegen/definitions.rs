@@ -213,7 +213,7 @@ impl<'a> Generator<'a, '_> {
             if is_generic {
                 (0..defaults.count_ones()).for_each(|parameter| this.emit_with(span, LoadFast, parameter));
             }
-            let annotate = this.signature_annotations(statement, name, arguments, returns)?;
+            let annotate = this.signature_annotations(statement, arguments, returns)?;
             let block = this.table.find(Role::Body.of(statement));
             let child =
                 this.child(block, UnitKind::Function, name, first_line, |this| this.function_body(arguments, body))?;

@@ -163,7 +163,7 @@ impl<'a> Generator<'a, '_> {
         Ok(Child { block, free })
     }
 
-    pub(super) fn qualify(&self, name: &'a str, kind: UnitKind) -> &'a str {
+    fn qualify(&self, name: &'a str, kind: UnitKind) -> &'a str {
         let parent = match self.outer_units.last() {
             Some(grandparent) if self.unit.kind == UnitKind::Annotations => grandparent,
             _ => &self.unit,

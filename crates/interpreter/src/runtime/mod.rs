@@ -40,7 +40,14 @@ pub fn set_function_attribute(vm: &Vm, inputs: &[Value]) -> Result<Value> {
         function_attribute::CLOSURE if function.body.get().is_null() => {
             function.closure.set(Some(expect::<Tuple>(vm, value)?.to_obj()))
         }
-        function_attribute::ANNOTATE => function.annotate.set(Some(value.clone())),
+        function_attribute::ANNOTATE => {
+            // Its code is named for the enclosing scope, but the function is named for its owner.
+            if let Some(annotate) = value.downcast::<Function>() {
+                let qualname = format!("{}.__annotate__", function.qualname());
+                annotate.qualname.set(Some(Str::new(vm, &qualname)));
+            }
+            function.annotate.set(Some(value.clone()))
+        }
         _ => return Err(vm.system_error("malformed bytecode: an invalid function attribute")),
     }
     Ok(inputs[1].clone())
