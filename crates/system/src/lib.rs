@@ -16,7 +16,7 @@ mod sys;
 pub use config::{Config, JitMode, ModuleInitializer, Program};
 pub use lifecycle::{Exit, create_vm, run};
 pub use modules::signal::die_of_interrupt;
-pub use sys::{VERSION, audit, long_version};
+pub use sys::{VERSION, long_version};
 
 use support::*;
 

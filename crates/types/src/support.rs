@@ -1,6 +1,6 @@
 //! Small helpers that many of the types share.
 
-use imugi_core::{Raised, Result, Str, TextBuilder, Tuple, Value, Vm, exc};
+use imugi_core::{Raised, Result, Str, TextBuilder, Tuple, Value, Vm};
 
 /// A tuple of anything that converts to values.
 macro_rules! tuple {
@@ -63,7 +63,7 @@ pub fn non_none(value: &Value) -> Option<Value> {
 
 /// A builtin by name, for `__reduce__`.
 pub fn builtin(vm: &Vm, name: &str) -> Result<Value> {
-    vm.get_optional_item(vm.builtins().as_value(), name)?.ok_or_else(|| vm.attribute_error(name))
+    vm.current_builtin(Str::intern(name))
 }
 
 /// The items' reprs, separated by commas, between `open` and `close`.
@@ -80,16 +80,11 @@ pub fn join_reprs(vm: &Vm, open: &str, items: impl Iterator<Item = Value>, close
 }
 
 pub trait VmExtras {
-    fn get_optional_item(&self, mapping: &Value, key: &str) -> Result<Option<Value>>;
     /// Adds a note to the raised exception.
     fn add_note(&self, note: impl FnOnce() -> Result<String>) -> Raised;
 }
 
 impl VmExtras for Vm {
-    fn get_optional_item(&self, mapping: &Value, key: &str) -> Result<Option<Value>> {
-        self.suppress(&exc::KeyError, self.get_item(mapping, &Str::intern(key).into()))
-    }
-
     fn add_note(&self, note: impl FnOnce() -> Result<String>) -> Raised {
         let Some(exception) = self.take_exception() else { return Raised };
         let add = |note| self.call_method(exception.as_value(), imugi_core::name!("add_note"), &[text(self, note)]);

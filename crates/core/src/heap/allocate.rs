@@ -26,6 +26,9 @@ impl PreHeader {
     pub(crate) const CANDIDATE: u32 = 2;
     pub(crate) const FINALIZED: u32 = 4;
     pub(crate) const WEAKLY_REFERENCED: u32 = 8;
+    /// Old, but not yet examined by a full collection.
+    pub(crate) const MIDDLE_AGED: u32 = 16;
+    pub(crate) const FROZEN: u32 = 32;
     pub(crate) const ONE_REFERENCE: u32 = 256;
 
     #[inline(always)]

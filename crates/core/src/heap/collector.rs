@@ -9,7 +9,7 @@ use super::destroy::{needs_finalizer, queue_finalizer};
 use super::trace::clear_object;
 use super::{Deferred, PRE_HEADER, PreHeader, Visitor, trace_object};
 use crate::objects::weakref;
-use crate::{Header, Object, Value, Vm};
+use crate::{Field, Header, List, Obj, Object, Value, Vm};
 
 /// The net growth that starts a young collection for each unit of `threshold`: about 1 MB by default.
 const BYTES_PER_UNIT: usize = 512;
@@ -24,6 +24,14 @@ pub struct Collector {
     pub collections: [Cell<usize>; 2],
     /// Objects found to be garbage so far.
     pub collected: Cell<usize>,
+    /// Called with the generation in place of each automatic collection, if there are `callbacks` or `debug` flags.
+    pub delegate: Field<Option<Value>>,
+    pub callbacks: Field<Option<Obj<List>>>,
+    pub debug: Cell<i32>,
+    /// If set, garbage goes here and is not freed.
+    pub saved_garbage: Field<Option<Obj<List>>>,
+    /// Whether a collection that runs Python is under way, or has been asked of the delegate.
+    pub is_busy: Cell<bool>,
     bytes_after_full: Cell<usize>,
 }
 
@@ -34,6 +42,11 @@ impl Collector {
             threshold: Cell::new(2000),
             collections: Default::default(),
             collected: Cell::new(0),
+            delegate: Field::empty(),
+            callbacks: Field::empty(),
+            debug: Cell::new(0),
+            saved_garbage: Field::empty(),
+            is_busy: Cell::new(false),
             bytes_after_full: Cell::new(0),
         }
     }
@@ -67,8 +80,15 @@ fn each_candidate_child(object: &Header, mut action: impl FnMut(&'static Header,
     trace_object(object, &mut Visitor { visit, immediates: false });
 }
 
-/// Keeps the candidates that nothing else reaches, apart from `held` references each. They stay marked.
-fn keep_unreachable(candidates: &mut Vec<&'static Header>, held: u32) {
+/// Ends an object's candidacy, and gives it these flags of age.
+fn promote(pre_header: &PreHeader, age: u32) {
+    let kept = (pre_header.bits.get() % PreHeader::ONE_REFERENCE) & !(PreHeader::CANDIDATE | PreHeader::MIDDLE_AGED);
+    pre_header.bits.set(kept | age);
+}
+
+/// Keeps the candidates that nothing else reaches, apart from `held` references each. They stay marked, and the
+/// others are promoted to `age`.
+fn keep_unreachable(candidates: &mut Vec<&'static Header>, held: u32, age: u32) {
     candidates.iter().for_each(|object| bits(object).set(PreHeader::CANDIDATE, true));
     for object in candidates.iter() {
         each_candidate_child(object, |_, child| {
@@ -76,11 +96,7 @@ fn keep_unreachable(candidates: &mut Vec<&'static Header>, held: u32) {
             child.bits.set(child.bits.get().checked_add(PreHeader::ONE_REFERENCE).unwrap_or(child.bits.get()));
         });
     }
-    let mark = |pre_header: &PreHeader| {
-        pre_header
-            .bits
-            .set((pre_header.bits.get() % PreHeader::ONE_REFERENCE) & !PreHeader::CANDIDATE | PreHeader::OLD);
-    };
+    let mark = |pre_header: &PreHeader| promote(pre_header, age);
     let mut reached = Vec::new();
     for &object in candidates.iter() {
         let pre_header = bits(object);
@@ -109,9 +125,7 @@ fn dispose(vm: &Vm, garbage: &[&Header]) {
     let mut finalizing = false;
     for object in garbage {
         let pre_header = bits(object);
-        pre_header
-            .bits
-            .set((pre_header.bits.get() % PreHeader::ONE_REFERENCE) & !PreHeader::CANDIDATE | PreHeader::OLD);
+        promote(pre_header, PreHeader::OLD);
         if needs_finalizer(object, pre_header) {
             queue_finalizer(object, pre_header);
             finalizing = true;
@@ -122,19 +136,43 @@ fn dispose(vm: &Vm, garbage: &[&Header]) {
     }
     let collector = &vm.interpreter.collector;
     collector.collected.set(collector.collected.get() + garbage.len());
-    garbage.iter().for_each(|object| clear_object(object));
+    match collector.saved_garbage.get() {
+        Some(list) => list.extend_from_slice(&held),
+        None => garbage.iter().for_each(|object| clear_object(object)),
+    }
 }
 
 pub(super) fn recollect(vm: &Vm, held: Vec<Value>) {
     let mut candidates =
         held.iter().filter_map(|object| live_object((object.word() as usize - PRE_HEADER) as _)).collect();
-    keep_unreachable(&mut candidates, 1);
+    keep_unreachable(&mut candidates, 1, PreHeader::OLD);
     dispose(vm, &candidates);
 }
 
 /// Every traced object.
 pub fn all_objects(vm: &Vm) -> Vec<Value> {
     objects_where(vm, |_| true)
+}
+
+/// The generation of the objects that `freeze` has set aside.
+pub const PERMANENT: usize = 3;
+
+/// The objects whose generation is wanted: 0 if never examined, 1 if only by a young collection, 2, or `PERMANENT`.
+pub fn objects_by_generation(vm: &Vm, is_wanted: impl Fn(usize) -> bool) -> Vec<Value> {
+    objects_where(vm, |object| {
+        let ages = [(PreHeader::FROZEN, PERMANENT), (PreHeader::MIDDLE_AGED, 1), (PreHeader::OLD, 2)];
+        is_wanted(ages.into_iter().find(|&(flag, _)| bits(object).has(flag)).map_or(0, |(_, generation)| generation))
+    })
+}
+
+/// Hides every present object from later collections, or returns them all to the oldest generation.
+pub fn freeze(vm: &Vm, is_frozen: bool) {
+    for object in objects_by_generation(vm, |generation| is_frozen || generation == PERMANENT) {
+        if let Some(pre_header) = object.header().and_then(Header::pre_header) {
+            promote(pre_header, PreHeader::OLD);
+            pre_header.set(PreHeader::FROZEN, is_frozen);
+        }
+    }
 }
 
 /// The objects whose finalisers have yet to run and have something to do.
@@ -180,12 +218,12 @@ pub fn collect(vm: &Vm, full: bool) {
         let (pages, large) = if full { (&*all_pages, &large[..]) } else { (&young_pages, &large[first_young..]) };
         let cells = pages.iter().filter(|page| page.is_traced()).flat_map(|page| page.cells());
         cells.chain(large.iter().copied()).filter_map(live_object).for_each(|object| {
-            if full || !bits(object).has(PreHeader::OLD) {
+            if !bits(object).has(if full { PreHeader::FROZEN } else { PreHeader::FROZEN | PreHeader::OLD }) {
                 candidates.push(object);
             }
         });
     }
-    keep_unreachable(&mut candidates, 0);
+    keep_unreachable(&mut candidates, 0, if full { PreHeader::OLD } else { PreHeader::OLD | PreHeader::MIDDLE_AGED });
     dispose(vm, &candidates);
     let count = &collector.collections[usize::from(full)];
     count.set(count.get() + 1);
@@ -197,7 +235,16 @@ pub fn collect(vm: &Vm, full: bool) {
 /// The collection that growth has made due. A full one waits until the heap has doubled, so the total cost is linear.
 pub(crate) fn collect_due(vm: &Vm) {
     let collector = &vm.interpreter.collector;
-    if collector.enabled.get() {
-        collect(vm, vm.heap().traced_bytes.get() > (2 * collector.bytes_after_full.get()).max(SMALL_HEAP));
+    if !collector.enabled.get() || collector.is_busy.get() {
+        return;
+    }
+    let full = vm.heap().traced_bytes.get() > (2 * collector.bytes_after_full.get()).max(SMALL_HEAP);
+    let is_watched = collector.debug.get() != 0 || collector.callbacks.get().is_some_and(|list| !list.is_empty());
+    match collector.delegate.get().filter(|_| is_watched) {
+        Some(callback) => {
+            collector.is_busy.set(true);
+            vm.defer(Deferred::Callback { callback, reference: if full { 2 } else { 0 }.into() });
+        }
+        None => collect(vm, full),
     }
 }

@@ -94,6 +94,11 @@ impl Signature {
         if names.is_some() && !takes_keywords {
             return Err(vm.type_error(format!("{}() takes no keyword arguments", self.callee(receiver, true))));
         }
+        let given = args.values().len();
+        if names.is_some() && given > self.parameters.len() && !self.rest && !self.rest_keywords {
+            let (most, kind) = (self.parameters.len(), if count == 0 { "keyword " } else { "" });
+            return fail(format!("takes at most {most} {kind}argument{} ({given} given)", plural(most)));
+        }
         let too_few = count < (self.required.trailing_ones() as usize).min(self.positional_only);
         if too_few || count > self.positional && !self.rest {
             return Err(self.count_error(vm, receiver, count, takes_keywords));
@@ -140,7 +145,9 @@ impl Signature {
         let is_exact = least == self.positional && !self.rest;
         let (name, qualified, s) = (self.callee(receiver, false), self.callee(receiver, true), plural(limit));
         let is_special = self.name.starts_with("__");
-        vm.type_error(if takes_keywords {
+        vm.type_error(if matches!(self.name, "__pow__" | "__rpow__") {
+            format!("expected 1 or 2 arguments, got {given}")
+        } else if takes_keywords && !matches!(&*name, "str" | "int") {
             let kind = if given < least || self.positional < self.parameters.len() { "positional " } else { "" };
             let bound = if is_exact && !kind.is_empty() { "exactly " } else { bound };
             match limit {

@@ -2,14 +2,22 @@
 
 use std::cell::Cell;
 
+use super::singletons::Static;
 use crate::{Header, Obj, Object, Result, Type, Vm, class};
 
-/// An immutable sequence of bytes.
+/// bytes([source[, encoding[, errors]]]) -> an immutable sequence of bytes
 #[class(name = "bytes", flag = BYTES, subclassable, match_self, item_size = 1)]
 pub struct Bytes {
     length: usize,
     hash: Cell<i64>,
 }
+
+/// `b""`, with its terminator.
+#[repr(C)]
+pub(crate) struct Empty(pub Bytes, u8);
+
+pub(crate) static EMPTY: Static<Empty> =
+    Static(Empty(Bytes { head: Header::immortal(std::ptr::null()), length: 0, hash: Cell::new(0) }, 0));
 
 impl Bytes {
     pub fn new(vm: &Vm, bytes: &[u8]) -> Obj<Bytes> {
@@ -19,6 +27,9 @@ impl Bytes {
     /// An instance of `bytes` or a subclass.
     #[inline]
     pub fn new_as(vm: &Vm, class: &Type, bytes: &[u8]) -> Result<Obj<Bytes>> {
+        if bytes.is_empty() && class.is(Bytes::declared_type()) {
+            return Ok(EMPTY.0.0.to_obj());
+        }
         // SAFETY: the object has room for the bytes and a terminator, which are written here.
         unsafe {
             let object = vm.alloc_trailing_as(

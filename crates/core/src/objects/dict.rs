@@ -13,7 +13,8 @@ const MIN_SLOTS: usize = 8;
 
 #[repr(C)]
 struct Entry {
-    hash: i64,
+    /// Once the first entry is deleted, its hash is a position that no live entry comes before.
+    hash: Cell<i64>,
     /// `None` once the entry is deleted.
     key: Field<Option<Value>>,
     value: Field<Option<Value>>,
@@ -123,7 +124,7 @@ impl Dict {
                     let entry = self.entry(position as usize);
                     // SAFETY: the table only leads to live entries, and `matches` clones the key before running Python.
                     let key = unsafe { entry.key.peek().as_ref().unwrap_unchecked() };
-                    if key.word() == word || entry.hash == hash && matches(key)? {
+                    if key.word() == word || entry.hash.get() == hash && matches(key)? {
                         return Some(Some(position as usize));
                     }
                 }
@@ -292,14 +293,18 @@ impl Dict {
     /// There is room, and the key is absent.
     #[inline(always)]
     fn append(&self, hash: i64, key: Value, value: Value) {
-        let (position, entry) =
-            (self.filled.get(), Entry { hash, key: Field::new(Some(key)), value: Field::new(Some(value)) });
+        self.place(self.filled.replace(self.filled.get() + 1), hash, key, value);
+    }
+
+    /// There is room, the key is absent, and the entry at `position` is unused.
+    #[inline(always)]
+    fn place(&self, position: u32, hash: i64, key: Value, value: Value) {
+        let entry = Entry { hash: Cell::new(hash), key: Field::new(Some(key)), value: Field::new(Some(value)) };
         // SAFETY: `room` counts unused entries.
         unsafe { self.entries.get().add(position as usize).write(entry) };
         if let Some(slot) = probes(hash, self.mask()).find(|&slot| self.slot(slot).get() >= DELETED) {
             self.slot(slot).set(position);
         }
-        self.filled.set(position + 1);
         self.room.set(self.room.get() - 1);
         self.used.set(self.len() + 1);
         self.version.set(0);
@@ -309,12 +314,13 @@ impl Dict {
     #[inline(always)]
     pub fn reserve(&self, extra: usize) {
         if extra > self.room.get() as usize {
-            self.rebuild((self.len() + extra).max(self.len() * 2));
+            self.rebuild((self.len() + extra).max(self.len() * 2), 0);
         }
     }
 
+    /// The capacity includes a `gap` of unused entries at the front.
     #[inline(never)]
-    fn rebuild(&self, capacity: usize) {
+    fn rebuild(&self, capacity: usize, gap: usize) {
         let slots = (capacity * 3).div_ceil(2).next_power_of_two().max(MIN_SLOTS);
         let (table_bytes, room) = (slots * size_of::<u32>(), slots * 2 / 3);
         let block = Vm::current().heap().allocate(table_bytes + room * size_of::<Entry>());
@@ -325,10 +331,16 @@ impl Dict {
             self.entries.set(block.add(table_bytes).cast());
         }
         self.log_slots.set(slots.trailing_zeros() as u8);
-        self.room.set(room as u32);
+        self.room.set((room - gap) as u32);
+        self.filled.set(gap as u32);
+        for position in 0..gap {
+            let unused = Entry { hash: Cell::new(gap as i64), key: Field::empty(), value: Field::empty() };
+            // SAFETY: the gap is within the capacity.
+            unsafe { self.entries.get().add(position).write(unused) };
+        }
         for entry in old.iter().flat_map(|old| (0..old.end()).map(|position| old.entry(position))) {
             if let (Some(key), Some(value)) = (entry.key.take(), entry.value.take()) {
-                self.append(entry.hash, key, value);
+                self.append(entry.hash.get(), key, value);
             }
         }
         old.inspect(|old| old.filled.set(0));
@@ -377,13 +389,47 @@ impl Dict {
     fn vacate(&self, position: usize) -> Option<(Value, Value)> {
         let entry = (position < self.end()).then(|| self.entry(position))?;
         let (key, value) = (entry.key.take()?, entry.value.take()?);
-        self.slot(probes(entry.hash, self.mask()).find(|&slot| self.slot(slot).get() == position as u32)?).set(DELETED);
+        self.slot(probes(entry.hash.replace(0), self.mask()).find(|&slot| self.slot(slot).get() == position as u32)?)
+            .set(DELETED);
         self.used.set(self.len() - 1);
         self.version.set(0);
         if self.observed.get() {
             self.notify(Some(&key), None);
         }
         Some((key, value))
+    }
+
+    /// Makes a key the last or the first, in amortised constant time. Returns false if it is missing.
+    pub fn move_key(&self, vm: &Vm, key: &Value, to_end: bool) -> Result<bool> {
+        let hash = Dict::hash_key(vm, key)?;
+        let Some(position) = self.find(vm, key, hash)? else { return Ok(false) };
+        let is_there =
+            if to_end { self.next_position(position + 1).is_none() } else { self.first_position() == Some(position) };
+        let Some((key, value)) = (!is_there).then(|| self.vacate(position)).flatten() else { return Ok(true) };
+        if to_end {
+            self.store(None, &key, hash, value);
+            return Ok(true);
+        }
+        if self.room.get() == 0 || self.first_position() == Some(0) {
+            self.rebuild(2 * self.len() + 2, self.len() / 2 + 1);
+        }
+        let first = self.first_position().unwrap_or(self.end()) - 1;
+        self.entry(0).hash.set(first as i64);
+        self.place(first as u32, hash, key.clone(), value);
+        if self.observed.get() {
+            self.notify(Some(&key), None);
+        }
+        Ok(true)
+    }
+
+    /// As `next_position(0)`, but a dict that is used as a queue does not pass its deleted entries again and again.
+    #[inline]
+    pub fn first_position(&self) -> Option<usize> {
+        let head = (!self.is_empty()).then(|| self.entry(0))?;
+        if head.key.is_set() {
+            return Some(0);
+        }
+        self.next_position(head.hash.get() as usize).inspect(|&first| head.hash.set(first as i64))
     }
 
     pub fn clear(&self) {
@@ -421,7 +467,7 @@ impl Dict {
     }
 
     pub fn hash_at(&self, position: usize) -> Option<i64> {
-        (position < self.end()).then(|| self.entry(position).hash)
+        (position < self.end()).then(|| self.entry(position).hash.get())
     }
 
     /// The items, by position: the dict may change meanwhile.
@@ -438,7 +484,7 @@ impl Dict {
     pub fn copy(&self, vm: &Vm) -> Obj<Dict> {
         let copy = Dict::with_capacity(vm, self.len());
         for entry in self.live_entries() {
-            copy.append(entry.hash, entry.key.get().unwrap_or_default(), entry.value.get().unwrap_or_default());
+            copy.append(entry.hash.get(), entry.key.get().unwrap_or_default(), entry.value.get().unwrap_or_default());
         }
         copy
     }

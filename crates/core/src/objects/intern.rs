@@ -45,6 +45,13 @@ pub(super) fn remove(string: &Str) {
     }
 }
 
+impl Vm {
+    /// How many strings are interned.
+    pub fn interned_count(&self) -> usize {
+        TABLE.lock().unwrap().len()
+    }
+}
+
 impl Str {
     /// The interned string with this text, which is never freed.
     pub fn intern(text: &str) -> &'static Str {

@@ -1,5 +1,7 @@
 //! `tuple`.
 
+use std::cell::Cell;
+
 use super::singletons::Static;
 use crate::{Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class};
 
@@ -7,12 +9,15 @@ use crate::{Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class}
 #[class(name = "tuple", flag = TUPLE, subclassable, sequence, match_self, own_trace, item_size = 8)]
 pub struct Tuple {
     length: usize,
-    hash: i64,
+    /// -1 until it is known.
+    hash: Cell<i64>,
 }
 
 const _: () = assert!(size_of::<Tuple>() == 32);
 
-static EMPTY: Static<Tuple> = Static(Tuple { head: Header::immortal(std::ptr::null()), length: 0, hash: -1 });
+/// It is shared between threads, so its hash is filled in already.
+static EMPTY: Static<Tuple> =
+    Static(Tuple { head: Header::immortal(std::ptr::null()), length: 0, hash: Cell::new(5_740_354_900_026_072_187) });
 
 impl Tuple {
     #[inline(always)]
@@ -55,7 +60,7 @@ impl Tuple {
     /// It is empty until it is filled, so it is always safe to drop.
     #[inline(always)]
     fn header() -> Tuple {
-        Tuple { head: Header::new(), length: 0, hash: -1 }
+        Tuple { head: Header::new(), length: 0, hash: Cell::new(-1) }
     }
 
     #[inline(always)]
@@ -80,6 +85,24 @@ impl Tuple {
     pub fn items(&self) -> &[Value] {
         // SAFETY: the items follow the struct and never change.
         unsafe { &*self.storage() }
+    }
+
+    #[inline]
+    pub fn hash(&self, vm: &Vm) -> Result<i64> {
+        if self.hash.get() == -1 {
+            self.hash.set(vm.hash_items(self.items())?);
+        }
+        Ok(self.hash.get())
+    }
+
+    /// Fills in a tuple that had to exist before its items, because they refer to it.
+    ///
+    /// # Safety
+    /// The caller made the tuple, and nothing borrows its items.
+    pub unsafe fn replace_item(&self, index: usize, item: Value) {
+        // SAFETY: the caller's promise.
+        unsafe { (*self.storage())[index] = item };
+        self.hash.set(-1);
     }
 
     #[inline(always)]

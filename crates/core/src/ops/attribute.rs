@@ -51,32 +51,31 @@ impl Vm {
         let message = if let Some(class) = object.downcast::<Type>() {
             format!("type object '{}' has no attribute '{name}'", class.full_name())
         } else if let Some(module) = object.downcast::<Module>() {
-            self.describe_missing_global(module, name)
+            let Ok(message) = self.describe_missing_global(module, name) else { return Raised };
+            message
         } else {
             format!("'{}' object has no attribute '{name}'", object.type_name())
         };
         self.missing_attribute(object, name, message)
     }
 
-    fn describe_missing_global(&self, module: &Module, name: &Str) -> String {
-        let dict = module.dict(self);
-        let Some(Ok(module)) = dict.get_str(name!("__name__")).map(Value::into_obj::<Str>) else {
-            return format!("module has no attribute '{name}'");
-        };
-        let spec = dict.get_str(name!("__spec__")).unwrap_or_default();
-        let field = |name| spec.header().and_then(|spec| spec.own_attribute(self, name));
-        if field(name!("_initializing")).is_some_and(|flag| flag.as_bool() == Some(true)) {
-            let origin = field(name!("origin")).and_then(|origin| origin.into_obj::<Str>().ok());
-            let origin = origin.map(|origin| format!(" from '{origin}'")).unwrap_or_default();
-            let cause = "(most likely due to a circular import)";
-            return format!("partially initialized module '{module}'{origin} has no attribute '{name}' {cause}");
+    /// Tells a raised `AttributeError` which look-up failed, unless it knows. Tracebacks make suggestions from that.
+    #[cold]
+    pub fn note_failed_lookup(&self, object: &Value, name: &Str) -> Raised {
+        if let Some(error) = self.exception.get().filter(|error| error.class().is_subtype(&exc::AttributeError))
+            && error.get_member("name").is_none()
+            && error.get_member("obj").is_none()
+        {
+            error.set_member("name", name.into());
+            error.set_member("obj", object.clone());
         }
-        format!("module '{module}' has no attribute '{name}'")
+        Raised
     }
 
     /// `object.name`.
     pub fn get_attr(&self, object: &Value, name: &Str) -> Result<Value> {
-        self.find_attribute(object, name)?.ok_or_else(|| self.no_attribute(object, name))
+        let found = self.find_attribute(object, name).map_err(|Raised| self.note_failed_lookup(object, name))?;
+        found.ok_or_else(|| self.no_attribute(object, name))
     }
 
     /// As `get_attr`, but a missing attribute is `None` and usually costs no exception.

@@ -65,7 +65,13 @@ impl Vm {
 
     #[inline(never)]
     fn call_dynamic_slot(&self, object: &Value, special: Special, args: Args<'_>) -> Result<Value> {
-        self.call_unbound(object.class().lookup(self, special.name()).unwrap_or_default(), object, args)
+        let method = object.class().lookup(self, special.name()).unwrap_or_default();
+        if special as u8 > Special::Ge as u8 || method.class().has_flag(type_flags::METHOD_DESCRIPTOR) {
+            return self.call_unbound(method, object, args);
+        }
+        // An operator whose descriptor raises `AttributeError` counts as missing.
+        let bound = self.suppress(&crate::exc::AttributeError, self.bind(method, Some(object), object.class()))?;
+        bound.map_or(Ok(Value::not_implemented()), |bound| self.call_args(&bound, args))
     }
 
     /// Calls a method that is looked up on the type alone, as `__enter__` and `__round__` are.

@@ -180,7 +180,7 @@ impl Vm {
 
     fn ask_hash(&self, value: &Value) -> Result<i64> {
         if let Some(tuple) = value.exact::<Tuple>() {
-            return self.hash_items(tuple.items());
+            return tuple.hash(self);
         }
         if let Some(bytes) = value.exact::<Bytes>() {
             return Ok(bytes.hash());

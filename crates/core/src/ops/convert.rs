@@ -142,6 +142,18 @@ impl Vm {
             .map_err(|other| self.type_error(format!("__format__ must return a str, not {}", other.type_name())))
     }
 
+    /// A builtin as the running code sees it, for `__reduce__`.
+    pub fn current_builtin(&self, name: &Str) -> Result<Value> {
+        let builtins = self.current_globals().and_then(|globals| globals.get_str(name!("__builtins__")));
+        let builtins = match builtins.map(Value::into_obj::<crate::Module>) {
+            Some(Ok(module)) => module.dict(self).into(),
+            Some(Err(mapping)) => mapping,
+            None => self.builtins().to_value(),
+        };
+        let found = self.suppress(&exc::KeyError, self.get_item(&builtins, &name.into()))?;
+        found.ok_or_else(|| self.attribute_error(name.to_string()))
+    }
+
     /// Runs `describe` unless it is already running for this container, in which case the result is `None`.
     pub fn guard_repr<T>(&self, container: &impl Object, describe: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         if !self.reprs.borrow_mut().insert(container.address()) {

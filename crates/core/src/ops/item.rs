@@ -220,15 +220,22 @@ impl Vm {
                 let length = self.suppress(&exc::TypeError, self.len(iterable))?.unwrap_or(0);
                 self.check_memory(length, size_of::<Value>())?;
                 list.reserve(length);
-            } else if iterable.class().is_heap_type() {
-                // The estimate is of little use, but programs see it being asked for.
-                let estimate = self.try_special(iterable, Special::Len, &[]);
-                let estimate = estimate.or_else(|| self.try_type_method(iterable, name!("__length_hint__"), &[]));
-                self.suppress(&exc::TypeError, estimate.transpose())?;
+            } else {
+                self.ask_length_hint(iterable)?;
             }
             for item in items {
                 list.push(item?);
             }
+        }
+        Ok(())
+    }
+
+    /// The estimate of a Python class's length is of little use, but programs see it being asked for.
+    pub fn ask_length_hint(&self, iterable: &Value) -> Result<()> {
+        if iterable.class().is_heap_type() {
+            let estimate = self.try_special(iterable, Special::Len, &[]);
+            let estimate = estimate.or_else(|| self.try_type_method(iterable, name!("__length_hint__"), &[]));
+            self.suppress(&exc::TypeError, estimate.transpose())?;
         }
         Ok(())
     }

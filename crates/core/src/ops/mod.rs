@@ -3,14 +3,17 @@
 
 pub mod arithmetic;
 pub(crate) mod attribute;
+mod audit;
 pub(crate) mod call;
 pub mod compare;
 mod convert;
 mod instance;
 mod item;
+mod module;
 mod operator;
 
 pub use attribute::AttributeProtocol;
 pub use compare::CompareOp;
 pub use item::{Iter, SequenceIterator};
+pub use module::{ModuleDiagnosis, ProgramFolder};
 pub use operator::BinaryOp;

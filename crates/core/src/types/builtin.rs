@@ -196,7 +196,7 @@ impl Type {
                 Role::ClassMethod => ClassMethodDescriptor::new(vm, owner, native).into(),
                 Role::New | Role::Function => BuiltinFunction::new(vm, native, owner.into()).into(),
                 Role::StaticMethod => {
-                    let function = crate::Field::new(BuiltinFunction::new(vm, native, Value::none()).into());
+                    let function = crate::Field::new(BuiltinFunction::new(vm, native, owner.into()).into());
                     vm.alloc(StaticMethod { head: Header::new(), function }).into()
                 }
                 Role::Getter => {

@@ -35,14 +35,17 @@ pub fn import_from(vm: &Vm, inputs: &[Value]) -> Result<Value> {
         return Ok(submodule);
     }
     let spec = vm.get_optional_attr(module, name!("__spec__"))?.unwrap_or_default();
-    let is_initializing =
-        vm.get_optional_attr(&spec, name!("_initializing"))?.is_some_and(|flag| flag.as_bool() == Some(true));
-    let path = text_attribute(vm, module, name!("__file__"))?;
-    let shown = vm.repr(&module_name.clone().unwrap_or_else(|| name!("<unknown module name>").into()))?;
+    let shown = module_name.clone().unwrap_or_else(|| name!("<unknown module name>").into());
+    let (diagnosis, shown) = (vm.diagnose_module(&shown, &spec)?, vm.repr(&shown)?);
+    let path = diagnosis.origin.map(Value::from).or(text_attribute(vm, module, name!("__file__"))?);
     let place = path.as_ref().and_then(Value::downcast::<Str>).map_or("unknown location".into(), Str::to_string);
-    let message = match is_initializing {
-        true => format!("from partially initialized module {shown} (most likely due to a circular import) ({place})"),
-        false => format!("from {shown} ({place})"),
+    let message = match diagnosis.renaming {
+        Some(advice) => format!("from {shown} {advice}"),
+        None if diagnosis.is_initializing => {
+            let place = if path.is_some() { format!(" ({place})") } else { String::new() };
+            format!("from partially initialized module {shown} (most likely due to a circular import){place}")
+        }
+        None => format!("from {shown} ({place})"),
     };
     vm.error(&exc::ImportError, format!("cannot import name '{name}' {message}"));
     if let Some(error) = vm.exception.get() {

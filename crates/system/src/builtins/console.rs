@@ -55,7 +55,7 @@ fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Value> {
         if stream.is_none() { Err(vm.runtime_error(format!("lost sys.{name}"))) } else { Ok(stream) }
     };
     let (stdin, stdout, stderr) = (stream(name!("stdin"))?, stream(name!("stdout"))?, stream(name!("stderr"))?);
-    sys::audit(vm, name!("builtins.input"), || vec![prompt.cloned().unwrap_or_default()])?;
+    vm.audit("builtins.input", || [prompt.cloned().unwrap_or_default()])?;
     vm.suppress(&exc::Exception, vm.call_method(&stderr, name!("flush"), &[]))?;
     let destination = stream(destination)?;
     if !destination.is(&stdout) {
@@ -77,5 +77,7 @@ fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Value> {
 /// Calls sys.breakpointhook, which by default enters the debugger.
 #[function]
 fn breakpoint(vm: &Vm, args: Args<'_>) -> Result<Value> {
-    vm.call_args(&sys::required(vm, name!("breakpointhook"))?, args)
+    let hook = sys::required(vm, name!("breakpointhook"))?;
+    vm.audit("builtins.breakpoint", || [hook.clone()])?;
+    vm.call_args(&hook, args)
 }

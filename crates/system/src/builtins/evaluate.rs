@@ -7,9 +7,9 @@ use imugi_interpreter::{Code, FrameObject, eval_code};
 use imugi_syntax::Arena;
 use imugi_tooling::ast;
 
+use crate::Config;
 use crate::introspection::snapshot_of_locals;
 use crate::source::{compile_text, finish_compiling, issue_warnings, parse_options, raise_syntax_error, source_text};
-use crate::{Config, sys};
 
 pub static ALL: &[&Native] = functions![compile, eval, exec];
 
@@ -57,7 +57,7 @@ fn compile(
         _ => return Err(vm.value_error("compile() mode must be 'exec', 'eval' or 'single'")),
     };
     let options = Options { mode, optimize, flags: requested | if dont_inherit { 0 } else { inherited_flags(vm) } };
-    sys::audit(vm, name!("compile"), || vec![source.clone(), filename.clone().into()])?;
+    vm.audit("compile", || [source.clone(), filename.clone().into()])?;
     if requested & flags::OPTIMIZED_AST == flags::OPTIMIZED_AST {
         return Err(vm.not_implemented_error("compile() cannot return an optimized syntax tree yet"));
     }
@@ -86,13 +86,13 @@ fn compile(
 
 fn to_code(vm: &Vm, caller: &str, source: &Value, mode: Mode) -> Result<Obj<Code>> {
     if let Some(code) = source.downcast::<Code>() {
-        sys::audit(vm, name!("exec"), || vec![source.clone()])?;
         return Ok(code.to_obj());
     }
     let filename = name!("<string>");
     let Some(text) = source_text(vm, source, filename)? else {
         return Err(vm.type_error(format!("{caller}() arg 1 must be a string, bytes or code object")));
     };
+    vm.audit("compile", || [source.clone(), filename.into()])?;
     let text = if mode == Mode::Eval { text.trim_start_matches([' ', '\t']) } else { &text };
     compile_text(vm, text, filename, &Options { mode, optimize: Config::of(vm).optimize, flags: inherited_flags(vm) })
 }
@@ -129,6 +129,7 @@ fn eval(vm: &Vm, source: &Value, globals: Option<&Value>, locals: Option<&Value>
     }
     let (globals, locals) = namespaces(vm, globals.and_then(Value::downcast), locals)?;
     let code = to_code(vm, "eval", source, Mode::Eval)?;
+    vm.audit("exec", || [code.to_value()])?;
     if code.free_count() > 0 {
         return Err(vm.type_error("code object passed to eval() may not contain free variables"));
     }
@@ -155,6 +156,7 @@ fn exec(
     }
     let (globals, locals) = namespaces(vm, globals.and_then(Value::downcast), locals)?;
     let code = to_code(vm, "exec", source, Mode::Exec)?;
+    vm.audit("exec", || [code.to_value()])?;
     let needed = code.free_count();
     let cells = closure.and_then(Value::exact::<Tuple>).filter(|cells| {
         cells.len() == needed && cells.items().iter().all(|cell| cell.downcast::<CellObject>().is_some())

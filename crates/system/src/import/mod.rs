@@ -75,12 +75,9 @@ fn load(vm: &Vm, name: &Str) -> Result<Value> {
     if let Some(module) = vm.modules().get_str(name).filter(|module| !module.is_none()) {
         return Ok(module);
     }
-    crate::audit(vm, name!("import"), || {
+    vm.audit("import", || {
         let lists = [name!("path"), name!("meta_path"), name!("path_hooks")];
-        [name.into(), Value::none()]
-            .into_iter()
-            .chain(lists.map(|list| vm.sys().get_str(list).unwrap_or_default()))
-            .collect()
+        [name.into(), Value::none()].into_iter().chain(lists.map(|list| vm.sys().get_str(list).unwrap_or_default()))
     })?;
     call_importlib(vm, name!("_find_and_load"), &[name.into(), importer(vm)])
 }

@@ -1,9 +1,9 @@
 //! The functions of `sys` that install hooks, and the default hooks.
 
-use imugi_core::{Args, Exception, Native, Result, Special, Str, Value, Vm, exc, function, functions, name};
+use imugi_core::{Args, Exception, Native, Result, Special, Value, Vm, exc, function, functions, name};
 use imugi_interpreter::AsyncGeneratorHooks;
 
-use super::{State, required};
+use super::required;
 use crate::builtins::write_to;
 use crate::records::Record;
 use crate::{Config, report};
@@ -32,16 +32,16 @@ static ASYNC_GENERATOR_HOOKS: Record =
 /// Adds a function that receives every auditing event.
 #[function(signature = "(hook)")]
 fn addaudithook(vm: &Vm, hook: Value) -> Result<()> {
-    if vm.suppress(&exc::Exception, super::audit(vm, name!("sys.addaudithook"), Vec::new))?.is_some() {
-        vm.state::<State>().audit_hooks.borrow_mut().push(hook);
+    if vm.suppress(&exc::Exception, vm.audit("sys.addaudithook", || []))?.is_some() {
+        vm.add_audit_hook(hook);
     }
     Ok(())
 }
 
 /// Passes an event to the auditing hooks.
 #[function]
-fn audit(vm: &Vm, event: &Str, args: &[Value]) -> Result<()> {
-    super::audit(vm, event, || args.to_vec())
+fn audit(vm: &Vm, event: &str, args: &[Value]) -> Result<()> {
+    vm.audit(event, || args.to_vec())
 }
 
 /// Calls the function that PYTHONBREAKPOINT names, by default pdb.set_trace.

@@ -6,10 +6,10 @@ mod jit;
 mod monitoring;
 mod runtime;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 pub use facts::{VERSION, long_version};
-use imugi_core::{Dict, List, Module, Result, Str, Tuple, Value, Vm};
+use imugi_core::{Dict, List, Module, Result, Str, Value, Vm};
 
 use crate::lifecycle::Layout;
 use crate::records::singleton;
@@ -18,7 +18,6 @@ use crate::{Config, os_text, text};
 #[derive(Default)]
 pub struct State {
     pub is_finalizing: Cell<bool>,
-    audit_hooks: RefCell<Vec<Value>>,
 
     dlopen_flags: Cell<Option<i32>>,
 }
@@ -30,16 +29,6 @@ pub fn optional(vm: &Vm, name: &Str) -> Option<Value> {
 
 pub fn required(vm: &Vm, name: &Str) -> Result<Value> {
     vm.sys().get_str(name).ok_or_else(|| vm.runtime_error(format!("lost sys.{name}")))
-}
-
-/// Raises an auditing event. The arguments are made only if something is listening.
-pub fn audit(vm: &Vm, event: &Str, arguments: impl FnOnce() -> Vec<Value>) -> Result<()> {
-    let hooks = vm.state::<State>().audit_hooks.borrow().clone();
-    if hooks.is_empty() {
-        return Ok(());
-    }
-    let arguments = [event.into(), Tuple::new(vm, arguments()).into()];
-    hooks.iter().try_for_each(|hook| vm.call(hook, &arguments).map(drop))
 }
 
 pub fn initialize(vm: &Vm, module: &Module, layout: &Layout) -> Result<()> {

@@ -81,7 +81,7 @@ impl BoundMethod {
 }
 
 fn is_plain_function(function: &BuiltinFunction) -> bool {
-    matches!(function.native.role, native::Role::Function | native::Role::StaticMethod)
+    function.native.role == native::Role::Function
 }
 
 equality!(BUILTIN_EQUALITY, BuiltinFunction, |_vm, left, right| {
@@ -127,12 +127,12 @@ impl BuiltinFunction {
     }
 
     #[getter]
-    fn __self__(&self) -> Value {
-        self.receiver.clone()
+    fn __self__(&self) -> Option<Value> {
+        (self.native.role != native::Role::StaticMethod).then(|| self.receiver.clone())
     }
 
     #[getter]
-    fn __doc__(&self) -> Option<&'static str> {
+    fn __doc__(&self) -> Option<String> {
         documentation(self.native)
     }
 
@@ -185,7 +185,7 @@ impl MethodWrapper {
     }
 
     #[getter]
-    fn __doc__(&self) -> Option<&'static str> {
+    fn __doc__(&self) -> Option<String> {
         documentation(self.descriptor.native)
     }
 

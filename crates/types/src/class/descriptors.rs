@@ -5,8 +5,54 @@ use imugi_core::*;
 
 use crate::support::builtin;
 
-pub fn documentation(native: &Native) -> Option<&'static str> {
-    Some(native.doc).filter(|doc| !doc.is_empty())
+/// What a special method is for, when its definition does not say.
+fn purpose(special: Special) -> String {
+    use Special::*;
+    let operator = |form: fn(BinaryOp) -> Special| BinaryOp::ALL.into_iter().find(|&op| form(op) == special);
+    let (verb, expression) = match special {
+        Pow => ("Return", "pow(self, value, mod)".into()),
+        RPow => ("Return", "pow(value, self, mod)".into()),
+        DivMod => ("Return", "divmod(self, value)".into()),
+        RDivMod => ("Return", "divmod(value, self)".into()),
+        _ if let Some(op) = operator(BinaryOp::forward) => ("Return", format!("self{}value", op.symbol())),
+        _ if let Some(op) = operator(BinaryOp::reflected) => ("Return", format!("value{}self", op.symbol())),
+        _ if let Some(op) = CompareOp::ALL.into_iter().find(|op| op.special() == special) => {
+            ("Return", format!("self{}value", op.symbol()))
+        }
+        _ if let Some(op) = operator(BinaryOp::in_place) => ("Return", format!("self{}=value", op.symbol())),
+        Neg => ("Return", "-self".into()),
+        Pos => ("Return", "+self".into()),
+        Invert => ("Return", "~self".into()),
+        GetItem => ("Return", "self[key]".into()),
+        SetItem => ("Set", "self[key] to value".into()),
+        DelItem => ("Delete", "self[key]".into()),
+        Contains => ("Return", "bool(key in self)".into()),
+        GetAttribute | GetAttr => ("Return", "getattr(self, name)".into()),
+        SetAttr => ("Implement", "setattr(self, name, value)".into()),
+        DelAttr => ("Implement", "delattr(self, name)".into()),
+        Call => ("Call", "self as a function".into()),
+        New => ("Create", "and return a new object".into()),
+        Init => ("Initialize", "self".into()),
+        Del => ("Finalize", "self".into()),
+        Get => ("Read", "this attribute of an instance".into()),
+        Set => ("Assign", "this attribute of an instance".into()),
+        Delete => ("Delete", "this attribute of an instance".into()),
+        Await => ("Return", "the iterator that 'await self' drives".into()),
+        Buffer => ("Return", "a view of the object's memory".into()),
+        ReleaseBuffer => ("Release", "a view of the object's memory".into()),
+        _ => {
+            let verb = if matches!(special, Iter | Next | AIter | ANext) { "Implement" } else { "Return" };
+            (verb, format!("{}(self)", special.name().to_string().trim_matches('_')))
+        }
+    };
+    format!("{verb} {expression}.")
+}
+
+pub fn documentation(native: &Native) -> Option<String> {
+    match native.doc {
+        "" => Special::from_name(native.name()).map(purpose),
+        doc => Some(doc.into()),
+    }
 }
 
 /// The declared signature, after the receiver's parameter.
@@ -47,7 +93,7 @@ macro_rules! introspection {
             }
 
             #[getter]
-            fn __doc__(&self) -> Option<&'static str> {
+            fn __doc__(&self) -> Option<String> {
                 let $this = self;
                 $doc
             }

@@ -87,7 +87,10 @@ macro_rules! iterator {
         impl $class {
             #[inline]
             pub fn new(vm: &Vm, dict: &Dict) -> Obj<$class> {
-                let (position, length) = (Cell::new(if $is_forward { 0 } else { dict.end() }), Cell::new(dict.len()));
+                let (position, length) = (
+                    Cell::new(if $is_forward { dict.first_position().unwrap_or(0) } else { dict.end() }),
+                    Cell::new(dict.len()),
+                );
                 let cursor =
                     Cursor { dict: Field::new(Some(dict.to_obj())), position, remaining: length.clone(), length };
                 vm.alloc($class { head: Header::new(), cursor })

@@ -46,7 +46,7 @@ impl Tuple {
 
     #[method]
     fn __hash__(&self, vm: &Vm) -> Result<i64> {
-        vm.hash_items(self.items())
+        self.hash(vm)
     }
 
     #[method]
