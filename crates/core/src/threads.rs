@@ -29,16 +29,48 @@ pub struct Threads {
     states: RefCell<Vec<&'static Vm>>,
     /// The threads that are waiting, with what for.
     waiters: RefCell<Vec<(usize, *const Vm)>>,
+    /// What native modules do in a forked child, where the other threads are gone.
+    pub fork_handlers: RefCell<Vec<fn(&Vm)>>,
 }
 
 impl Threads {
     pub(crate) fn new() -> Threads {
-        let (turns, changed, is_shared, is_closed, states, waiters) = Default::default();
-        Threads { turns, changed, switch_interval: AtomicU64::new(5_000_000), is_shared, is_closed, states, waiters }
+        let (turns, changed, is_shared, is_closed, states, waiters, fork_handlers) = Default::default();
+        let switch_interval = AtomicU64::new(5_000_000);
+        Threads { turns, changed, switch_interval, is_shared, is_closed, states, waiters, fork_handlers }
     }
 
     pub fn all(&self) -> Vec<&'static Vm> {
         self.states.borrow().clone()
+    }
+
+    /// The threads, for a report from a signal handler or from outside the lock.
+    ///
+    /// # Safety
+    /// No thread starts or ends while the result is in use.
+    pub unsafe fn peek(&self) -> &[&'static Vm] {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.states.as_ptr() }
+    }
+
+    /// Forks the process. In the child, the calling thread is the main one and the only one.
+    pub fn fork(&self, vm: &Vm, fork: impl FnOnce() -> std::io::Result<i32>) -> std::io::Result<i32> {
+        // Held across the fork, so that no thread that vanishes has it.
+        let mut turns = self.turns.lock().unwrap();
+        let process = fork()?;
+        if process != 0 {
+            return Ok(process);
+        }
+        *turns = Turns::default();
+        drop(turns);
+        self.is_shared.set(false);
+        self.waiters.borrow_mut().retain(|&(_, waiter)| std::ptr::eq(waiter, vm));
+        let (own, others): (_, Vec<_>) = self.states.take().into_iter().partition(|&other| std::ptr::eq(other, vm));
+        self.states.replace(own);
+        others.into_iter().for_each(Vm::abandon);
+        let handlers = self.fork_handlers.borrow().clone();
+        handlers.into_iter().for_each(|handler| handler(vm));
+        Ok(0)
     }
 
     pub fn main(&self) -> &'static Vm {

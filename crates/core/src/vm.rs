@@ -270,6 +270,11 @@ impl Vm {
         }
     }
 
+    /// Drops the state of a thread that did not survive a fork.
+    pub(crate) fn abandon(&self) {
+        drop(self.thread_states.take());
+    }
+
     pub fn seed_thread(&self) -> ThreadSeed {
         self.interpreter.threads.share(self);
         ThreadSeed {

@@ -3,7 +3,7 @@
 use imugi_core::{Dict, Module, Result, Str, Vm};
 
 /// Of two names for one number, the later is the one in `errorcode`.
-static CODES: &[(&str, i64)] = &constants!(
+const CODES: system::Constants = constants!(
     EWOULDBLOCK EDEADLK EOPNOTSUPP EPERM ENOENT ESRCH EINTR EIO ENXIO E2BIG ENOEXEC EBADF ECHILD EAGAIN ENOMEM EACCES
     EFAULT ENOTBLK EBUSY EEXIST EXDEV ENODEV ENOTDIR EISDIR EINVAL ENFILE EMFILE ENOTTY ETXTBSY EFBIG ENOSPC ESPIPE
     EROFS EMLINK EPIPE EDOM ERANGE EDEADLOCK ENAMETOOLONG ENOLCK ENOSYS ENOTEMPTY ELOOP ENOMSG EIDRM ECHRNG EL2NSYNC
@@ -19,7 +19,7 @@ static CODES: &[(&str, i64)] = &constants!(
 
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     let names = Dict::new(vm);
-    for &(name, code) in CODES {
+    for (name, &code) in CODES.0.split_ascii_whitespace().zip(CODES.1) {
         module.add(vm, name, code)?;
         names.set(vm, &code.into(), Str::intern(name).into())?;
     }

@@ -1,20 +1,20 @@
 //! Streams, files and the POSIX system calls, sockets and child processes among them.
 
 #[macro_use]
-mod system;
+extern crate imugi_platform as system;
 
 mod errno;
 mod posix;
 mod resource;
-mod select;
-mod socket;
+pub mod select;
+pub mod socket;
 mod streams;
 mod subprocess;
 
 use imugi_core::{Module, Result, Vm};
 use imugi_scalars::ModuleInitializer;
-pub use posix::{FsPath, fspath};
 pub use streams::standard_stream;
+pub use system::{FsPath, fspath};
 
 pub static MODULES: &[(&str, ModuleInitializer)] = &[
     ("_io", streams::initialize),

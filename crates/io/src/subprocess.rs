@@ -1,11 +1,12 @@
 //! `_posixsubprocess`: starts the child processes of `subprocess`.
 
-use std::ffi::c_char;
-use std::io::{Error, Result as IoResult};
+use std::ffi::{c_char, c_void};
+use std::io::{Cursor, Error, Result as IoResult, Write};
 
-use imugi_core::{Module, Result, Value, Vm, function, functions};
+use imugi_core::{Module, Result, Tuple, Value, Vm, exc, function, functions};
+use system::{FsPath, Id, Plain, close_range, pointers, to_int};
 
-use crate::FsPath;
+use crate::posix::fork;
 
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, functions![fork_exec]);
@@ -14,10 +15,10 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
 
 /// Everything that the child needs, converted before the fork.
 struct Child {
-    arguments: Vec<FsPath>,
+    arguments: Vec<*const c_char>,
     /// The paths to try, in order.
     executables: Vec<FsPath>,
-    environment: Option<Vec<FsPath>>,
+    environment: Option<Vec<*const c_char>>,
     directory: Option<FsPath>,
     closes_others: bool,
     /// Ascending.
@@ -36,16 +37,15 @@ struct Child {
     hook: Option<Value>,
 }
 
-fn pointers(strings: &[FsPath]) -> Vec<*const c_char> {
-    strings.iter().map(FsPath::as_ptr).chain([std::ptr::null()]).collect()
+/// Why a child could not become the new program.
+enum Failure {
+    /// With what `subprocess` calls the stage.
+    System(Error, &'static str),
+    Hook,
 }
 
-fn close_range(first: i32, last: i32) {
-    if first <= last && attempt!(syscall(libc::SYS_close_range, first, last, 0)).is_err() {
-        let limit = attempt!(sysconf(libc::_SC_OPEN_MAX)).unwrap_or(256);
-        (first..=last).take_while(|&fd| i64::from(fd) < limit).for_each(|fd| drop(attempt!(close(fd))));
-    }
-}
+/// The stack of a child that shares its parent's memory.
+const STACK_SIZE: usize = 64 << 10;
 
 impl Child {
     fn connect_streams(&self) -> IoResult<()> {
@@ -86,9 +86,9 @@ impl Child {
 
     /// Returns only if no path could be run, with the first error that is not about a missing file.
     fn execute(&self) -> Error {
-        let (arguments, environment) = (pointers(&self.arguments), self.environment.as_deref().map(pointers));
+        let Child { arguments, environment, .. } = self;
         let is_missing = |error: &Error| matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR));
-        let errors = self.executables.iter().filter_map(|path| match &environment {
+        let errors = self.executables.iter().filter_map(|path| match environment {
             Some(environment) => attempt!(execve(path.as_ptr(), arguments.as_ptr(), environment.as_ptr())).err(),
             None => attempt!(execv(path.as_ptr(), arguments.as_ptr())).err(),
         });
@@ -96,9 +96,8 @@ impl Child {
         error.unwrap_or_else(|| Error::from_raw_os_error(libc::ENOENT))
     }
 
-    /// Becomes the new program, or fails with the report that `subprocess` reads from the error pipe.
-    fn run(&self, vm: &Vm) -> Result<std::convert::Infallible, String> {
-        let report = |stage| move |error: Error| format!("OSError:{:x}:{stage}", error.raw_os_error().unwrap_or(0));
+    fn become_program(&self, run_hook: impl FnOnce() -> bool) -> Result<std::convert::Infallible, Failure> {
+        let report = |stage| move |error| Failure::System(error, stage);
         self.connect_streams().map_err(report("noexec"))?;
         self.directory
             .as_ref()
@@ -106,8 +105,8 @@ impl Child {
             .transpose()
             .map_err(report("noexec:chdir"))?;
         self.set_attributes().map_err(report("noexec"))?;
-        if self.hook.as_ref().is_some_and(|hook| vm.call(hook, &[]).is_err()) {
-            return Err("SubprocessError:0:Exception occurred in preexec_fn.".into());
+        if !run_hook() {
+            return Err(Failure::Hook);
         }
         if self.closes_others {
             let mut first = 3;
@@ -118,6 +117,62 @@ impl Child {
             close_range(first, i32::MAX);
         }
         Err(report("")(self.execute()))
+    }
+
+    /// Becomes the new program, or writes why not to the error pipe. It allocates nothing.
+    fn run(&self, run_hook: impl FnOnce() -> bool) -> ! {
+        let (Err(failure), mut report) = (self.become_program(run_hook), Cursor::new([0_u8; 64]));
+        _ = match failure {
+            Failure::System(error, stage) => write!(report, "OSError:{:x}:{stage}", error.raw_os_error().unwrap_or(0)),
+            Failure::Hook => write!(report, "SubprocessError:0:Exception occurred in preexec_fn."),
+        };
+        _ = attempt!(write(self.error_pipe, report.get_ref().as_ptr().cast(), report.position() as usize));
+        // SAFETY: the call takes a number.
+        unsafe { libc::_exit(255) }
+    }
+
+    /// Starts the child in this process's memory, as `vfork` does, which saves copying the page tables.
+    fn start_in_place(&self) -> IoResult<i32> {
+        extern "C" fn enter(context: *mut c_void) -> i32 {
+            // SAFETY: the parent's thread is suspended, so what it passed is alive.
+            let (child, mask) = unsafe { &*context.cast::<(&Child, libc::sigset_t)>() };
+            // The parent's handlers must not run here, where they would write to its memory.
+            for signal in 1..=libc::SIGRTMAX() {
+                let mut action = libc::sigaction::zeroed();
+                _ = attempt!(sigaction(signal, std::ptr::null(), &raw mut action));
+                if std::mem::replace(&mut action.sa_sigaction, libc::SIG_DFL) > libc::SIG_IGN {
+                    _ = attempt!(sigaction(signal, &raw const action, std::ptr::null_mut()));
+                }
+            }
+            _ = attempt!(sigprocmask(libc::SIG_SETMASK, mask, std::ptr::null_mut()));
+            child.run(|| true)
+        }
+        let mut stack = Box::<[u128]>::new_uninit_slice(STACK_SIZE / size_of::<u128>());
+        let (mut all, mut context) = (libc::sigset_t::zeroed(), (self, libc::sigset_t::zeroed()));
+        attempt!(sigfillset(&raw mut all))?;
+        attempt!(sigprocmask(libc::SIG_SETMASK, &raw const all, &raw mut context.1))?;
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        let process = attempt!(clone(enter, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut context).cast()));
+        _ = attempt!(sigprocmask(libc::SIG_SETMASK, &raw const context.1, std::ptr::null_mut()));
+        process
+    }
+
+    fn start(&self, vm: &Vm) -> Result<i32> {
+        // The C library changes ids in all of a process's threads, and would take the parent's for the child's.
+        let changes_ids = self.user.is_some() || self.group.is_some() || self.groups.is_some();
+        let process = match &self.hook {
+            Some(_) if vm.interpreter.threads.is_closed() => {
+                let message = "preexec_fn not supported at interpreter shutdown";
+                return Err(vm.error(&exc::PythonFinalizationError, message));
+            }
+            Some(_) => fork::with_hooks(vm, || attempt!(fork()))?,
+            None if changes_ids => attempt!(fork()).map_err(|error| vm.os_error(&error, &[]))?,
+            None => vm.unlocked(|| self.start_in_place()).map_err(|error| vm.os_error(&error, &[]))?,
+        };
+        if process == 0 {
+            self.run(|| self.hook.as_ref().is_none_or(|hook| vm.call(hook, &[]).is_ok()));
+        }
+        Ok(process)
     }
 }
 
@@ -133,16 +188,24 @@ fn fork_exec(vm: &Vm, args: &[Value]) -> Result<i32> {
         return Err(vm.type_error(format!("fork_exec expected 22 arguments, got {}", args.len())));
     };
     let given = |value: &Value| (!value.is_none()).then(|| value.clone());
-    let int = |value: &Value| vm.to_bounded(value, i32::MIN.into(), i32::MAX.into(), "int").map(|number| number as i32);
-    let id = |value: Value| vm.to_bounded(&value, 0, u32::MAX.into(), "unsigned int").map(|number| number as u32);
+    let int = |value: &Value| to_int(vm, value);
+    let id = |value: Value, kind| Id::new(vm, &value, kind).map(|id| id.0);
     let paths = |list: &Value| vm.iterate(list)?.map(|item| FsPath::new(vm, &item?)).collect::<Result<Vec<_>>>();
+    let kept = kept.downcast::<Tuple>().ok_or_else(|| vm.type_error("fork_exec() argument 4 must be tuple"))?;
+    let kept = kept.items().iter().map(|fd| fd.as_int()?.to_i64()?.try_into().ok().filter(|&fd: &i32| fd >= 0));
+    let kept = kept.collect::<Option<Vec<_>>>().filter(|kept| kept.is_sorted_by(|low, high| low < high));
+    if !groups.is_none() && groups.downcast::<imugi_core::List>().is_none() {
+        return Err(vm.type_error("setgroups argument must be a list"));
+    }
+    let words = given(arguments).as_ref().map(paths).transpose()?.unwrap_or_default();
+    let variables = given(environment).as_ref().map(paths).transpose()?;
     let child = Child {
-        arguments: given(arguments).as_ref().map(paths).transpose()?.unwrap_or_default(),
+        arguments: pointers(&words),
         executables: paths(executables)?,
-        environment: given(environment).as_ref().map(paths).transpose()?,
+        environment: variables.as_deref().map(pointers),
         directory: given(directory).map(|path| FsPath::new(vm, &path)).transpose()?,
         closes_others: vm.is_true(close_fds)?,
-        kept: vm.iterate(kept)?.map(|fd| int(&fd?)).collect::<Result<_>>()?,
+        kept: kept.ok_or_else(|| vm.value_error("bad value(s) in fds_to_keep"))?,
         streams: [int(stdin)?, int(stdout)?, int(stderr)?],
         parent_ends: [int(to_stdin)?, int(from_stdout)?, int(from_stderr)?, int(from_error_pipe)?],
         error_pipe: int(error_pipe)?,
@@ -150,20 +213,14 @@ fn fork_exec(vm: &Vm, args: &[Value]) -> Result<i32> {
         starts_session: vm.is_true(new_session)?,
         process_group: int(process_group)?,
         umask: int(umask)?,
-        group: given(group).map(id).transpose()?,
-        groups: given(groups).map(|list| vm.iterate(&list)?.map(|group| id(group?)).collect()).transpose()?,
-        user: given(user).map(id).transpose()?,
+        group: given(group).map(|group| id(group, "gid")).transpose()?,
+        groups: given(groups).map(|list| vm.iterate(&list)?.map(|group| id(group?, "gid")).collect()).transpose()?,
+        user: given(user).map(|user| id(user, "uid")).transpose()?,
         hook: given(hook),
     };
-    if !child.kept.is_sorted_by(|low, high| low < high) || child.kept.first().is_some_and(|&fd| fd < 0) {
-        return Err(vm.value_error("bad value(s) in fds_to_keep"));
+    if child.closes_others && child.error_pipe < 3 {
+        return Err(vm.value_error("errpipe_write must be >= 3"));
     }
-    let process = system!(vm, fork())?;
-    if process == 0 {
-        let Err(report) = child.run(vm);
-        _ = attempt!(write(child.error_pipe, report.as_ptr().cast(), report.len()));
-        // SAFETY: the call takes a number.
-        unsafe { libc::_exit(255) }
-    }
-    Ok(process)
+    audit!(vm, "_posixsubprocess.fork_exec", executables, arguments, environment)?;
+    child.start(vm)
 }

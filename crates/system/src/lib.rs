@@ -29,6 +29,7 @@ static MODULES: &[(&str, ModuleInitializer)] = &[
     ("_types", modules::types::initialize),
     ("_warnings", modules::warnings::initialize),
     ("atexit", modules::atexit::initialize),
+    ("faulthandler", modules::faulthandler::initialize),
     ("gc", modules::gc::initialize),
     ("marshal", marshal::initialize),
     ("time", modules::time::initialize),

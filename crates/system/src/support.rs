@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use imugi_core::{Bytes, Dict, Obj, Object, Result, Str, Tuple, Type, Value, Vm, name};
+use imugi_core::{Bytes, Dict, Obj, Object, Result, Str, Value, Vm, name};
 use imugi_scalars::{Buffer, ByteArray, fs_decode};
 
 pub fn text(vm: &Vm, text: &str) -> Value {
@@ -43,12 +43,6 @@ pub fn namespace<'a>(vm: &Vm, attributes: impl IntoIterator<Item = (&'a str, Val
     let namespace = imugi_types::SimpleNamespace::new(vm);
     attributes.into_iter().try_for_each(|(name, value)| vm.set_attr(&namespace, Str::intern(name), value))?;
     Ok(namespace)
-}
-
-pub fn new_exception(vm: &Vm, module: &str, name: &str, base: &'static Type) -> Result<Value> {
-    let (bases, body) = (Tuple::new(vm, [base.ready().into()]), Dict::new(vm));
-    body.set_str(name!("__module__"), text(vm, module));
-    vm.call(&Type::type_object().into(), &[text(vm, name), bases.into(), body.into()])
 }
 
 /// The builtins that code with these globals sees.

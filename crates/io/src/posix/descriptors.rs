@@ -1,13 +1,11 @@
 //! The calls on file descriptors. New descriptors are not inherited by other programs (PEP 446).
 
-use imugi_core::native::Parameter;
-use imugi_core::{FromArgument, Native, Result, Value, Vm, function, functions, name};
+use imugi_core::{Native, Result, Value, Vm, function, functions};
 use imugi_scalars::Buffer;
+use system::{Descriptor, FsPath, Id, Plain, Target, base, check_code};
 
 use super::files;
-use super::path::{FsPath, Target, base};
-use super::records::{Record, stat_result};
-use crate::system::{self, Plain};
+use super::records::{TERMINAL_SIZE, stat_result};
 
 pub static FUNCTIONS: &[&Native] = functions![
     open,
@@ -38,47 +36,29 @@ pub static FUNCTIONS: &[&Native] = functions![
     set_inheritable,
     get_blocking,
     set_blocking,
+    lockf,
+    posix_fallocate,
+    posix_fadvise,
+    memfd_create,
 ];
-
-/// A descriptor, or an object with a `fileno` method.
-struct Descriptor(i32);
-
-impl FromArgument<'_> for Descriptor {
-    fn from_argument(vm: &Vm, value: &Value, _: Parameter) -> Result<Descriptor> {
-        descriptor_of(vm, value).map(Descriptor)
-    }
-}
-
-pub fn descriptor_of(vm: &Vm, value: &Value) -> Result<i32> {
-    system::warn_of_bool(vm, value)?;
-    let fd = match vm.get_optional_attr(value, name!("fileno"))? {
-        _ if value.is_int() => value.clone(),
-        Some(method) => vm.call(&method, &[])?,
-        None => return Err(vm.type_error("argument must be an int, or have a fileno() method.")),
-    };
-    match vm.to_bounded(&fd, i32::MIN.into(), i32::MAX.into(), "int")? {
-        fd @ ..0 => Err(vm.value_error(format!("file descriptor cannot be a negative integer ({fd})"))),
-        fd => Ok(fd as i32),
-    }
-}
 
 /// Opens a file, and returns its descriptor.
 #[function(signature = "(path, flags, mode=0o777, *, dir_fd=None)")]
 fn open(vm: &Vm, path: FsPath, flags: i32, mode: i32, dir_fd: Option<i32>) -> Result<i32> {
+    audit!(vm, "open", &path, (), flags | libc::O_CLOEXEC)?;
     system!(vm, openat(base(dir_fd), path.as_ptr(), flags | libc::O_CLOEXEC, mode), &path.object)
 }
 
 /// Closes a descriptor.
 #[function(signature = "(fd)")]
 fn close(vm: &Vm, fd: i32) -> Result<()> {
-    attempt!(close(fd)).map(drop).map_err(|error| vm.os_error(&error, &[]))
+    system::close(vm, fd)
 }
 
 /// Closes the descriptors in a range, ignoring errors.
 #[function]
 fn closerange(fd_low: i32, fd_high: i32) {
-    let limit = attempt!(sysconf(libc::_SC_OPEN_MAX)).unwrap_or(i64::MAX);
-    (fd_low.max(0)..fd_high).take_while(|&fd| i64::from(fd) < limit).for_each(|fd| drop(attempt!(close(fd))));
+    system::close_range(fd_low.max(0), fd_high.saturating_sub(1));
 }
 
 /// A second descriptor for the same file.
@@ -199,7 +179,7 @@ fn fchmod(vm: &Vm, fd: i32, mode: i32) -> Result<()> {
 
 /// Changes the owner and group of an open file.
 #[function(signature = "(fd, uid, gid)")]
-fn fchown(vm: &Vm, fd: i32, uid: &Value, gid: &Value) -> Result<()> {
+fn fchown(vm: &Vm, fd: i32, uid: Id, gid: Id) -> Result<()> {
     files::chown(vm, Target::Descriptor(fd), uid, gid, None, true)
 }
 
@@ -220,7 +200,7 @@ fn device_encoding(vm: &Vm, fd: i32) -> Result<Option<String>> {
 fn get_terminal_size(vm: &Vm, fd: Option<i32>) -> Result<Value> {
     let mut size = libc::winsize::zeroed();
     system!(vm, ioctl(fd.unwrap_or(1), libc::TIOCGWINSZ, &raw mut size))?;
-    Record::TerminalSize.of(vm, [size.ws_col, size.ws_row].map(u32::from))
+    TERMINAL_SIZE.of(vm, [size.ws_col, size.ws_row].map(u32::from))
 }
 
 /// Whether other programs inherit a descriptor.
@@ -246,4 +226,34 @@ fn get_blocking(vm: &Vm, fd: i32) -> Result<bool> {
 fn set_blocking(vm: &Vm, fd: i32, blocking: bool) -> Result<()> {
     let others = system!(vm, fcntl(fd, libc::F_GETFL))? & !libc::O_NONBLOCK;
     system!(vm, fcntl(fd, libc::F_SETFL, others | if blocking { 0 } else { libc::O_NONBLOCK })).map(drop)
+}
+
+/// Takes, tests or releases a lock on a part of a file.
+#[function]
+fn lockf(vm: &Vm, fd: i32, command: i32, length: i64) -> Result<()> {
+    audit!(vm, "os.lockf", fd, command, length)?;
+    system!(vm, lockf(fd, command, length)).map(drop)
+}
+
+/// Reserves space on the disk for a part of a file.
+#[function]
+fn posix_fallocate(vm: &Vm, fd: i32, offset: i64, length: i64) -> Result<()> {
+    loop {
+        match vm.unlocked(|| attempt!(posix_fallocate(fd, offset, length))).unwrap_or(libc::EIO) {
+            libc::EINTR => vm.poll()?,
+            code => return check_code(vm, code),
+        }
+    }
+}
+
+/// Says how a part of a file is going to be used.
+#[function]
+fn posix_fadvise(vm: &Vm, fd: i32, offset: i64, length: i64, advice: i32) -> Result<()> {
+    check_code(vm, system!(vm, posix_fadvise(fd, offset, length, advice))?)
+}
+
+/// Makes a file that lives in memory.
+#[function(signature = "(name, flags=1)")]
+fn memfd_create(vm: &Vm, name: FsPath, flags: u32) -> Result<i32> {
+    system!(vm, memfd_create(name.as_ptr(), flags))
 }

@@ -8,9 +8,9 @@ use std::ptr::NonNull;
 use imugi_core::{
     Field, Header, Native, Obj, Object, Result, Type, Value, Vm, class, exc, function, functions, methods, name,
 };
+use system::{FsPath, Target, present};
 
 use super::files;
-use super::path::{FsPath, Target, present};
 
 pub static FUNCTIONS: &[&Native] = functions![listdir, scandir];
 
@@ -21,7 +21,8 @@ struct Directory {
 }
 
 impl Directory {
-    fn open(vm: &Vm, target: Option<Target>) -> Result<Directory> {
+    fn open(vm: &Vm, event: &str, target: Option<Target>) -> Result<Directory> {
+        audit!(vm, event, target.as_ref())?;
         let target = target.map_or_else(|| FsPath::new(vm, &name!(".").into()).map(Target::Path), Ok)?;
         let fd = match &target {
             Target::Path(path) => system!(vm, open(path.as_ptr(), libc::O_DIRECTORY | libc::O_CLOEXEC), &path.object)?,
@@ -78,7 +79,7 @@ impl Drop for Directory {
 /// The names in a directory, in no particular order.
 #[function(signature = "(path=None)")]
 fn listdir(vm: &Vm, path: Option<Target>) -> Result<Vec<Value>> {
-    let (mut directory, mut names) = (Directory::open(vm, path)?, Vec::new());
+    let (mut directory, mut names) = (Directory::open(vm, "os.listdir", path)?, Vec::new());
     while let Some((name, ..)) = directory.next().map_err(|error| vm.os_error(&error, &[]))? {
         names.push(present(vm, &name, directory.is_bytes()));
     }
@@ -88,11 +89,15 @@ fn listdir(vm: &Vm, path: Option<Target>) -> Result<Vec<Value>> {
 /// Iterates over the entries of a directory.
 #[function(signature = "(path=None)")]
 fn scandir(vm: &Vm, path: Option<Target>) -> Result<Obj<Scanner>> {
-    Ok(vm.alloc(Scanner { head: Header::new(), directory: RefCell::new(Some(Directory::open(vm, path)?)) }))
+    Ok(vm.alloc(Scanner {
+        head: Header::new(),
+        directory: RefCell::new(Some(Directory::open(vm, "os.scandir", path)?)),
+    }))
 }
 
-#[class(name = "posix.ScandirIterator", methods = [SCANNER])]
+#[class(name = "posix.ScandirIterator", methods = [SCANNER], gc)]
 struct Scanner {
+    #[untraced]
     directory: RefCell<Option<Directory>>,
 }
 
@@ -119,6 +124,11 @@ impl Scanner {
         let (name, statuses) = (present(vm, &name, directory.is_bytes()), Default::default());
         self.directory.replace(Some(directory));
         Ok(Some(vm.alloc(DirEntry { head: Header::new(), name, path, dir_fd, kind, inode, statuses }).into()))
+    }
+
+    #[method]
+    fn __del__(&self, vm: &Vm) -> Result<()> {
+        self.directory.take().map_or(Ok(()), |_| system::warn_of_leak(vm, "scandir iterator ", &self.into()))
     }
 
     #[method]

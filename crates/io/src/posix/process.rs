@@ -1,47 +1,30 @@
 //! The process, its environment and the machine.
 
-use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 
-use imugi_core::{Bytes, Dict, Native, Obj, Result, Str, Value, Vm, function, functions};
+use imugi_core::{Bytes, Dict, Native, Obj, Result, Value, Vm, function, functions, name};
 use imugi_scalars::fs_decode;
+use system::{Descriptor, FsPath, Plain, from_c_string};
 
-use super::FsPath;
-use super::records::Record;
-use crate::system::Plain;
+use super::records::{TIMES, UNAME};
 
 pub static FUNCTIONS: &[&Native] = functions![
     _create_environ,
     putenv,
     unsetenv,
-    getpid,
-    getppid,
-    getpgrp,
-    getuid,
-    geteuid,
-    getgid,
-    getegid,
-    getgroups,
     _exit,
     abort,
     kill,
-    run_shell,
-    waitpid,
-    waitstatus_to_exitcode,
-    WIFEXITED,
-    WIFSIGNALED,
-    WIFSTOPPED,
-    WIFCONTINUED,
-    WCOREDUMP,
-    WEXITSTATUS,
-    WTERMSIG,
-    WSTOPSIG,
+    killpg,
     strerror,
     urandom,
+    getrandom,
     cpu_count,
-    sysconf,
     uname,
     times,
+    getloadavg,
+    setns,
+    unshare,
 ];
 
 /// The environment, as a dict of bytes.
@@ -65,44 +48,17 @@ fn putenv(vm: &Vm, name: &Value, value: &Value) -> Result<()> {
     if name.as_bytes().contains(&b'=') {
         return Err(vm.value_error("illegal environment variable name"));
     }
-    system!(vm, setenv(name.as_ptr(), value.as_ptr(), 1)).map(drop)
+    audit!(vm, "os.putenv", name.as_bytes().to_vec(), value.as_bytes().to_vec())?;
+    // The lock is kept, since the environment has none of its own.
+    attempt!(setenv(name.as_ptr(), value.as_ptr(), 1)).map(drop).map_err(|error| vm.os_error(&error, &[]))
 }
 
 /// Removes an environment variable.
 #[function]
 fn unsetenv(vm: &Vm, name: &Value) -> Result<()> {
     let name = FsPath::new(vm, name)?;
-    system!(vm, unsetenv(name.as_ptr())).map(drop)
-}
-
-macro_rules! identifiers {
-    ($($name:ident)*) => {$(
-        #[function]
-        fn $name() -> i64 {
-            // SAFETY: the call takes nothing and cannot fail.
-            unsafe { libc::$name() }.into()
-        }
-    )*};
-}
-identifiers!(getpid getppid getpgrp getuid geteuid getgid getegid);
-
-macro_rules! status_parts {
-    ($($name:ident)*) => {$(
-        #[function(signature = "(status)")]
-        #[allow(non_snake_case)]
-        fn $name(status: i32) -> Value {
-            libc::$name(status).into()
-        }
-    )*};
-}
-status_parts!(WIFEXITED WIFSIGNALED WIFSTOPPED WIFCONTINUED WCOREDUMP WEXITSTATUS WTERMSIG WSTOPSIG);
-
-/// The ids of the process's other groups.
-#[function]
-fn getgroups(vm: &Vm) -> Result<Vec<Value>> {
-    let mut groups = vec![0; system!(vm, getgroups(0, std::ptr::null_mut()))? as usize];
-    let count = system!(vm, getgroups(groups.len() as i32, groups.as_mut_ptr()))?;
-    Ok(groups.into_iter().take(count as usize).map(Value::from).collect())
+    audit!(vm, "os.unsetenv", name.as_bytes().to_vec())?;
+    attempt!(unsetenv(name.as_ptr())).map(drop).map_err(|error| vm.os_error(&error, &[]))
 }
 
 /// Ends the process at once, without cleaning up.
@@ -121,42 +77,24 @@ fn abort() {
 /// Sends a signal to a process.
 #[function]
 fn kill(vm: &Vm, pid: i32, signal: i32) -> Result<()> {
+    audit!(vm, "os.kill", pid, signal)?;
     system!(vm, kill(pid, signal))?;
     vm.poll()
 }
 
-/// Runs a command in a shell, and returns its wait status.
-#[function(name = "system", signature = "(command)")]
-fn run_shell(vm: &Vm, command: &Value) -> Result<i32> {
-    let command = FsPath::new(vm, command)?;
-    Ok(attempt!(system(command.as_ptr())).unwrap_or(-1))
-}
-
-/// Waits for a child process, and returns its id and status.
+/// Sends a signal to a process group.
 #[function]
-fn waitpid(vm: &Vm, pid: i32, options: i32) -> Result<(i32, i32)> {
-    let mut status = 0;
-    Ok((system!(vm, waitpid(pid, &raw mut status, options))?, status))
-}
-
-/// The exit code in a wait status, or the negated number of the fatal signal.
-#[function(signature = "(status)")]
-fn waitstatus_to_exitcode(vm: &Vm, status: i32) -> Result<i32> {
-    match status {
-        _ if libc::WIFEXITED(status) => Ok(libc::WEXITSTATUS(status)),
-        _ if libc::WIFSIGNALED(status) => Ok(-libc::WTERMSIG(status)),
-        _ if libc::WIFSTOPPED(status) => {
-            Err(vm.value_error(format!("process stopped by delivery of signal {}", libc::WSTOPSIG(status))))
-        }
-        _ => Err(vm.value_error(format!("unknown wait status: {status}"))),
-    }
+fn killpg(vm: &Vm, pgid: i32, signal: i32) -> Result<()> {
+    audit!(vm, "os.killpg", pgid, signal)?;
+    system!(vm, killpg(pgid, signal))?;
+    vm.poll()
 }
 
 /// The message for an error number.
 #[function]
-fn strerror(vm: &Vm, code: i32) -> Obj<Str> {
-    // SAFETY: `strerror` returns a C string, which is copied at once.
-    fs_decode(vm, unsafe { CStr::from_ptr(libc::strerror(code)) }.to_bytes())
+fn strerror(vm: &Vm, code: i32) -> Value {
+    // SAFETY: `strerror` returns a C string.
+    unsafe { from_c_string(vm, libc::strerror(code)) }
 }
 
 /// Random bytes that are fit for cryptography.
@@ -173,26 +111,10 @@ fn urandom(vm: &Vm, size: isize) -> Result<Vec<u8>> {
 
 /// The number of logical processors, or None if it is unknown.
 #[function]
-fn cpu_count() -> Option<i64> {
-    attempt!(sysconf(libc::_SC_NPROCESSORS_ONLN)).ok()
-}
-
-/// A limit or setting of the system, by its name or number.
-#[function]
-fn sysconf(vm: &Vm, name: &Value) -> Result<i64> {
-    let known = constants!(
-        _SC_ARG_MAX _SC_CHILD_MAX _SC_CLK_TCK _SC_OPEN_MAX _SC_PAGESIZE _SC_PAGE_SIZE _SC_NPROCESSORS_CONF
-        _SC_NPROCESSORS_ONLN _SC_PHYS_PAGES _SC_AVPHYS_PAGES _SC_IOV_MAX _SC_SEM_NSEMS_MAX
-    );
-    let number = match name.downcast::<Str>() {
-        Some(name) => known.into_iter().find(|(known, _)| name.is(&known[1..])).map(|(_, number)| number as i32),
-        None => i32::try_from(vm.to_clamped_index(name)?).ok(),
-    };
-    let number = number.ok_or_else(|| vm.value_error("unrecognized configuration name"))?;
-    // SAFETY: this is the thread's own `errno`, which stays 0 if the -1 means that there is no limit.
-    unsafe { *libc::__errno_location() = 0 };
-    attempt!(sysconf(number))
-        .or_else(|error| if error.raw_os_error() == Some(0) { Ok(-1) } else { Err(vm.os_error(&error, &[])) })
+fn cpu_count(vm: &Vm) -> Result<Option<i64>> {
+    let setting = vm.sys().get_str(name!("_get_cpu_count_config")).map(|get| vm.call(&get, &[])).transpose()?;
+    let setting = setting.and_then(|count| count.as_small_int()).filter(|&count| count > 0);
+    Ok(setting.or_else(|| attempt!(sysconf(libc::_SC_NPROCESSORS_ONLN)).ok()))
 }
 
 /// The names of the operating system and the machine.
@@ -203,7 +125,7 @@ fn uname(vm: &Vm) -> Result<Value> {
     let fields = [names.sysname, names.nodename, names.release, names.version, names.machine];
     let bytes =
         fields.map(|field| field.into_iter().map(|byte| byte as u8).take_while(|&byte| byte != 0).collect::<Vec<_>>());
-    Record::Uname.of(vm, bytes.map(|field| fs_decode(vm, &field)))
+    UNAME.of(vm, bytes.map(|field| fs_decode(vm, &field)))
 }
 
 /// The processor time of this process and its children, and the elapsed time, in seconds.
@@ -212,5 +134,35 @@ fn times(vm: &Vm) -> Result<Value> {
     let mut used = libc::tms::zeroed();
     let (elapsed, rate) = (system!(vm, times(&raw mut used))?, system!(vm, sysconf(libc::_SC_CLK_TCK))?);
     let ticks = [used.tms_utime, used.tms_stime, used.tms_cutime, used.tms_cstime, elapsed];
-    Record::Times.of(vm, ticks.map(|ticks| ticks as f64 / rate as f64))
+    TIMES.of(vm, ticks.map(|ticks| ticks as f64 / rate as f64))
+}
+
+/// At most size random bytes.
+#[function(signature = "(size, flags=0)")]
+fn getrandom(vm: &Vm, size: isize, flags: u32) -> Result<Vec<u8>> {
+    let size = usize::try_from(size).map_err(|_| system::raise_code(vm, libc::EINVAL, &[]))?;
+    vm.check_memory(size, 2)?;
+    let mut bytes = vec![0_u8; size];
+    let count = system!(vm, getrandom(bytes.as_mut_ptr().cast(), size, flags))?;
+    bytes.truncate(count as usize);
+    Ok(bytes)
+}
+
+/// How many processes were ready to run, on average, over the last 1, 5 and 15 minutes.
+#[function]
+fn getloadavg(vm: &Vm) -> Result<(f64, f64, f64)> {
+    let mut averages = [0.0; 3];
+    system!(vm, getloadavg(averages.as_mut_ptr(), 3)).map(|_| averages.into())
+}
+
+/// Moves the thread into another namespace.
+#[function(signature = "(fd, nstype=0)")]
+fn setns(vm: &Vm, fd: Descriptor, nstype: i32) -> Result<()> {
+    system!(vm, setns(fd.0, nstype)).map(drop)
+}
+
+/// Stops sharing parts of the process's context.
+#[function(signature = "(flags)")]
+fn unshare(vm: &Vm, flags: i32) -> Result<()> {
+    system!(vm, unshare(flags)).map(drop)
 }

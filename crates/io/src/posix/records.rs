@@ -1,53 +1,29 @@
 //! The named tuples that system calls return.
 
-use std::cell::OnceCell;
+use imugi_core::{Result, Value, Vm};
+use system::{Id, Record};
 
-use imugi_core::{Obj, Result, Type, Value, Vm};
-use imugi_types::StructSequence;
+pub static STATUS: Record = Record {
+    name: "os.stat_result",
+    fields: "st_mode,st_ino,st_dev,st_nlink,st_uid,st_gid,st_size,,,,st_atime,st_mtime,st_ctime,st_atime_ns,\
+             st_mtime_ns,st_ctime_ns,st_blksize,st_blocks,st_rdev",
+    hidden: 9,
+};
+pub static FILE_SYSTEM: Record = Record {
+    name: "os.statvfs_result",
+    fields: "f_bsize,f_frsize,f_blocks,f_bfree,f_bavail,f_files,f_ffree,f_favail,f_flag,f_namemax,f_fsid",
+    hidden: 1,
+};
+pub static TERMINAL_SIZE: Record = Record::new("os.terminal_size", "columns,lines");
+pub static UNAME: Record = Record::new("posix.uname_result", "sysname,nodename,release,version,machine");
+pub static TIMES: Record = Record::new("posix.times_result", "user,system,children_user,children_system,elapsed");
+pub static WAITID: Record = Record::new("posix.waitid_result", "si_pid,si_uid,si_signo,si_status,si_code");
 
-#[derive(Clone, Copy)]
-pub enum Record {
-    Status,
-    FileSystem,
-    TerminalSize,
-    Uname,
-    Times,
-}
+pub static ALL: [&Record; 6] = [&STATUS, &FILE_SYSTEM, &TERMINAL_SIZE, &UNAME, &TIMES, &WAITID];
 
-pub const ALL: [Record; 5] = [Record::Status, Record::FileSystem, Record::TerminalSize, Record::Uname, Record::Times];
-
-#[derive(Default)]
-struct Classes([OnceCell<Obj<Type>>; ALL.len()]);
-
-impl Record {
-    pub fn class(self, vm: &Vm) -> Result<Obj<Type>> {
-        let cell = &vm.state::<Classes>().0[self as usize];
-        if let Some(class) = cell.get() {
-            return Ok(class.clone());
-        }
-        let (name, visible, fields) = match self {
-            Record::Status => (
-                "os.stat_result",
-                10,
-                "st_mode,st_ino,st_dev,st_nlink,st_uid,st_gid,st_size,,,,st_atime,st_mtime,st_ctime,st_atime_ns,\
-                 st_mtime_ns,st_ctime_ns,st_blksize,st_blocks,st_rdev",
-            ),
-            Record::FileSystem => (
-                "os.statvfs_result",
-                10,
-                "f_bsize,f_frsize,f_blocks,f_bfree,f_bavail,f_files,f_ffree,f_favail,f_flag,f_namemax,f_fsid",
-            ),
-            Record::TerminalSize => ("os.terminal_size", 2, "columns,lines"),
-            Record::Uname => ("posix.uname_result", 5, "sysname,nodename,release,version,machine"),
-            Record::Times => ("posix.times_result", 5, "user,system,children_user,children_system,elapsed"),
-        };
-        let class = StructSequence::define(vm, name, &fields.split(',').collect::<Vec<_>>(), visible)?;
-        Ok(cell.get_or_init(|| class).clone())
-    }
-
-    pub fn of(self, vm: &Vm, values: impl IntoIterator<Item = impl Into<Value>>) -> Result<Value> {
-        StructSequence::instance(vm, &*self.class(vm)?, values.into_iter().map(Into::into).collect())
-    }
+/// All ones mean no device.
+pub fn device_number(device: u64) -> Value {
+    if device == u64::MAX { (-1).into() } else { device.into() }
 }
 
 pub fn stat_result(vm: &Vm, status: &libc::stat) -> Result<Value> {
@@ -58,12 +34,12 @@ pub fn stat_result(vm: &Vm, status: &libc::stat) -> Result<Value> {
     ];
     let mut values = Vec::<Value>::with_capacity(19);
     values.extend([status.st_mode.into(), status.st_ino.into(), status.st_dev.into(), status.st_nlink.into()]);
-    values.extend([status.st_uid.into(), status.st_gid.into(), status.st_size.into()]);
+    values.extend([Id(status.st_uid).into(), Id(status.st_gid).into(), status.st_size.into()]);
     values.extend(times.map(|(seconds, _)| seconds.into()));
     values.extend(times.map(|(seconds, nanoseconds)| (seconds as f64 + nanoseconds as f64 * 1e-9).into()));
     values.extend(
         times.map(|(seconds, nanoseconds)| (i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds)).into()),
     );
     values.extend([status.st_blksize.into(), status.st_blocks.into(), status.st_rdev.into()]);
-    Record::Status.of(vm, values)
+    STATUS.of(vm, values)
 }

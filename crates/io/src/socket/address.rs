@@ -4,10 +4,11 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use imugi_core::{Bytes, IntoValue, Native, Result, Str, Tuple, Value, Vm, exc, function, functions};
 use imugi_scalars::{Buffer, fs_decode, fs_encode};
-use libc::{AF_INET, AF_INET6, AF_UNIX};
+use libc::{AF_CAN, AF_INET, AF_INET6, AF_NETLINK, AF_PACKET, AF_UNIX, AF_VSOCK};
+use system::{Wrapping, raise_code, to_int};
 
 use super::names::{c_string, resolve};
-use crate::system::raise_code;
+use super::services::{interface_index, interface_name};
 
 pub static FUNCTIONS: &[&Native] = functions![inet_pton, inet_ntop, inet_aton, inet_ntoa, htons, ntohs, htonl, ntohl];
 
@@ -37,9 +38,12 @@ impl Address {
 
     /// The parts fit in a `sockaddr_storage`.
     pub fn of(parts: &[&[u8]]) -> Address {
-        let (given, mut bytes) = (parts.concat(), [0; size_of::<libc::sockaddr_storage>()]);
-        bytes[..given.len()].copy_from_slice(&given);
-        Address { bytes, length: given.len() as _ }
+        let (mut length, mut bytes) = (0, [0; size_of::<libc::sockaddr_storage>()]);
+        for part in parts {
+            bytes[length..][..part.len()].copy_from_slice(part);
+            length += part.len();
+        }
+        Address { bytes, length: length as _ }
     }
 
     pub fn as_ptr(&self) -> *const libc::sockaddr {
@@ -68,8 +72,43 @@ impl Address {
         match family {
             AF_UNIX => Address::parse_path(vm, value),
             AF_INET | AF_INET6 => Address::parse_ip(vm, family, value, caller),
+            AF_NETLINK | AF_VSOCK | AF_PACKET | AF_CAN => Address::parse_other(vm, family, value, caller),
             _ => Err(vm.error(&exc::OSError, format!("{caller}(): bad family"))),
         }
+    }
+
+    fn parse_other(vm: &Vm, family: i32, value: &Value, caller: &str) -> Result<Address> {
+        let not_tuple = || vm.type_error(format!("{caller}(): address must be tuple, not {}", value.type_name()));
+        let (items, tag) = (value.downcast::<Tuple>().ok_or_else(not_tuple)?.items(), (family as u16).to_ne_bytes());
+        let word = |value| Wrapping::new(vm, value).map(|number| (number.0 as u32).to_ne_bytes());
+        Ok(match (family, items) {
+            (AF_NETLINK, [process, groups]) => Address::of(&[&tag, &[0; 2], &word(process)?, &word(groups)?]),
+            (AF_VSOCK, [machine, port]) => Address::of(&[&tag, &[0; 2], &word(port)?, &word(machine)?, &[0; 4]]),
+            (AF_CAN, [interface, ids @ ..]) if matches!(ids.len(), 0 | 2) => {
+                let is_any = interface.downcast::<Str>().is_some_and(Str::is_empty);
+                let index = if is_any { 0 } else { interface_index(vm, interface)? };
+                let [receiving, sending] = [0, 1].map(|index| ids.get(index).map_or(Ok([0; 4]), word));
+                Address::of(&[&tag, &[0; 2], &index.to_ne_bytes(), &receiving?, &sending?, &[0; 8]])
+            }
+            (AF_PACKET, [interface, protocol, rest @ ..]) if rest.len() <= 3 => {
+                let protocol = u16::try_from(to_int(vm, protocol)?);
+                let protocol =
+                    protocol.map_err(|_| vm.overflow_error(format!("{caller}(): proto must be 0-65535.")))?;
+                let [kind, hardware] = [0, 1].map(|index| rest.get(index).map_or(Ok(0), |value| to_int(vm, value)));
+                let mut host = rest.get(2).map_or(Ok(Vec::new()), |host| Ok(Buffer::get(vm, host)?.to_vec()))?;
+                if host.len() > 8 {
+                    return Err(vm.value_error("Hardware address must be 8 bytes or less"));
+                }
+                let (index, sizes) = (interface_index(vm, interface)?.to_ne_bytes(), [kind? as u8, host.len() as u8]);
+                host.resize(8, 0);
+                Address::of(&[&tag, &protocol.to_be_bytes(), &index, &(hardware? as u16).to_ne_bytes(), &sizes, &host])
+            }
+            _ => return Err(vm.type_error(format!("{caller}(): the address has the wrong number of parts"))),
+        })
+    }
+
+    fn word(&self, offset: usize) -> u32 {
+        u32::from_ne_bytes(self.field(offset))
     }
 
     fn parse_path(vm: &Vm, value: &Value) -> Result<Address> {
@@ -131,6 +170,15 @@ impl IntoValue for Address {
             }
             AF_UNIX if body.first() == Some(&0) => Ok(Bytes::new(vm, body).into()),
             AF_UNIX => Ok(fs_decode(vm, body.split(|&byte| byte == 0).next().unwrap_or_default()).into()),
+            AF_NETLINK => (self.word(4), self.word(8)).into_result(vm),
+            AF_VSOCK => (self.word(8), self.word(4)).into_result(vm),
+            AF_CAN => (interface_name(vm, self.word(4)).unwrap_or_else(|_| Str::empty().into()),).into_result(vm),
+            AF_PACKET => {
+                let name = interface_name(vm, self.word(4)).unwrap_or_else(|_| Str::empty().into());
+                let (kind, hardware) = (self.bytes[10], u32::from(u16::from_ne_bytes(self.field(8))));
+                let host = Bytes::new(vm, &self.bytes[12..][..usize::from(self.bytes[11]).min(100)]);
+                Ok(Tuple::new(vm, [name, port.into(), kind.into(), hardware.into(), host.into()]).into())
+            }
             _ => (family, Bytes::new(vm, &self.bytes[2..16])).into_result(vm),
         }
     }
@@ -144,14 +192,13 @@ pub fn unpack_host(vm: &Vm, family: i32, packed: &[u8]) -> Result<String> {
     if packed.len() != host_size(family).ok_or_else(|| vm.value_error(format!("unknown address family {family}")))? {
         return Err(vm.value_error("invalid length of packed IP address string"));
     }
+    if let Ok(octets) = <[u8; 4]>::try_from(packed) {
+        return Ok(std::net::Ipv4Addr::from(octets).to_string());
+    }
     let mut text = [0_u8; 64];
     // SAFETY: the input has the family's size, and the output's size is passed.
     unsafe { c::inet_ntop(family, packed.as_ptr().cast(), text.as_mut_ptr().cast(), text.len() as u32) };
     Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into())
-}
-
-fn plain_text(vm: &Vm, text: &str) -> Result<std::ffi::CString> {
-    std::ffi::CString::new(text).map_err(|_| vm.value_error("embedded null character"))
 }
 
 /// Packs an IP address.
@@ -159,7 +206,7 @@ fn plain_text(vm: &Vm, text: &str) -> Result<std::ffi::CString> {
 fn inet_pton(vm: &Vm, af: i32, ip: &str) -> Result<Vec<u8>> {
     let mut packed = vec![0; host_size(af).ok_or_else(|| raise_code(vm, libc::EAFNOSUPPORT, &[]))?];
     // SAFETY: the input is a C string, and the output has the family's size.
-    let is_valid = unsafe { c::inet_pton(af, plain_text(vm, ip)?.as_ptr(), packed.as_mut_ptr().cast()) } == 1;
+    let is_valid = unsafe { c::inet_pton(af, system::c_string(vm, ip)?.as_ptr(), packed.as_mut_ptr().cast()) } == 1;
     is_valid.then_some(packed).ok_or_else(|| vm.error(&exc::OSError, "illegal IP address string passed to inet_pton"))
 }
 
@@ -174,7 +221,7 @@ fn inet_ntop(vm: &Vm, af: i32, packed_ip: Buffer) -> Result<String> {
 fn inet_aton(vm: &Vm, ip_addr: &str) -> Result<Vec<u8>> {
     let mut packed = vec![0; 4];
     // SAFETY: the input is a C string, and the output has an IPv4 address's size.
-    let is_valid = unsafe { c::inet_aton(plain_text(vm, ip_addr)?.as_ptr(), packed.as_mut_ptr().cast()) } != 0;
+    let is_valid = unsafe { c::inet_aton(system::c_string(vm, ip_addr)?.as_ptr(), packed.as_mut_ptr().cast()) } != 0;
     is_valid.then_some(packed).ok_or_else(|| vm.error(&exc::OSError, "illegal IP address string passed to inet_aton"))
 }
 

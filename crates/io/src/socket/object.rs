@@ -10,7 +10,7 @@ use imugi_scalars::Buffer;
 use libc::{POLLIN, POLLOUT, SOCK_CLOEXEC, SOCK_NONBLOCK, SOL_SOCKET};
 
 use super::address::Address;
-use crate::{select, system};
+use crate::select;
 
 pub static FUNCTIONS: &[&Native] = functions![socketpair, getdefaulttimeout, setdefaulttimeout, close, dup];
 
@@ -18,7 +18,7 @@ pub static FUNCTIONS: &[&Native] = functions![socketpair, getdefaulttimeout, set
 struct DefaultTimeout(Cell<Option<Duration>>);
 
 /// One end of a connection, or an endpoint for datagrams.
-#[class(name = "_socket.socket", methods = [SOCKET], subclassable, gc)]
+#[class(name = "_socket.socket", methods = [SOCKET, super::messages::METHODS], subclassable, gc)]
 pub struct Socket {
     /// -1 when it is closed.
     fd: Cell<i32>,
@@ -30,8 +30,7 @@ pub struct Socket {
 }
 
 fn parse_timeout(vm: &Vm, seconds: &Value) -> Result<Option<Duration>> {
-    let parse =
-        || select::duration(vm, vm.to_float(seconds)?)?.ok_or_else(|| vm.value_error("Timeout value out of range"));
+    let parse = || system::duration(vm, seconds)?.ok_or_else(|| vm.value_error("Timeout value out of range"));
     (!seconds.is_none()).then(parse).transpose()
 }
 
@@ -40,7 +39,7 @@ fn integer_option(fd: i32, level: i32, option: i32) -> IoResult<i32> {
     attempt!(getsockopt(fd, level, option, (&raw mut value).cast(), &raw mut size)).map(|_| value)
 }
 
-fn read_message(fd: i32, space: &mut [u8], flags: i32, sender: &mut Address) -> IoResult<isize> {
+fn read_message<T>(fd: i32, space: &mut [T], flags: i32, sender: &mut Address) -> IoResult<isize> {
     attempt!(recvfrom(fd, space.as_mut_ptr().cast(), space.len(), flags, sender.as_mut_ptr(), &raw mut sender.length))
 }
 
@@ -63,7 +62,20 @@ impl Socket {
         system!(vm, ioctl(self.fd.get(), libc::FIONBIO, &raw const is_nonblocking)).map(drop)
     }
 
-    fn deadline(&self) -> Option<Instant> {
+    pub fn descriptor(&self) -> i32 {
+        self.fd.get()
+    }
+
+    pub(super) fn address_family(&self) -> i32 {
+        self.family()
+    }
+
+    /// How long an operation may take.
+    pub fn limit(&self) -> Option<Duration> {
+        self.limit.get()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
         self.limit.get().filter(|limit| !limit.is_zero()).map(|limit| Instant::now() + limit)
     }
 
@@ -73,7 +85,7 @@ impl Socket {
     }
 
     /// Makes a call, waiting for `events` until the deadline whenever it would block.
-    fn perform<T>(
+    pub(super) fn perform<T>(
         &self,
         vm: &Vm,
         events: i16,
@@ -81,7 +93,8 @@ impl Socket {
         mut call: impl FnMut(i32) -> IoResult<T>,
     ) -> Result<T> {
         loop {
-            match system::retry(vm, || call(self.fd.get()))? {
+            let fd = self.fd.get();
+            match system::retry(vm, || call(fd))? {
                 Err(error) if error.kind() == ErrorKind::WouldBlock && deadline.is_some() => {
                     self.wait(vm, events, deadline)?
                 }
@@ -92,9 +105,11 @@ impl Socket {
 
     /// The error number of an attempt to connect, or zero.
     fn try_connecting(&self, vm: &Vm, address: &Value, caller: &str) -> Result<i32> {
-        let (address, deadline) = (Address::parse(vm, self.family(), address, caller)?, self.deadline());
+        let (peer, deadline) = (Address::parse(vm, self.family(), address, caller)?, self.deadline());
+        audit!(vm, "socket.connect", self, address)?;
+        let fd = self.fd.get();
         let code = |error: Error| error.raw_os_error().unwrap_or(libc::EIO);
-        match attempt!(connect(self.fd.get(), address.as_ptr(), address.length)).unwrap_or_else(code) {
+        match vm.unlocked(|| attempt!(connect(fd, peer.as_ptr(), peer.length))).unwrap_or_else(code) {
             // The attempt goes on after a signal.
             libc::EINTR if self.getblocking() => vm.poll()?,
             libc::EINPROGRESS if deadline.is_some() => {}
@@ -112,11 +127,12 @@ impl Socket {
 
     fn receive_bytes(&self, vm: &Vm, size: isize, flags: Option<i32>, caller: &str) -> Result<(Vec<u8>, Address)> {
         let size = usize::try_from(size).map_err(|_| vm.value_error(format!("negative buffersize in {caller}")))?;
-        vm.check_memory(size, 1)?;
-        let mut bytes = vec![0; size];
-        let (count, sender) =
-            self.receive(vm, |fd, sender| read_message(fd, &mut bytes, flags.unwrap_or(0), sender))?;
-        bytes.truncate(count);
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(size).map_err(|_| vm.raise_class(&exc::MemoryError))?;
+        let space = &mut bytes.spare_capacity_mut()[..size];
+        let (count, sender) = self.receive(vm, |fd, sender| read_message(fd, space, flags.unwrap_or(0), sender))?;
+        // SAFETY: the system initialised this many bytes. With `MSG_TRUNC` it counts those that did not fit too.
+        unsafe { bytes.set_len(count.min(size)) };
         Ok((bytes, sender))
     }
 
@@ -135,6 +151,7 @@ impl Socket {
 
     #[method(signature = "(family=-1, type=-1, proto=-1, fileno=None)")]
     fn __init__(&self, vm: &Vm, family: i32, kind: i32, proto: i32, fileno: Option<i32>) -> Result<()> {
+        audit!(vm, "socket.__new__", self, family, kind, proto)?;
         let mut given = [family, kind, proto];
         let defaults = [libc::AF_INET, libc::SOCK_STREAM, 0];
         let options = [libc::SO_DOMAIN, libc::SO_TYPE, libc::SO_PROTOCOL];
@@ -155,8 +172,7 @@ impl Socket {
         if self.fd.get() < 0 {
             return Ok(());
         }
-        let warned =
-            vm.repr(&self.into()).and_then(|shown| vm.warn(&exc::ResourceWarning, &format!("unclosed {shown}"), 1));
+        let warned = system::warn_of_leak(vm, "", &self.into());
         _ = attempt!(close(self.detach()));
         warned
     }
@@ -245,7 +261,14 @@ impl Socket {
 
     /// Sets an option to an integer or to bytes.
     #[method]
-    fn setsockopt(&self, vm: &Vm, level: i32, option: i32, value: &Value) -> Result<()> {
+    fn setsockopt(&self, vm: &Vm, level: i32, option: i32, value: &Value, size: Option<u32>) -> Result<()> {
+        match size {
+            Some(size) if value.is_none() => {
+                return system!(vm, setsockopt(self.fd.get(), level, option, std::ptr::null(), size)).map(drop);
+            }
+            Some(_) => return Err(vm.type_error("setsockopt() only takes 4 arguments when the third is None")),
+            None => {}
+        }
         let bytes = match value.class().has(imugi_core::Special::Index) {
             true => (vm.to_bounded(value, i32::MIN.into(), i32::MAX.into(), "int")? as i32).to_ne_bytes().into(),
             false => Buffer::get(vm, value)?.to_vec(),
@@ -256,8 +279,9 @@ impl Socket {
     /// Gives the socket a local address.
     #[method]
     fn bind(&self, vm: &Vm, address: &Value) -> Result<()> {
-        let address = Address::parse(vm, self.family(), address, "bind")?;
-        system!(vm, bind(self.fd.get(), address.as_ptr(), address.length)).map(drop)
+        let own = Address::parse(vm, self.family(), address, "bind")?;
+        audit!(vm, "socket.bind", self, address)?;
+        system!(vm, bind(self.fd.get(), own.as_ptr(), own.length)).map(drop)
     }
 
     /// Starts to queue incoming connections.
@@ -366,9 +390,14 @@ impl Socket {
 
     /// Sends bytes to an address, which may follow flags.
     #[method]
-    fn sendto(&self, vm: &Vm, data: Buffer, second: &Value, third: Option<&Value>) -> Result<isize> {
-        let flags = third.map_or(Ok(0), |_| vm.to_bounded(second, i32::MIN.into(), i32::MAX.into(), "int"))? as i32;
-        let to = Address::parse(vm, self.family(), third.unwrap_or(second), "sendto")?;
+    fn sendto(&self, vm: &Vm, args: &[Value]) -> Result<isize> {
+        let (data, flags, address) = match args {
+            [data, address] => (Buffer::get(vm, data)?, 0, address),
+            [data, flags, address] => (Buffer::get(vm, data)?, system::to_int(vm, flags)?, address),
+            _ => return Err(vm.type_error(format!("sendto() takes 2 or 3 arguments ({} given)", args.len()))),
+        };
+        let to = Address::parse(vm, self.family(), address, "sendto")?;
+        audit!(vm, "socket.sendto", self, address)?;
         self.perform(vm, POLLOUT, self.deadline(), |fd| {
             attempt!(sendto(fd, data.as_slice().as_ptr().cast(), data.len(), flags, to.as_ptr(), to.length))
         })
@@ -403,7 +432,7 @@ fn setdefaulttimeout(vm: &Vm, timeout: &Value) -> Result<()> {
 /// Closes a socket's descriptor.
 #[function]
 fn close(vm: &Vm, fd: i32) -> Result<()> {
-    match attempt!(close(fd)) {
+    match vm.unlocked(|| attempt!(close(fd))) {
         Err(error) if error.kind() != ErrorKind::ConnectionReset => Err(vm.os_error(&error, &[])),
         _ => Ok(()),
     }

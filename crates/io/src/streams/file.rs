@@ -69,6 +69,7 @@ impl FileIo {
         system::warn_of_bool(vm, file)?;
         let flags = parse_mode(vm, mode)?;
         let given = file.class().has(Special::Index).then(|| vm.to_clamped_index(file)).transpose()?;
+        audit!(vm, "open", file, mode, flags)?;
         let fd = match given.and_then(|fd| i32::try_from(fd).ok()) {
             Some(..0) => return Err(vm.value_error("negative file descriptor")),
             Some(fd) => fd,
@@ -101,7 +102,7 @@ impl FileIo {
 
     fn release(&self, vm: &Vm) -> Result<()> {
         match self.fd.replace(-1) {
-            fd @ 0.. if self.owns_fd.get() => attempt!(close(fd)).map(drop).map_err(|error| vm.os_error(&error, &[])),
+            fd @ 0.. if self.owns_fd.get() => system::close(vm, fd),
             _ => Ok(()),
         }
     }

@@ -103,6 +103,21 @@ impl MemoryView {
         Ok(MemoryView::of_buffer(vm, buffer))
     }
 
+    /// A view of the bytes that a native object owns, for its `__buffer__`.
+    ///
+    /// # Safety
+    /// `exports` is inside `owner`, which keeps the bytes in place while that count is above zero.
+    pub unsafe fn of_memory(
+        vm: &Vm,
+        owner: &Value,
+        data: *mut u8,
+        size: usize,
+        read_only: bool,
+        exports: &Cell<usize>,
+    ) -> Obj<MemoryView> {
+        MemoryView::of_buffer(vm, Buffer::pin(owner, Layout::packed(data, size, b'B', read_only), Some(exports)))
+    }
+
     pub(super) fn of_buffer(vm: &Vm, buffer: Buffer) -> Obj<MemoryView> {
         let layout = buffer.layout;
         MemoryView::sharing(vm, vm.alloc(SharedExport { head: Header::new(), buffer }), layout)

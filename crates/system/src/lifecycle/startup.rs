@@ -116,6 +116,7 @@ pub fn start(vm: &'static Vm) -> Result<()> {
     let main = register(vm, name!("__main__"), Module::new(vm, name!("__main__")));
     main.add(vm, "__loader__", vm.get_attr(&importlib, name!("BuiltinImporter")))?;
     main.add(vm, "__builtins__", builtins)?;
+    crate::modules::faulthandler::enable_if_asked(vm)?;
     if !config.warn_options.is_empty() {
         vm.import("warnings")?;
     }

@@ -1,6 +1,7 @@
 //! The native modules that belong to the running interpreter itself.
 
 pub mod atexit;
+pub mod faulthandler;
 pub mod gc;
 pub mod signal;
 pub mod suggestions;

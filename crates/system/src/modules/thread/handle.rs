@@ -5,9 +5,9 @@ use std::os::unix::thread::JoinHandleExt;
 use std::time::Duration;
 
 use imugi_core::{Dict, Header, Obj, Object, Result, Special, Tuple, Type, Value, Vm, class, exc, function, methods};
+use imugi_platform::{audit, to_nanoseconds};
 
 use super::{StackSize, get_ident};
-use crate::modules::time::to_nanoseconds;
 
 /// Address space for a thread's native stack. Only the pages that are used take memory.
 const STACK_SIZE: usize = 16 << 20;
@@ -18,7 +18,18 @@ const STACK_MARGIN: usize = 256 << 10;
 pub struct Handle {
     /// Zero until the thread starts.
     ident: Cell<u64>,
-    is_done: Cell<bool>,
+    has_finished: Cell<bool>,
+    /// How many forks led to the process that the thread started in.
+    generation: Cell<usize>,
+}
+
+/// The thread that survived each of the forks that led to this process.
+#[derive(Default)]
+struct Survivors(RefCell<Vec<u64>>);
+
+pub fn after_fork(vm: &Vm) {
+    vm.state::<Survivors>().0.borrow_mut().push(vm.ident);
+    vm.state::<Joinable>().0.borrow_mut().retain(|handle| !handle.is_done(vm));
 }
 
 /// The running threads that the program waits for at exit.
@@ -67,13 +78,14 @@ fn start(vm: &Vm, task: Task) -> Result<()> {
         drop(take());
         return Err(vm.runtime_error("can't start new thread"));
     };
-    handle.ident.set(thread.as_pthread_t());
+    handle.identify(vm, thread.as_pthread_t());
     Ok(())
 }
 
 /// Calls a function in a new thread, and returns the thread's identifier.
 #[function]
 pub fn start_new_thread(vm: &Vm, function: Value, args: &Tuple, keywords: Option<&Dict>) -> Result<u64> {
+    audit!(vm, "_thread.start_new_thread", &function, args, keywords)?;
     let handle = _make_thread_handle(vm, 0);
     start(vm, Task { function, args: args.to_obj(), keywords: keywords.map(Object::to_obj), handle: handle.clone() })?;
     Ok(handle.ident.get())
@@ -81,6 +93,7 @@ pub fn start_new_thread(vm: &Vm, function: Value, args: &Tuple, keywords: Option
 
 #[function(signature = "(function, handle=None, daemon=True)")]
 pub fn start_joinable_thread(vm: &Vm, function: Value, handle: Option<&Handle>, daemon: bool) -> Result<Obj<Handle>> {
+    audit!(vm, "_thread.start_joinable_thread", &function, i32::from(daemon), handle)?;
     let handle = handle.map_or_else(|| _make_thread_handle(vm, 0), Object::to_obj);
     if handle.ident.get() != 0 {
         return Err(vm.runtime_error("thread already started"));
@@ -92,7 +105,10 @@ pub fn start_joinable_thread(vm: &Vm, function: Value, handle: Option<&Handle>, 
 
 #[function]
 pub fn _make_thread_handle(vm: &Vm, ident: u64) -> Obj<Handle> {
-    vm.alloc(Handle { head: Header::new(), ident: ident.into(), is_done: Cell::new(false) })
+    let handle =
+        vm.alloc(Handle { head: Header::new(), ident: 0.into(), has_finished: false.into(), generation: 0.into() });
+    handle.identify(vm, ident);
+    handle
 }
 
 /// Waits for every other thread that is not a daemon.
@@ -103,8 +119,13 @@ pub fn _shutdown(vm: &Vm) -> Result<()> {
 }
 
 impl Handle {
+    fn identify(&self, vm: &Vm, ident: u64) {
+        self.ident.set(ident);
+        self.generation.set(vm.state::<Survivors>().0.borrow().len());
+    }
+
     fn finish(&self, vm: &Vm) {
-        self.is_done.set(true);
+        self.has_finished.set(true);
         vm.state::<Joinable>().0.borrow_mut().retain(|other| other.address() != self.address());
         vm.notify(self.address());
     }
@@ -123,8 +144,9 @@ impl Handle {
     }
 
     #[method]
-    fn is_done(&self) -> bool {
-        self.is_done.get()
+    fn is_done(&self, vm: &Vm) -> bool {
+        let (survivors, ident) = (vm.state::<Survivors>().0.borrow(), self.ident.get());
+        self.has_finished.get() || ident != 0 && survivors[self.generation.get()..].iter().any(|&other| other != ident)
     }
 
     #[method]
@@ -142,13 +164,13 @@ impl Handle {
             timeout.filter(|timeout| !timeout.is_none()).map(|timeout| to_nanoseconds(vm, timeout)).transpose()?;
         let patience = timeout.and_then(|timeout| timeout.try_into().ok()).map_or(Duration::MAX, Duration::from_nanos);
         match self.ident.get() {
-            _ if self.is_done.get() => Ok(()),
+            _ if self.is_done(vm) => Ok(()),
             0 => Err(vm.runtime_error("thread not started")),
             ident if ident == get_ident() => Err(vm.runtime_error("Cannot join current thread")),
             _ if vm.interpreter.threads.is_closed() => {
                 Err(vm.error(&exc::PythonFinalizationError, "cannot join thread at interpreter shutdown"))
             }
-            _ => vm.wait(self.address(), patience, || self.is_done.get()),
+            _ => vm.wait(self.address(), patience, || self.is_done(vm)),
         }
     }
 }

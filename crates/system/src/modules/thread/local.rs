@@ -16,21 +16,26 @@ pub struct Local {
 }
 
 /// The objects that this thread has a dict in, which it gives up when it ends.
-#[derive(Default)]
-struct Visited(RefCell<Vec<Obj<WeakRef>>>);
+struct Visited(RefCell<Vec<Obj<WeakRef>>>, u64);
+
+impl Default for Visited {
+    fn default() -> Visited {
+        Visited(RefCell::default(), Vm::current().ident)
+    }
+}
 
 impl Drop for Visited {
     fn drop(&mut self) {
         for local in self.0.take().iter().filter_map(|reference| reference.get()?.into_obj::<Local>().ok()) {
-            local.forget(Vm::current());
+            local.forget(self.1);
         }
     }
 }
 
 impl Local {
-    fn forget(&self, vm: &Vm) {
+    fn forget(&self, thread: u64) {
         self.head.set_instance_dict(None);
-        self.dicts.borrow_mut().retain(|(ident, _)| *ident != vm.ident);
+        self.dicts.borrow_mut().retain(|(ident, _)| *ident != thread);
     }
 
     fn add_dict(&self, vm: &Vm) -> Result<Obj<Dict>> {
@@ -56,7 +61,7 @@ impl Local {
         let dict = self.add_dict(vm)?;
         let init = vm.get_attr(&self.class().to_value(), Special::Init.name())?;
         let args = [&[self.to_value()], self.args.items()].concat();
-        vm.call_with_dict(&init, &args, Some(&self.keywords)).map(|_| dict).inspect_err(|_| self.forget(vm))
+        vm.call_with_dict(&init, &args, Some(&self.keywords)).map(|_| dict).inspect_err(|_| self.forget(vm.ident))
     }
 
     fn write(&self, vm: &Vm, name: &Str, value: Option<Value>) -> Result<()> {

@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use imugi_core::{Args, Header, Obj, Object, Result, Type, Value, Vm, class, methods};
-
-use crate::modules::time::to_nanoseconds;
+use imugi_platform::to_nanoseconds;
 
 /// How many nanoseconds `acquire` may wait.
 fn patience(vm: &Vm, blocking: bool, timeout: Option<&Value>) -> Result<i64> {
@@ -43,6 +42,7 @@ impl Lock {
     /// Waits for the lock, and returns whether it was taken.
     #[method(signature = "(blocking=True, timeout=-1)")]
     #[method(name = "__enter__", signature = "(blocking=True, timeout=-1)")]
+    #[method(name = "acquire_lock", signature = "(blocking=True, timeout=-1)")]
     fn acquire(&self, vm: &Vm, blocking: bool, timeout: Option<&Value>) -> Result<bool> {
         let patience = patience(vm, blocking, timeout)?;
         if self.is_locked.get() && patience > 0 {
@@ -53,6 +53,7 @@ impl Lock {
 
     /// Releases the lock.
     #[method]
+    #[method(name = "release_lock")]
     fn release(&self, vm: &Vm) -> Result<()> {
         vm.notify(self.address());
         if self.is_locked.replace(false) { Ok(()) } else { Err(vm.runtime_error("release unlocked lock")) }
@@ -65,6 +66,7 @@ impl Lock {
 
     /// Returns whether the lock is held.
     #[method]
+    #[method(name = "locked_lock")]
     fn locked(&self) -> bool {
         self.is_locked.get()
     }
@@ -114,9 +116,11 @@ impl ReentrantLock {
     /// Undoes one acquire().
     #[method]
     fn release(&self, vm: &Vm) -> Result<()> {
-        let (depth, _) = self._release_save(vm)?;
-        self.depth.set(depth - 1);
-        Ok(())
+        if self._recursion_count(vm) > 1 {
+            self.depth.update(|depth| depth - 1);
+            return Ok(());
+        }
+        self._release_save(vm).map(drop)
     }
 
     #[method]

@@ -6,7 +6,8 @@ mod locks;
 
 use std::cell::Cell;
 
-use imugi_core::{Module, Obj, Object, Result, Value, Vm, exc, function, functions, name};
+use imugi_core::{Module, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
+use imugi_platform::{attempt, check_code, from_c_string, raise_code};
 
 use crate::builtins::write_to;
 use crate::records::Record;
@@ -19,11 +20,19 @@ static EXCEPT_HOOK_ARGS: Record = Record {
     visible: 4,
 };
 
+/// In bytes.
+const LONGEST_NAME: usize = 15;
+
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, functions![allocate_lock, get_ident, get_native_id, _get_main_thread_ident, _count]);
     module.add_functions(vm, functions![start_new_thread, start_joinable_thread, _make_thread_handle, _shutdown]);
     module.add_functions(vm, functions![daemon_threads_allowed, _is_main_interpreter, stack_size]);
-    module.add_functions(vm, functions![exit, interrupt_main, _excepthook]);
+    module.add_functions(vm, functions![exit, interrupt_main, _excepthook, set_name, _get_name]);
+    for (alias, name) in [("allocate", "allocate_lock"), ("exit_thread", "exit"), ("start_new", "start_new_thread")] {
+        module.add(vm, alias, module.dict(vm).get_str(Str::intern(name)))?;
+    }
+    vm.interpreter.threads.fork_handlers.borrow_mut().push(handle::after_fork);
+    module.add(vm, "_NAME_MAXLEN", LONGEST_NAME)?;
     for class in [Lock::type_object(), ReentrantLock::type_object(), Handle::type_object(), local::Local::type_object()]
     {
         module.add_type(vm, class);
@@ -32,6 +41,31 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add(vm, "error", exc::RuntimeError.ready())?;
     module.add(vm, "TIMEOUT_MAX", 9_223_372_036.0)?;
     module.add(vm, "_ExceptHookArgs", EXCEPT_HOOK_ARGS.class(vm))
+}
+
+/// Checks that an identifier is a running thread's, since the C library takes it for a pointer.
+pub fn running(vm: &Vm, ident: u64) -> Result<u64> {
+    let is_running = vm.interpreter.threads.all().iter().any(|thread| thread.ident == ident);
+    if is_running { Ok(ident) } else { Err(raise_code(vm, libc::ESRCH, &[])) }
+}
+
+/// Sets the name that the system shows for the current thread.
+#[function(signature = "(name)")]
+fn set_name(vm: &Vm, name: &Str) -> Result<()> {
+    let encoded = vm.call_method(&name.into(), name!("encode"), &[name!("utf-8").into(), name!("replace").into()])?;
+    let mut name = imugi_scalars::Buffer::get(vm, &encoded)?.to_vec();
+    name.truncate(LONGEST_NAME);
+    name.push(0);
+    check_code(vm, attempt!(pthread_setname_np(vm.ident, name.as_ptr().cast())).unwrap_or(libc::EINVAL))
+}
+
+/// Returns the name that the system shows for the current thread.
+#[function]
+fn _get_name(vm: &Vm) -> Result<Value> {
+    let mut name = [0; LONGEST_NAME + 1];
+    check_code(vm, attempt!(pthread_getname_np(vm.ident, name.as_mut_ptr(), name.len())).unwrap_or(libc::EINVAL))?;
+    // SAFETY: the call wrote a C string.
+    Ok(unsafe { from_c_string(vm, name.as_ptr()) })
 }
 
 /// Returns a new lock.

@@ -5,6 +5,7 @@ mod calendar;
 use std::io::Error;
 
 use imugi_core::{Module, Result, Value, Vm, function, functions};
+use imugi_platform::{audit, check_code, system, to_nanoseconds};
 use libc::{CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME, CLOCK_THREAD_CPUTIME_ID};
 
 const BILLION: i64 = 1_000_000_000;
@@ -12,6 +13,7 @@ const BILLION: i64 = 1_000_000_000;
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, CLOCK_FUNCTIONS);
     module.add_functions(vm, functions![clock_gettime, clock_gettime_ns, clock_getres, get_clock_info, sleep]);
+    module.add_functions(vm, functions![clock_settime, clock_settime_ns, pthread_getcpuclockid]);
     for (name, clock) in [
         ("CLOCK_BOOTTIME", libc::CLOCK_BOOTTIME),
         ("CLOCK_MONOTONIC", CLOCK_MONOTONIC),
@@ -99,25 +101,30 @@ fn get_clock_info(vm: &Vm, name: &str) -> Result<Value> {
     )
 }
 
-/// Converts a number of seconds, rounding away from zero so that a wait is never too short.
-pub fn to_nanoseconds(vm: &Vm, seconds: &Value) -> Result<i64> {
-    let nanoseconds = match seconds.as_float() {
-        Some(seconds) if seconds.is_nan() => return Err(vm.value_error("Invalid value NaN (not a number)")),
-        Some(seconds) => imugi_numeric::float::to_i64((seconds * 1e9).abs().ceil().copysign(seconds)),
-        None if seconds.class().has(imugi_core::Special::Index) => {
-            (vm.to_clamped_index(seconds)? as i64).checked_mul(BILLION)
-        }
-        None => {
-            let kind = seconds.type_name();
-            return Err(vm.type_error(format!("'{kind}' object cannot be interpreted as an integer or float")));
-        }
-    };
-    nanoseconds.ok_or_else(|| vm.overflow_error("timestamp out of range for platform time_t"))
+/// Sets a clock, in nanoseconds.
+#[function]
+fn clock_settime_ns(vm: &Vm, clk_id: i32, time: i64) -> Result<()> {
+    let time = libc::timespec { tv_sec: time.div_euclid(BILLION), tv_nsec: time.rem_euclid(BILLION) };
+    system!(vm, clock_settime(clk_id, &raw const time)).map(drop)
+}
+
+/// Sets a clock, in seconds.
+#[function]
+fn clock_settime(vm: &Vm, clk_id: i32, time: &Value) -> Result<()> {
+    clock_settime_ns(vm, clk_id, to_nanoseconds(vm, time)?)
+}
+
+/// The clock that measures a running thread's processor time.
+#[function]
+fn pthread_getcpuclockid(vm: &Vm, thread_id: u64) -> Result<i32> {
+    let (thread, mut clock) = (super::thread::running(vm, thread_id)?, 0);
+    check_code(vm, system!(vm, pthread_getcpuclockid(thread, &raw mut clock))?).map(|()| clock)
 }
 
 /// Waits for some seconds.
 #[function]
 fn sleep(vm: &Vm, object: &Value) -> Result<()> {
+    audit!(vm, "time.sleep", object)?;
     match to_nanoseconds(vm, object)? {
         ..0 => Err(vm.value_error("sleep length must be non-negative")),
         nanoseconds => vm.wait(0, std::time::Duration::from_nanos(nanoseconds as u64), || false),

@@ -7,6 +7,8 @@ use imugi_core::{Result, Value, Vm};
 
 /// Calls a C function that returns -1 on failure, giving `io::Result`. Pointers among the arguments must come
 /// straight from live C strings, slices or locals of the size that the function expects.
+#[macro_export]
+#[allow(clippy::macro_metavars_in_unsafe)]
 macro_rules! attempt {
     ($function:ident($($argument:expr),*)) => {
         // SAFETY: the arguments are plain numbers, or pointers as described above.
@@ -18,16 +20,12 @@ macro_rules! attempt {
 }
 
 /// Like `attempt!`, but retries after a signal, and raises `OSError` with the given file names.
+#[macro_export]
 macro_rules! system {
     ($vm:expr, $function:ident $arguments:tt $(, $file:expr)*) => {
-        $crate::system::retry($vm, || attempt!($function $arguments))
+        $crate::retry($vm, || $crate::attempt!($function $arguments))
             .and_then(|result| result.map_err(|error| $vm.os_error(&error, &[$($file),*])))
     };
-}
-
-/// Lists libc's constants with their names.
-macro_rules! constants {
-    ($($name:ident)*) => { [$((stringify!($name), libc::$name as i64)),*] };
 }
 
 /// Repeats a call while signals interrupt it and their handlers raise nothing. Other threads run meanwhile, so it must
@@ -50,12 +48,13 @@ pub fn unless_blocked<T>(vm: &Vm, result: std::io::Result<T>) -> Result<Option<T
     }
 }
 
-pub fn warn_of_bool(vm: &Vm, fd: &Value) -> Result<()> {
-    fd.as_bool().map_or(Ok(()), |_| vm.warn(&imugi_core::exc::RuntimeWarning, "bool is used as a file descriptor", 1))
-}
-
 pub fn raise_code(vm: &Vm, code: i32, files: &[&Value]) -> imugi_core::Raised {
     vm.os_error(&Error::from_raw_os_error(code), files)
+}
+
+/// For the C functions that return an error number, or zero.
+pub fn check_code(vm: &Vm, code: i32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(raise_code(vm, code, &[])) }
 }
 
 /// Appends at most `size` bytes to `out`, and returns how many.
@@ -87,7 +86,10 @@ macro_rules! plain {
         unsafe impl Plain for libc::$name {}
     )*};
 }
-plain!(stat statvfs winsize utsname tms rlimit rusage addrinfo);
+plain!(
+    stat statvfs winsize utsname tms rlimit rusage addrinfo siginfo_t sigset_t sigaction cpu_set_t timespec itimerspec
+    termios passwd group flock msghdr posix_spawnattr_t posix_spawn_file_actions_t hostent
+);
 
 pub fn status(fd: i32) -> std::io::Result<libc::stat> {
     let mut status = libc::stat::zeroed();
@@ -96,4 +98,24 @@ pub fn status(fd: i32) -> std::io::Result<libc::stat> {
 
 pub fn is_terminal(fd: i32) -> bool {
     attempt!(isatty(fd)).is_ok_and(|answer| answer == 1)
+}
+
+/// Linux frees the descriptor even if a signal interrupts the call, so it is never repeated.
+pub fn close(vm: &Vm, fd: i32) -> Result<()> {
+    vm.unlocked(|| attempt!(close(fd))).map(drop).map_err(|error| vm.os_error(&error, &[]))
+}
+
+/// Closes every descriptor from `first` to `last`. It may be called between `vfork` and `exec`.
+pub fn close_range(first: i32, last: i32) {
+    if first <= last && attempt!(syscall(libc::SYS_close_range, first, last, 0)).is_err() {
+        let limit = attempt!(sysconf(libc::_SC_OPEN_MAX)).unwrap_or(256);
+        (first..=last).take_while(|&fd| i64::from(fd) < limit).for_each(|fd| drop(attempt!(close(fd))));
+    }
+}
+
+/// Issues the `ResourceWarning` for something that was not closed.
+pub fn warn_of_leak(vm: &Vm, kind: &str, source: &Value) -> Result<()> {
+    let message = imugi_core::Str::new(vm, &format!("unclosed {kind}{}", vm.repr(source)?));
+    let arguments = [message.into(), imugi_core::exc::ResourceWarning.ready().into(), 1.into(), source.clone()];
+    vm.call(&vm.import_from("_warnings", "warn")?, &arguments).map(drop)
 }

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 
 use imugi_core::native::Parameter;
-use imugi_core::{Bytes, FromArgument, Result, Special, Str, Value, Vm, function, name};
+use imugi_core::{Bytes, FromArgument, IntoValue, Result, Special, Str, Value, Vm, function, name};
 use imugi_scalars::{fs_decode, fs_encode};
 
 fn is_string(value: &Value) -> bool {
@@ -92,11 +92,31 @@ pub enum Target {
 impl FromArgument<'_> for Target {
     fn from_argument(vm: &Vm, value: &Value, parameter: Parameter) -> Result<Target> {
         if value.class().has(Special::Index) {
-            crate::system::warn_of_bool(vm, value)?;
+            crate::warn_of_bool(vm, value)?;
             return i32::from_argument(vm, value, parameter).map(Target::Descriptor);
         }
         FsPath::of_argument(vm, value, parameter, "string, bytes, os.PathLike or integer").map(Target::Path)
     }
+}
+
+impl IntoValue for &FsPath {
+    fn into_result(self, _: &Vm) -> Result<Value> {
+        Ok(self.object.clone())
+    }
+}
+
+impl IntoValue for &Target {
+    fn into_result(self, vm: &Vm) -> Result<Value> {
+        match self {
+            Target::Path(path) => path.into_result(vm),
+            Target::Descriptor(fd) => fd.into_result(vm),
+        }
+    }
+}
+
+/// The null-terminated array that `execve` takes.
+pub fn pointers(strings: &[FsPath]) -> Vec<*const c_char> {
+    strings.iter().map(FsPath::as_ptr).chain([std::ptr::null()]).collect()
 }
 
 /// A name from the system, as bytes or as text.

@@ -1,38 +1,44 @@
 //! `select`: waiting until descriptors are ready.
 
+mod epoll;
+
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use imugi_core::{Header, Module, Obj, Result, Value, Vm, class, exc, function, functions, methods};
+use imugi_core::{Header, Module, Obj, Object, Result, Special, Value, Vm, class, exc, function, functions, methods};
+use system::{Constants, add_constants, descriptor_of, duration, remaining, timespec};
 
-use crate::posix::descriptor_of;
-use crate::system;
-
-static CONSTANTS: &[(&str, i64)] = &constants!(
+const CONSTANTS: Constants = constants!(
     PIPE_BUF POLLIN POLLPRI POLLOUT POLLERR POLLHUP POLLNVAL POLLRDNORM POLLRDBAND POLLWRNORM POLLWRBAND POLLRDHUP
+    POLLMSG = 1024 EPOLLERR EPOLLHUP EPOLLIN EPOLLMSG EPOLLONESHOT EPOLLOUT EPOLLPRI EPOLLRDBAND EPOLLRDHUP EPOLLRDNORM
+    EPOLLWAKEUP EPOLLWRBAND EPOLLWRNORM EPOLLEXCLUSIVE EPOLL_CLOEXEC EPOLLET = 0x8000_0000
 );
 
-pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
+pub(crate) fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, functions![select, poll]);
+    module.add_type(vm, epoll::Epoll::type_object());
     module.add(vm, "error", exc::OSError.ready())?;
-    CONSTANTS.iter().try_for_each(|&(name, value)| module.add(vm, name, value))
+    add_constants(vm, module, CONSTANTS)
 }
 
-/// The duration of a number of seconds, or `None` if that is negative.
-pub fn duration(vm: &Vm, seconds: f64) -> Result<Option<Duration>> {
-    match seconds {
-        _ if seconds.is_nan() => Err(vm.value_error("Invalid value NaN (not a number)")),
-        ..0.0 => Ok(None),
-        ..9.2e9 => Ok(Some(Duration::from_secs_f64(seconds))),
-        _ => Err(vm.overflow_error("timestamp out of range for C PyTime_t")),
+/// When a wait of `timeout` units of milliseconds ends. A negative one never does.
+fn deadline_after(vm: &Vm, timeout: Option<&Value>, unit: f64) -> Result<Option<Instant>> {
+    let Some(timeout) = timeout.filter(|timeout| !timeout.is_none()) else { return Ok(None) };
+    if timeout.as_float().is_none() && !timeout.class().has(Special::Index) {
+        return Err(vm.type_error("timeout must be an integer or None"));
+    }
+    match vm.to_float(timeout)? * unit {
+        milliseconds if milliseconds.is_nan() => Err(vm.value_error("Invalid value NaN (not a number)")),
+        -2_147_483_648.0..0.0 => Ok(None),
+        milliseconds @ 0.0..=2_147_483_647.0 => Ok(Some(Instant::now() + Duration::from_secs_f64(milliseconds / 1e3))),
+        _ => Err(vm.overflow_error("timeout is too large")),
     }
 }
 
 /// Waits until an entry is ready or the deadline passes, and returns whether one is ready.
 pub fn wait(vm: &Vm, entries: &mut [libc::pollfd], deadline: Option<Instant>) -> Result<bool> {
     let outcome = system::retry(vm, || {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let left = left.map(|left| libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() });
+        let left = deadline.map(remaining).map(timespec);
         let timeout = left.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
         attempt!(ppoll(entries.as_mut_ptr(), entries.len() as _, timeout, std::ptr::null()))
     });
@@ -51,9 +57,9 @@ fn select(
     // What Linux's own `select` counts as ready, for each list.
     const EVENTS: [i16; 3] =
         [libc::POLLIN | libc::POLLHUP | libc::POLLERR, libc::POLLOUT | libc::POLLERR, libc::POLLPRI];
-    let timeout = timeout.filter(|timeout| !timeout.is_none()).map(|timeout| {
-        duration(vm, vm.to_float(timeout)?)?.ok_or_else(|| vm.value_error("timeout must be non-negative"))
-    });
+    let timeout = timeout
+        .filter(|timeout| !timeout.is_none())
+        .map(|timeout| duration(vm, timeout)?.ok_or_else(|| vm.value_error("timeout must be non-negative")));
     let deadline = timeout.transpose()?.map(|timeout| Instant::now() + timeout);
     let (mut files, mut entries) = (Vec::new(), Vec::new());
     for (kind, list) in [rlist, wlist, xlist].into_iter().enumerate() {
@@ -128,11 +134,7 @@ impl Poll {
     /// Waits for at most a number of milliseconds, and returns (fd, events) for each file that is ready.
     #[method]
     fn poll(&self, vm: &Vm, timeout: Option<&Value>) -> Result<Vec<Value>> {
-        let timeout = timeout.filter(|timeout| !timeout.is_none()).map_or(Ok(-1.0), |timeout| vm.to_float(timeout))?;
-        if timeout.abs() > -f64::from(i32::MIN) - 1.0 {
-            return Err(vm.overflow_error("timeout is too large"));
-        }
-        let deadline = duration(vm, timeout / 1000.0)?.map(|timeout| Instant::now() + timeout);
+        let deadline = deadline_after(vm, timeout, 1.0)?;
         if self.is_polling.replace(true) {
             return Err(vm.runtime_error("concurrent poll() invocation"));
         }
