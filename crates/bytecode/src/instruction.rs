@@ -18,6 +18,20 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// The branch that monitoring tools see here: its source, and where its left and right sides go on.
+    pub fn branch(&self) -> Option<[u32; 3]> {
+        use Opcode::*;
+        match self.opcode {
+            // These skip `NOT_TAKEN`, or `END_FOR` and `POP_ITER`.
+            PopJumpIfFalse | PopJumpIfTrue | PopJumpIfNone | PopJumpIfNotNone => {
+                Some([self.index, self.next + 1, self.jump_target()?])
+            }
+            ForIter => Some([self.index, self.next, self.jump_target()? + 2]),
+            EndAsyncFor => self.next.checked_sub(self.arg).map(|end_send| [end_send, end_send + 2, self.next]),
+            _ => None,
+        }
+    }
+
     /// Where the instruction may jump to.
     ///
     /// `END_ASYNC_FOR` has no target: its argument only tells monitoring tools which loop it ends.

@@ -89,12 +89,16 @@ pub struct Vm {
     stack_floor: usize,
     /// Whether the last value from a `yield from` or `await` was its result and not an item.
     pub delegate_finished: Cell<bool>,
+    /// While a tool's callback runs, its event plus one. Any other number but zero also keeps events from being raised.
+    pub callback_event: Cell<u8>,
     unused: usize,
     /// The JIT, if there is one. Its type belongs to the interpreter.
     pub compiler: Cell<*const ()>,
     /// The innermost frame. Its layout belongs to the interpreter.
     pub frame: Cell<*mut u8>,
-    trace_hooks: [usize; 4],
+    c_trace_hooks: [usize; 2],
+    pub profile_function: Field<Option<Value>>,
+    pub trace_function: Field<Option<Value>>,
     pub exception: Field<Option<Obj<Exception>>>,
     pub handled: Cell<*const HandledException>,
     unused_tail: [usize; 2],
@@ -187,10 +191,13 @@ impl Vm {
             recursion_limit: Cell::new(1000),
             stack_floor,
             delegate_finished: Cell::new(false),
+            callback_event: Cell::new(0),
             unused: 0,
             compiler: Cell::new(null()),
             frame: Cell::default(),
-            trace_hooks: [0; 4],
+            c_trace_hooks: [0; 2],
+            profile_function: Field::empty(),
+            trace_function: Field::empty(),
             exception: Field::empty(),
             handled: Cell::new(null()),
             unused_tail: [0; 2],

@@ -16,7 +16,14 @@ const STACK_MARGIN: usize = 256 << 10;
 fn run(mut config: Config) -> Exit {
     imugi_io::extend_types();
     imugi_library::extend_types();
-    config.modules = [imugi_io::MODULES, imugi_unix::MODULES, imugi_library::MODULES, imugi_calendar::MODULES].concat();
+    config.modules = [
+        imugi_io::MODULES,
+        imugi_unix::MODULES,
+        imugi_library::MODULES,
+        imugi_profiling::MODULES,
+        imugi_calendar::MODULES,
+    ]
+    .concat();
     config.builtins = vec![imugi_io::add_builtins];
     config.open_stream = Some(imugi_io::standard_stream);
     let (jit, reports_jit) = (config.jit, config.jit_stats);

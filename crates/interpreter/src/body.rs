@@ -3,13 +3,14 @@
 //! A register holds an owned reference, an immediate, or null. An instruction reads locals and constants in place,
 //! and clears a temporary that it consumes, so a frame can be traced or unwound at any point without a map.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use imugi_core::{Field, Value, Vm};
 
 use crate::Code;
 use crate::cache::Case;
 use crate::frame::Frame;
+use crate::monitor::{Boundary, Event, Events};
 use crate::tier::EntryPoint;
 
 const WORD: i32 = size_of::<Value>() as i32;
@@ -148,6 +149,9 @@ ops! {
         Yield,
         /// Receiver, value. Jumps with the result when the receiver finishes.
         Send,
+        /// Raises the event `detail`. The list is the operand stack, as the bytecode at index `c` will find it, and `b`
+        /// is a line or a jump's target. `cache` is 1 if nobody is listening.
+        Probe,
     }
 }
 
@@ -208,7 +212,7 @@ pub type RuntimeFn = fn(&Vm, &[Value]) -> imugi_core::Result<Value>;
 
 #[repr(C)]
 pub struct Instr {
-    pub(crate) handler: crate::run::Handler,
+    pub(crate) handler: Cell<crate::run::Handler>,
     pub op: Op,
     pub detail: u8,
     pub seen: Cell<u16>,
@@ -256,7 +260,7 @@ impl Instr {
     }
 
     pub fn has_cases(&self) -> bool {
-        !matches!(self.op, Op::Enter | Op::Loop | Op::Runtime | Op::Call)
+        !matches!(self.op, Op::Enter | Op::Loop | Op::Runtime | Op::Call | Op::Probe)
     }
 
     /// For `Enter` and `Loop`.
@@ -265,6 +269,11 @@ impl Instr {
         debug_assert!(matches!(self.op, Op::Enter | Op::Loop));
         // SAFETY: these instructions point into their body's entry points.
         unsafe { &*(self.cache.get() as *const EntryPoint) }
+    }
+
+    /// For `Probe`.
+    pub(crate) fn event(&self) -> Event {
+        Event::ALL[usize::from(self.detail)]
     }
 
     /// For `Runtime`.
@@ -307,6 +316,8 @@ pub struct Body {
     pub local_count: usize,
     /// The last register holds an instance while its `__init__` runs.
     pub register_count: usize,
+    /// How many registers a frame has memory for: enough for any translation of the code.
+    pub(crate) register_room: usize,
     /// The parameters, `*args` and `**kwargs` included.
     pub parameter_count: usize,
     /// The number of parameters if all are positional, or else `usize::MAX`.
@@ -316,6 +327,11 @@ pub struct Body {
     pub has_namespace: bool,
     /// Whether compiled code has met NaNs here, which cannot be kept unboxed.
     pub makes_nans: Cell<bool>,
+    /// What it has probes for.
+    pub(crate) events: Events,
+    /// Whether tools may want other events, so that its frames look for another translation.
+    pub(crate) is_diverted: Cell<bool>,
+    pub(crate) boundaries: OnceCell<Box<[Boundary]>>,
 }
 
 impl Body {
@@ -327,7 +343,13 @@ impl Body {
 
     #[inline(always)]
     pub fn frame_words(&self) -> usize {
-        size_of::<Frame>() / WORD as usize + self.register_count
+        size_of::<Frame>() / WORD as usize + self.register_room
+    }
+
+    /// Whether a tool may be watching it, so that it must stay in the interpreter.
+    #[inline(always)]
+    pub fn is_watched(&self) -> bool {
+        self.is_diverted.get() || !self.events.is_empty()
     }
 
     #[inline(always)]
@@ -373,7 +395,7 @@ impl Body {
         use Op::*;
         &instr.args[..match op {
             BuildTuple | BuildList | Call | Runtime | GetSuperMethod => return self.list_of(op, instr),
-            Enter | Loop | Jump | LoadFunction | LoadFreeCell | LoadFree | ReturnGenerator => 0,
+            Enter | Loop | Jump | LoadFunction | LoadFreeCell | LoadFree | ReturnGenerator | Probe => 0,
             Move | CheckBound | MakeCell | LoadCell | LoadGlobal | Unary | Truth | JumpIf | JumpIfNone | GetIter => 1,
             ForIter | Unpack | Return | Yield => 1,
             SetItem | SetAttr => 3,

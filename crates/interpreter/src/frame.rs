@@ -64,6 +64,8 @@ pub fn prepare_thread(vm: &Vm) {
 
 /// Frees the stack of a thread that has no frame left. Calls made afterwards raise `RecursionError`.
 pub fn finish_thread(vm: &Vm) {
+    crate::monitor::set_trace(vm, vm, None);
+    crate::monitor::set_profile(vm, vm, None);
     let (start, end) = (vm.frame_top.take(), vm.frame_limit.take());
     // SAFETY: this is the whole of what `prepare_thread` mapped.
     unsafe { libc::munmap(start.cast(), end as usize - start as usize) };

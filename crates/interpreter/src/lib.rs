@@ -6,6 +6,7 @@
 pub mod body;
 pub mod cache;
 pub mod frame;
+pub mod monitor;
 pub mod objects;
 pub mod run;
 pub mod runtime;

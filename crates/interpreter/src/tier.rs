@@ -116,6 +116,12 @@ pub(crate) fn forget_body(vm: &Vm, body: &Body) {
     vm.state::<Bodies>().0.borrow_mut().remove(&(std::ptr::from_ref(body) as usize));
 }
 
+/// Each lives as long as its code.
+pub(crate) fn live_bodies(vm: &Vm) -> Vec<&'static Body> {
+    // SAFETY: a body leaves the set when it is dropped.
+    vm.state::<Bodies>().0.borrow().iter().map(|&address| unsafe { &*(address as *const Body) }).collect()
+}
+
 /// The body that is at this address now. It lives as long as its code.
 pub fn body_at(vm: &Vm, address: usize) -> Option<&'static Body> {
     // SAFETY: a body leaves the set when it is dropped.

@@ -23,6 +23,7 @@ const LEFT_OUT: &[&str] = &[
 
 /// Our own modules, and their paths in the library.
 const ADDED: &[(&str, &str)] = &[
+    ("python/cprofile.py", "cProfile.py"),
     ("python/library_importer.py", "_library_importer.py"),
     ("python/sysconfigdata.py", "_sysconfigdata__linux_x86_64-linux-gnu.py"),
 ];

@@ -60,7 +60,7 @@ impl Header {
 
 impl Heap {
     #[cold]
-    fn allocate_large(&self, size: usize) -> *mut u8 {
+    pub(super) fn allocate_large(&self, size: usize) -> *mut u8 {
         let block = self.allocate(LARGE_PREFIX + size);
         let mut young = self.large[0].borrow_mut();
         // SAFETY: the block has room for the prefix.
@@ -108,6 +108,11 @@ impl Heap {
             super::free(Heap::large_prefix(cell).cast());
         }
     }
+}
+
+/// The block that an observer was told of, if it saw this object being made.
+pub fn observed_block(object: &Header) -> usize {
+    std::ptr::from_ref(object) as usize - object.pre_header().map_or(0, |_| PRE_HEADER + LARGE_PREFIX)
 }
 
 /// # Safety

@@ -111,6 +111,15 @@ pub struct Heap {
     pub(super) large: [RefCell<Vec<*mut u8>>; 2],
     pub(super) traced_bytes: Cell<usize>,
     pub(super) young_bytes: Cell<usize>,
+    observer: Cell<Option<&'static dyn Observer>>,
+    /// Trades places with `current` while there is an observer, so that every allocation takes the slow path.
+    parked: [Cell<*const Page>; 2 * SIZES],
+}
+
+/// Hears of each block that is allocated while it observes, and of their freeing. It may hear of others' freeing.
+pub trait Observer {
+    fn allocated(&self, block: usize, size: usize);
+    fn freed(&self, block: usize);
 }
 
 /// Stands in as the current page of a class that has none: it has no free cell.
@@ -171,7 +180,22 @@ impl Heap {
             large: Default::default(),
             traced_bytes: Cell::new(0),
             young_bytes: Cell::new(0),
+            observer: Cell::new(None),
+            parked: std::array::from_fn(|_| Cell::new((&raw const NO_PAGE).cast())),
         }
+    }
+
+    /// An observed heap takes every block from `malloc`, so that freeing a cell needs no test.
+    pub fn observe(&self, observer: Option<&'static dyn Observer>) {
+        if self.observer.replace(observer).is_some() != observer.is_some() {
+            self.current.iter().zip(&self.parked).for_each(|(current, parked)| current.swap(parked));
+            self.mark_current_pages();
+        }
+    }
+
+    #[inline(always)]
+    pub fn observer(&self) -> Option<&'static dyn Observer> {
+        self.observer.get()
     }
 
     /// Where in the heap the current page for cells of `size` bytes (1 to `LARGEST_CELL`) is found.
@@ -183,13 +207,18 @@ impl Heap {
     /// An uninitialised cell from the page at `page_offset`.
     #[inline(always)]
     pub fn allocate_cell(&self, page_offset: usize) -> *mut u8 {
+        self.allocate_sized(page_offset, (page_offset / size_of::<usize>() % SIZES + 1) * GRAIN)
+    }
+
+    #[inline(always)]
+    fn allocate_sized(&self, page_offset: usize, size: usize) -> *mut u8 {
         let class = page_offset / size_of::<usize>() % (2 * SIZES);
         let page = self.current[class].get();
         // SAFETY: `NO_PAGE` too has a first word, and a free cell holds the address of the next.
         unsafe {
             let cell = *page.cast::<*mut u8>();
             if cell.is_null() {
-                return self.allocate_from_next_page(class);
+                return self.allocate_from_next_page(class, size);
             }
             (*page).free.set(*cell.cast());
             (*page).countdown.set((*page).countdown.get() + 1);
@@ -201,7 +230,7 @@ impl Heap {
     #[inline(always)]
     pub fn allocate(&self, size: usize) -> *mut u8 {
         if size.wrapping_sub(1) < LARGEST_CELL {
-            self.allocate_cell(Heap::page_offset(size, false))
+            self.allocate_sized(Heap::page_offset(size, false), size)
         } else {
             // SAFETY: a null block asks for a new one.
             unsafe { self.reallocate(null_mut(), 0, size.max(LARGEST_CELL + 1)) }
@@ -214,8 +243,7 @@ impl Heap {
         // SAFETY: the caller's promise; a block outside the range came from `realloc`.
         unsafe {
             if !is_cell(block) && size > LARGEST_CELL {
-                let moved = libc::realloc(block.cast(), size);
-                return if moved.is_null() { out_of_memory() } else { moved.cast() };
+                return self.resize_block(block, size);
             }
             let moved = self.allocate(size);
             if !block.is_null() {
@@ -226,8 +254,28 @@ impl Heap {
         }
     }
 
+    /// # Safety
+    /// `block` is null or came from here.
+    unsafe fn resize_block(&self, block: *mut u8, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise. The size is rounded as a cell's would be, since strings grow into that room.
+        let moved = unsafe { libc::realloc(block.cast(), size.next_multiple_of(GRAIN)) };
+        if let Some(observer) = self.observer() {
+            observer.freed(block as usize);
+            observer.allocated(moved as usize, size);
+        }
+        if moved.is_null() { out_of_memory() } else { moved.cast() }
+    }
+
     #[cold]
-    fn allocate_from_next_page(&self, class: usize) -> *mut u8 {
+    fn allocate_from_next_page(&self, class: usize, size: usize) -> *mut u8 {
+        if self.observer().is_some() {
+            // SAFETY: a null block asks for a new one.
+            return if class >= SIZES {
+                self.allocate_large(size)
+            } else {
+                unsafe { self.resize_block(null_mut(), size) }
+            };
+        }
         if let Some(full) = self.current_page(class) {
             let quarter = full.capacity() as i32 / 4;
             full.held_back.set(full.countdown.replace(quarter) - CURRENT - quarter);
@@ -265,11 +313,15 @@ impl Heap {
         }
     }
 
+    fn mark_current_pages(&self) {
+        (SIZES..2 * SIZES).filter_map(|class| self.current_page(class)).for_each(|page| self.mark_young(page));
+    }
+
     /// Starts a new young generation, and returns the pages of the last.
     pub(super) fn take_young_pages(&self) -> Vec<&'static Page> {
         let pages = self.young_pages.take();
         pages.iter().for_each(|page| page.young.set(false));
-        (SIZES..2 * SIZES).filter_map(|class| self.current_page(class)).for_each(|page| self.mark_young(page));
+        self.mark_current_pages();
         self.young_bytes.set(0);
         pages
     }
@@ -354,7 +406,14 @@ pub unsafe fn free(block: *mut u8) {
         if is_cell(block) {
             free_cell(block);
         } else if !block.is_null() {
-            libc::free(block.cast());
+            free_block(block);
         }
     }
+}
+
+#[inline(never)]
+unsafe fn free_block(block: *mut u8) {
+    Vm::current().heap().observer().inspect(|observer| observer.freed(block as usize));
+    // SAFETY: callers pass a block that came from `realloc`.
+    unsafe { libc::free(block.cast()) };
 }

@@ -20,6 +20,21 @@ pub struct ByteStore {
 
 impl Trace for ByteStore {}
 
+fn extent(bytes: &Vec<u8>) -> (usize, usize) {
+    (bytes.as_ptr() as usize, bytes.capacity())
+}
+
+/// These blocks are not the heap's, but its observer should know of them.
+#[inline(always)]
+fn note_move(vm: &Vm, from: (usize, usize), to: (usize, usize)) {
+    if let Some(observer) = vm.heap().observer().filter(|_| from != to) {
+        observer.freed(from.0);
+        if to.1 != 0 {
+            observer.allocated(to.0, to.1);
+        }
+    }
+}
+
 impl ByteStore {
     pub const LENGTH_OFFSET: usize = std::mem::offset_of!(ByteStore, length);
     pub const DATA_OFFSET: usize = std::mem::offset_of!(ByteStore, data);
@@ -32,6 +47,7 @@ impl ByteStore {
             skipped: 0.into(),
             exports: 0.into(),
         };
+        note_move(Vm::current(), (0, 0), extent(&bytes));
         store.replace((bytes, 0));
         store
     }
@@ -79,7 +95,9 @@ impl ByteStore {
             if *skipped != 0 {
                 bytes.drain(..std::mem::take(skipped));
             }
-            action(bytes)
+            let (before, result) = (extent(bytes), action(bytes));
+            note_move(vm, before, extent(bytes));
+            result
         }))
     }
 
@@ -109,7 +127,7 @@ impl ByteStore {
 
 impl Drop for ByteStore {
     fn drop(&mut self) {
-        self.replace(Default::default());
+        note_move(Vm::current(), extent(&self.replace(Default::default()).0), (0, 0));
     }
 }
 

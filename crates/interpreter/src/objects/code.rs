@@ -8,6 +8,7 @@ use imugi_core::{
 };
 
 use crate::body::Body;
+use crate::monitor::{CodeMonitor, Monitoring};
 
 /// Everything that defines a code object, under CPython's names.
 #[derive(Clone)]
@@ -39,6 +40,7 @@ pub struct Code {
     pub filename: Field<Obj<Str>>,
     /// For running with the globals as the only namespace, and for running with another.
     bodies: [OnceCell<Box<Body>>; 2],
+    pub(crate) monitor: OnceCell<Box<CodeMonitor>>,
 }
 
 fn text(vm: &Vm, utf8: &[u8]) -> Value {
@@ -91,7 +93,8 @@ impl Code {
             return Err(vm.value_error("code: the fields are inconsistent"));
         }
         let filename = Field::new(fields.filename.clone());
-        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies: Default::default() });
+        let (bodies, monitor) = Default::default();
+        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor });
         if code.parameter_count() > code.fields.localsplusnames.len() - code.free_count() {
             return Err(vm.value_error("code: co_varnames is too small"));
         }
@@ -160,7 +163,20 @@ impl Code {
         }
         let body = crate::translate::translate(vm, self, has_namespace)?;
         crate::tier::remember_body(vm, &body);
+        if !Monitoring::of(vm).wanted(self).is_empty() {
+            body.divert();
+        }
         Ok(cell.get_or_init(|| body))
+    }
+
+    /// Those with probes too.
+    pub(crate) fn all_bodies(&self) -> Vec<&Body> {
+        let mut bodies: Vec<&Body> = self.bodies.iter().filter_map(OnceCell::get).map(Box::as_ref).collect();
+        if let Some(monitor) = self.monitor.get() {
+            // SAFETY: the bodies are boxed, and none is removed while the code lives.
+            bodies.extend(monitor.bodies.borrow().iter().map(|body| unsafe { &*std::ptr::from_ref::<Body>(body) }));
+        }
+        bodies
     }
 
     fn entry_points(&self) -> impl Iterator<Item = &crate::tier::EntryPoint> {
@@ -173,6 +189,9 @@ impl Trace for Code {
     fn trace(&self, visitor: &mut Visitor<'_>) {
         self.fields.consts.trace(visitor);
         self.bodies.iter().filter_map(OnceCell::get).for_each(|body| body.constants.trace(visitor));
+        if let Some(monitor) = self.monitor.get() {
+            monitor.bodies.borrow().iter().for_each(|body| body.constants.trace(visitor));
+        }
         self.entry_points().filter_map(|entry| entry.compiled()).for_each(|compiled| compiled.trace(visitor));
     }
 

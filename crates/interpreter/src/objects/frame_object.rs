@@ -16,7 +16,11 @@ pub struct FrameObject {
     /// A live frame, which holds this object, or once that has finished a copy that this object owns.
     frame: Cell<*const Frame>,
     pub trace: Field<Option<Value>>,
+    pub traces_lines: Cell<bool>,
+    pub traces_opcodes: Cell<bool>,
     is_detached: Cell<bool>,
+    /// Whether `clear` has been called, which hides the closure too.
+    is_cleared: Cell<bool>,
     /// Names stored through `f_locals` that are not variables.
     pub extra_locals: Field<Option<Obj<Dict>>>,
     /// What `f_locals` has overwritten, since the running instruction may be borrowing it.
@@ -52,13 +56,16 @@ impl Traceback {
 impl FrameObject {
     pub fn of(vm: &Vm, frame: &Frame) -> Obj<FrameObject> {
         frame.object.get().unwrap_or_else(|| {
-            let (back, trace, is_detached, extra_locals, overwritten) = Default::default();
+            let (back, trace, is_detached, is_cleared, extra_locals, overwritten) = Default::default();
             let object = vm.alloc(FrameObject {
                 head: Header::new(),
                 back,
                 frame: Cell::new(frame),
                 trace,
+                traces_lines: Cell::new(true),
+                traces_opcodes: Cell::new(false),
                 is_detached,
+                is_cleared,
                 extra_locals,
                 overwritten,
             });
@@ -78,7 +85,7 @@ impl FrameObject {
         unsafe { &*self.frame.get() }
     }
 
-    fn frame(&self) -> &Frame {
+    pub(crate) fn frame(&self) -> &Frame {
         if self.header_only().is_compiled() {
             Frame::interpret_where(Vm::current(), |frame| std::ptr::eq(frame, self.frame.get()));
         }
@@ -164,6 +171,7 @@ impl FrameObject {
         let kinds = code.fields.localspluskinds.as_slice();
         let holder = match frame.registers()[..frame.body().variable_count].get(index) {
             Some(register) => register.get().filter(|_| kinds[index] & (local_kind::CELL | local_kind::FREE) != 0),
+            None if self.is_cleared.get() => None,
             None => frame.function().closure.get()?.items().get(index + code.free_count() - kinds.len()).cloned(),
         };
         holder?.into_obj().ok()
@@ -200,6 +208,7 @@ impl FrameObject {
             }
             None => {}
         }
+        self.is_cleared.set(true);
         self.clear_references();
         Ok(())
     }

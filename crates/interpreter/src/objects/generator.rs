@@ -13,6 +13,7 @@ use super::generator_methods::{ASYNC_GENERATOR, COROUTINE, GENERATOR};
 use crate::Function;
 use crate::body::{Body, Op, Operand};
 use crate::frame::{Continuation, Frame};
+use crate::monitor::{self, Event, Monitoring};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -205,10 +206,12 @@ impl GeneratorCore {
         self.delegate().cloned()
     }
 
-    /// Whether throwing into it could run any of its code.
+    /// Whether throwing into it could run any of its code, or a tool's.
     fn can_catch(&self) -> bool {
+        let frame = self.frame();
+        let is_awaited = || Monitoring::of(Vm::current()).tools(Event::Unwind) != 0;
         self.state.get() == GeneratorState::Suspended
-            && (self.frame().instr().detail != 0 || self.frame().instr().x != 0)
+            && (frame.instr().detail != 0 || frame.instr().x != 0 || frame.body().is_watched() && is_awaited())
     }
 
     /// Whether the interpreter can run it by switching to its frame.
@@ -309,7 +312,9 @@ impl GeneratorCore {
         let (base_frame, base_handled) = (vm.frame.get(), vm.handled.get());
         let (mut inner, mut caller, mut handled) = (self, base_frame.cast_const().cast::<Frame>(), base_handled);
         let mut depth = Frame::top(vm).map_or(0, |frame| frame.depth.get());
-        while let Some(next) = inner.inner_generator().filter(|next| next.state.get() == GeneratorState::Suspended) {
+        while let Some(next) = inner.inner_generator().filter(|next| next.state.get() == GeneratorState::Suspended)
+            && !inner.frame().body().is_watched()
+        {
             depth += 1;
             inner.state.set(GeneratorState::Running);
             inner.handled.previous.set(handled);
@@ -326,6 +331,16 @@ impl GeneratorCore {
             let outer = unsafe { inner.frame().below().and_then(GeneratorCore::owning).unwrap_unchecked() };
             let frame = outer.frame();
             match outcome {
+                // A tool has started meanwhile, and must see the outer generator go on from its `Send`.
+                Ok(resumed) if frame.body().is_watched() => {
+                    outer.inner.take();
+                    frame.continuation.set(Continuation::Host);
+                    frame.advance(-1);
+                    vm.delegate_finished.set(matches!(resumed, Resumed::Returned(_)));
+                    let (Resumed::Yielded(value) | Resumed::Returned(value)) = resumed;
+                    crate::run::conclude(vm, Op::Send, frame, Ok(value));
+                    outcome = outer.outcome(vm, crate::run::interpret(vm, false));
+                }
                 Ok(Resumed::Yielded(_)) => outer.state.set(GeneratorState::Suspended),
                 Ok(Resumed::Returned(result)) => {
                     // The outer generator resumes as usual, and its `Send` finds the result waiting.
@@ -369,6 +384,9 @@ impl GeneratorCore {
         }
         if let (Some(raised), Some(Ok(handled))) = (vm.exception.get(), self.handled.value.get().map(Value::into_obj)) {
             raised.chain(handled);
+        }
+        if self.frame().body().is_watched() {
+            _ = monitor::exception_event(vm, self.frame(), Event::Throw);
         }
         self.outcome(vm, crate::run::interpret(vm, true))
     }
@@ -431,10 +449,15 @@ impl Resumed {
         }
     }
 
+    /// The next item of a receiver that is not a generator. It may end without an exception.
+    pub(crate) fn send_by_protocol(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Value> {
+        let next = sent.is_none().then(|| vm.try_special(receiver, Special::Next, &[])).flatten();
+        next.unwrap_or_else(|| vm.call_method(receiver, name!("send"), std::slice::from_ref(sent)))
+    }
+
     #[inline(never)]
     fn by_protocol(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Resumed> {
-        let next = sent.is_none().then(|| vm.try_special(receiver, Special::Next, &[])).flatten();
-        match next.unwrap_or_else(|| vm.call_method(receiver, name!("send"), std::slice::from_ref(sent))) {
+        match Resumed::send_by_protocol(vm, receiver, sent) {
             Ok(item) => Ok(Resumed::Yielded(item)),
             Err(Raised) if !vm.exception.is_set() => Ok(Resumed::Returned(Value::none())),
             Err(Raised) => Ok(Resumed::Returned(vm.catch(&exc::StopIteration)?.get_member("value"))),

@@ -3,16 +3,26 @@
 use imugi_core::{Raised, Result};
 use imugi_core::{Value, Vm};
 
-use super::machine::{Machine, destroy, needs_attention};
+use super::machine::{Machine, destroy, needs_attention, variant_of};
 use super::{Step, calls, generic, unwind};
 use crate::body::{Instr, Op, for_each_op};
 use crate::frame::Frame;
 
 pub(crate) type Handler = fn(&Vm, &'static Frame, &'static Instr, *const u8) -> Step;
 
-pub(crate) fn handler_for(op: Op, variant: u8) -> Handler {
+pub(crate) fn own_handler(instr: &Instr, local_count: usize) -> Handler {
     static HANDLERS: [[Handler; 4]; Op::ALL.len()] = for_each_op!(handle);
-    HANDLERS[op as usize][usize::from(variant)]
+    HANDLERS[instr.op as usize][usize::from(variant_of(instr, local_count))]
+}
+
+/// The handler of every instruction of a diverted body.
+pub(crate) fn handle_diverted(vm: &Vm, frame: &'static Frame, instr: &'static Instr, constants: *const u8) -> Step {
+    frame.pc.set(instr);
+    match crate::monitor::redirect(vm, frame) {
+        Ok(true) => Step::Continue,
+        Ok(false) => own_handler(instr, frame.body().local_count)(vm, frame, instr, constants),
+        Err(Raised) => Step::Raise,
+    }
 }
 
 impl Machine<'_> {
@@ -29,7 +39,7 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn run_handler(self) -> Step {
-        (self.instr.handler)(self.vm, self.frame, self.instr, self.constants)
+        self.instr.handler.get()(self.vm, self.frame, self.instr, self.constants)
     }
 }
 

@@ -286,6 +286,10 @@ impl Machine<'_> {
             Op::Enter => self.enter(),
             Op::Loop => self.is_routine_entry() && self.jump(instr.x),
             Op::Jump => self.jump(instr.x),
+            Op::Probe => {
+                self.frame.pc.set(instr);
+                (instr.cache.get() != 0 || crate::monitor::is_muted(vm)) && self.jump(1)
+            }
             Op::Move => self.produce::<0>(self.acquire(instr.args[0])),
             Op::CheckBound => self.optional(instr.args[0]).is_some() && self.jump(1),
             Op::LoadFunction => self.produce::<0>(Some(self.frame.function().to_value())),

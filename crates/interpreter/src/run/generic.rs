@@ -125,7 +125,7 @@ pub fn finish(vm: &Vm, op: Op, frame: &Frame, result: Value) {
 }
 
 #[inline(always)]
-pub(super) fn conclude(vm: &Vm, op: Op, frame: &Frame, result: Result<Value>) -> Step {
+pub(crate) fn conclude(vm: &Vm, op: Op, frame: &Frame, result: Result<Value>) -> Step {
     let Ok(result) = result else { return Step::Raise };
     finish(vm, op, frame, result);
     Step::Continue
@@ -351,7 +351,8 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
     let entry = instr.entry_point();
     entry.countdown.set((entry.countdown.get() - 1).max(0));
     frame.advance(if instr.op == Op::Loop { instr.x } else { 0 });
-    match Tier::of(vm) {
+    match Tier::of(vm).filter(|_| frame.body().events.is_empty()) {
+        Some(_) if frame.body().is_diverted.get() => {}
         Some(tier) if entry.countdown.get() <= 0 && !vm.is_stack_low(COMPILED_STACK_MARGIN) => {
             if entry.code.get() == 0 {
                 tier.compiler.compile(vm, frame, entry);
@@ -393,6 +394,7 @@ pub(super) fn slow_path(vm: &Vm, op: Op, frame: &'static Frame, instr: &'static 
     match op {
         Op::Call => return calls::call_instruction(vm, frame, instr),
         Op::Enter | Op::Loop => return enter(vm, frame, instr),
+        Op::Probe => return crate::monitor::run_probe(vm, frame, instr),
         Op::Return | Op::Yield => {
             let result = frame.acquire(instr.args[0]).unwrap_or_default();
             match GeneratorCore::owning(frame) {

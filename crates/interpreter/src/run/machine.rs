@@ -12,11 +12,12 @@ const WRITES_TEMPORARY: u8 = 1;
 const BORROWS_REGISTER: u8 = 2;
 
 /// Which of an instruction's handlers suits its operands.
-pub(crate) fn variant_of(instr: &Instr, local_count: usize) -> u8 {
+pub(super) fn variant_of(instr: &Instr, local_count: usize) -> u8 {
     let source = instr.args[0];
     let is_release = instr.op == Op::Move && source == Operand::NULL;
     let is_fresh = !is_release && instr.dst.as_register().is_some_and(|register| register >= local_count);
-    let has_list = matches!(instr.op, Op::BuildTuple | Op::BuildList | Op::Call | Op::Runtime | Op::GetSuperMethod);
+    let has_list =
+        matches!(instr.op, Op::BuildTuple | Op::BuildList | Op::Call | Op::Runtime | Op::GetSuperMethod | Op::Probe);
     let is_borrowed = !has_list && !source.is_consumed() && source.as_register().is_some();
     u8::from(is_fresh) * WRITES_TEMPORARY + u8::from(is_borrowed) * BORROWS_REGISTER
 }

@@ -16,10 +16,10 @@ use std::mem::MaybeUninit;
 
 pub use calls::{call, call_with_namespace, complete, constructor, eval_code, interpret_call};
 pub use dispatch::interpret;
-pub(crate) use dispatch::{Handler, handler_for};
+pub(crate) use dispatch::{Handler, handle_diverted, own_handler};
+pub(crate) use generic::conclude;
 pub use generic::{evaluate, exhausted, special_for};
 use imugi_core::{Raised, Result, Value, Vm};
-pub(crate) use machine::variant_of;
 
 use crate::body::{Instr, Op, Operand};
 use crate::frame::Frame;
@@ -69,7 +69,7 @@ pub(crate) fn run_frame(vm: &Vm, frame: &Frame) -> Result<Value> {
 impl Frame {
     /// An input, which may be null. The borrow lasts until the instruction writes a register.
     #[inline(always)]
-    fn optional(&self, operand: Operand) -> &Option<Value> {
+    pub(crate) fn optional(&self, operand: Operand) -> &Option<Value> {
         let base =
             if operand.offset() < 0 { self.body().constants_end() as usize } else { std::ptr::from_ref(self) as usize };
         // SAFETY: the translator only makes operands that are within the frame or the constants.

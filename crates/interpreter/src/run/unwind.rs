@@ -7,6 +7,7 @@ use super::{Step, calls};
 use crate::Traceback;
 use crate::body::{Op, seen};
 use crate::frame::{Continuation, Frame};
+use crate::monitor::{Event, exception_event};
 
 /// Where the exception that the frame is raising again was first raised. A finished frame reports that line (PEP 626).
 fn first_position(frame: &Frame) -> Option<u32> {
@@ -21,10 +22,18 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
     }
     while let Some(frame) = Frame::top(vm) {
         let first_position = if adds_entry { None } else { first_position(frame) };
-        if std::mem::replace(&mut adds_entry, true) {
+        let (body, is_new) = (frame.body(), std::mem::replace(&mut adds_entry, true));
+        if is_new {
             Traceback::record(vm, frame, frame.bytecode_index());
         }
-        let body = frame.body();
+        // Tools have not been told of a frame that fails on entry. A tool's own exception replaces the raised one.
+        let report = |event| {
+            let is_watched = body.is_watched() && frame.instr().op != Op::Enter;
+            if is_watched { exception_event(vm, frame, event) } else { Ok(()) }
+        };
+        if is_new || frame.instr().op == Op::Reraise {
+            _ = report(if is_new { Event::Raise } else { Event::Reraise });
+        }
         let origin = body.origins[body.index_of(frame.pc.get())];
         frame.instr().note(seen::RAISED);
         if let Some(handler) = origin.handler {
@@ -33,15 +42,19 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
             if handler.wants_offset {
                 spare[0].set(Some(first_position.unwrap_or(origin.bytecode_index).into()));
             }
-            spare[usize::from(handler.wants_offset)].set(vm.take_exception().map(Value::from));
             frame.pc.set(&raw const body.instrs[handler.target as usize]);
+            if report(Event::Handled).is_err() {
+                return Step::Reraise;
+            }
+            spare[usize::from(handler.wants_offset)].set(vm.take_exception().map(Value::from));
             return Step::Continue;
         }
         if let Some(position) = first_position {
             // The first instruction is `Enter`, which is out of order.
-            let index = 1 + body.origins[1..].partition_point(|origin| origin.bytecode_index < position);
-            body.instrs.get(index).inspect(|&instr| frame.pc.set(instr));
+            let index = body.origins.iter().skip(1).position(|origin| origin.bytecode_index >= position);
+            index.inspect(|index| frame.pc.set(&raw const body.instrs[1 + index]));
         }
+        _ = report(Event::Unwind);
         frame.clear(vm, body.register_count);
         let is_special = frame.continuation.get() == Continuation::Special;
         let Some(caller) = calls::retire(vm, frame) else { break };

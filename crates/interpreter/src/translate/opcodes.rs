@@ -127,6 +127,7 @@ impl Translator<'_> {
         let test = self.producer(top.consumed()).filter(|test| wanted(test.op, test.detail))?;
         let (inputs, detail) = (test.args[..if test.op == Op::Compare { 2 } else { 1 }].to_vec(), test.detail);
         self.instrs.pop();
+        self.note_retraction();
         self.origin = self.origins.pop()?;
         self.stack.pop();
         self.stack.extend(inputs.iter().map(|input| Operand(input.offset() as i32)));
@@ -187,7 +188,7 @@ impl Translator<'_> {
         let is_generator_wrapper =
             |handler: crate::body::Handler| handler.depth == 0 && handler.wants_offset && !self.is_in_try();
         let can_catch = self.origin.handler.is_some_and(|handler| !is_generator_wrapper(handler));
-        if is_delegating && self.last().op != Op::Send {
+        if is_delegating && self.events.is_empty() && self.last().op != Op::Send {
             return Err("a delegating yield does not follow its SEND");
         }
         let delegate = self.peek(1).unwrap_or(Operand::NULL);

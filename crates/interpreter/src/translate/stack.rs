@@ -42,7 +42,7 @@ impl Translator<'_> {
         args[..inputs.len()].copy_from_slice(inputs);
         self.origins.push(self.origin);
         self.instrs.push_mut(Instr {
-            handler: crate::run::handler_for(op, 0),
+            handler: Cell::new(crate::run::handle_diverted),
             op,
             detail,
             seen: Cell::new(0),
@@ -134,14 +134,16 @@ impl Translator<'_> {
 
     /// Puts the lowest `count` entries in their own temporaries.
     pub(super) fn settle(&mut self, count: usize) {
-        for position in 0..count.min(self.stack.len()) {
-            let home = self.temporary(position);
-            if self.stack[position] != home {
-                self.evacuate(home, self.stack.len());
-                let source = std::mem::replace(&mut self.stack[position], home);
-                let is_last = self.is_temporary(source) && !self.stack.contains(&source);
-                self.emit_move(home, if is_last { source.consumed() } else { source });
-            }
+        (0..count.min(self.stack.len())).for_each(|position| self.settle_entry(position));
+    }
+
+    pub(super) fn settle_entry(&mut self, position: usize) {
+        let home = self.temporary(position);
+        if self.stack[position] != home {
+            self.evacuate(home, self.stack.len());
+            let source = std::mem::replace(&mut self.stack[position], home);
+            let is_last = self.is_temporary(source) && !self.stack.contains(&source);
+            self.emit_move(home, if is_last { source.consumed() } else { source });
         }
     }
 
@@ -169,8 +171,10 @@ impl Translator<'_> {
         let value = self.pop_quietly()?;
         if let Some(producer) = self.producer(value) {
             producer.dst = local;
+            self.note_fusion(value, local);
         } else if let Some(output) = self.unpacked_output(value) {
             *output = local;
+            self.note_fusion(value, local);
         } else if top != local {
             self.emit_move(local, value);
         }
@@ -192,6 +196,7 @@ impl Translator<'_> {
         let value = self.pop_quietly()?;
         if let Some(producer) = self.producer(value).filter(|instr| matches!(instr.op, Op::Call | Op::Runtime)) {
             producer.dst = Operand::NOWHERE;
+            self.note_fusion(value, Operand::NULL);
         } else if value.is_consumed() {
             self.emit_move(Operand(value.offset() as i32), Operand::NULL);
         }

@@ -37,7 +37,7 @@ fn inlined_size(body: &Body) -> usize {
 /// Whether a body, which may be null, is small and simple enough to inline.
 pub fn is_inlinable(body: *const Body) -> bool {
     // SAFETY: callers pass a live function's body.
-    unsafe { body.as_ref() }.is_some_and(|body| {
+    unsafe { body.as_ref() }.filter(|body| !body.is_watched()).is_some_and(|body| {
         let size = inlined_size(body);
         let is_generator = size < body.instrs.len();
         // A handler needs a real frame for its traceback.

@@ -310,6 +310,7 @@ impl Builder<'_> {
             Call => self.call(&inputs),
             Runtime => self.runtime(instr, &inputs),
             Send => self.generic(),
+            Probe => self.leave(Reason::Unprofiled),
         }
     }
 }

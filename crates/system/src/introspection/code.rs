@@ -261,6 +261,14 @@ impl Code {
         iterator(vm, runs.map(|run| (run.start * 2, run.end * 2, run.line).into_result(vm)))
     }
 
+    /// Yields (source, left, right) for each branch, as the events of sys.monitoring give them.
+    #[method]
+    fn co_branches(&self, vm: &Vm) -> Result<Value> {
+        let branches =
+            imugi_bytecode::instructions(self.fields.code.as_slice()).flatten().filter_map(|each| each.branch());
+        iterator(vm, branches.map(|indices| Ok(Tuple::new(vm, indices.map(|index| (index * 2).into())).into())))
+    }
+
     /// Yields (line, end_line, column, end_column) for each code unit.
     #[method]
     fn co_positions(&self, vm: &Vm) -> Result<Value> {

@@ -1,7 +1,12 @@
 //! The methods of frames and tracebacks.
 
 use imugi_core::{Dict, Field, Header, Obj, Object, Result, Type, Value, Vm, methods};
-use imugi_interpreter::{Code, FrameObject, Traceback};
+use imugi_interpreter::{Code, FrameObject, Traceback, monitor};
+
+fn flag(vm: &Vm, value: Option<&Value>) -> Result<bool> {
+    let value = value.ok_or_else(|| vm.type_error("can't delete numeric/char attribute"))?;
+    value.as_bool().ok_or_else(|| vm.type_error("attribute value type must be bool"))
+}
 
 #[methods(FRAME)]
 impl FrameObject {
@@ -41,8 +46,8 @@ impl FrameObject {
     }
 
     #[setter]
-    fn set_f_lineno(&self, vm: &Vm, _line: Option<&Value>) -> Result<()> {
-        Err(vm.value_error("f_lineno can only be set in a trace function"))
+    fn set_f_lineno(&self, vm: &Vm, line: Option<&Value>) -> Result<()> {
+        monitor::jump(vm, self, line.ok_or_else(|| vm.attribute_error("cannot delete attribute"))?)
     }
 
     #[getter]
@@ -57,7 +62,30 @@ impl FrameObject {
 
     #[setter]
     fn set_f_trace(&self, function: Option<Value>) {
-        self.trace.set(function);
+        self.trace.set(function.filter(|function| !function.is_none()));
+    }
+
+    #[getter]
+    fn f_trace_lines(&self) -> bool {
+        self.traces_lines.get()
+    }
+
+    #[setter]
+    fn set_f_trace_lines(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
+        flag(vm, value).map(|is_on| self.traces_lines.set(is_on))
+    }
+
+    #[getter]
+    fn f_trace_opcodes(&self) -> bool {
+        self.traces_opcodes.get()
+    }
+
+    #[setter]
+    fn set_f_trace_opcodes(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
+        let value = value.ok_or_else(|| vm.attribute_error("attribute 'f_trace_opcodes' cannot be deleted"))?;
+        self.traces_opcodes.set(flag(vm, Some(value))?);
+        monitor::trace_opcodes(vm, self);
+        Ok(())
     }
 
     /// Drops the frame's references to its variables.

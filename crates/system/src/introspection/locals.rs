@@ -39,24 +39,27 @@ pub fn view_of_locals(vm: &Vm, frame: &FrameObject) -> Value {
 
 impl Proxy {
     /// The variables that have a name. An inlined comprehension's may share one with another.
-    fn indices(&self, key: &Value) -> Vec<usize> {
-        let code = self.frame.code();
-        let is_named = |&index: &usize| key.downcast::<Str>().is_some_and(|key| key.equals(code.variable_name(index)));
-        (0..code.fields.localsplusnames.len()).filter(is_named).collect()
+    fn indices(&self, vm: &Vm, key: &Value) -> Result<Vec<usize>> {
+        let (code, hash, mut indices) = (self.frame.code(), vm.hash(key)?, Vec::new());
+        for index in 0..code.fields.localsplusnames.len() {
+            let name = code.variable_name(index);
+            if name.hash() == hash && vm.equal(&name.into(), key)? {
+                indices.push(index);
+            }
+        }
+        Ok(indices)
     }
 
     fn find(&self, vm: &Vm, key: &Value) -> Result<Option<Value>> {
-        vm.hash(key)?;
-        match self.indices(key).into_iter().find_map(|index| self.frame.variable(index)) {
+        match self.indices(vm, key)?.into_iter().find_map(|index| self.frame.variable(index)) {
             None => self.frame.extra_locals.get().map_or(Ok(None), |extra| extra.get(vm, key)),
             found => Ok(found),
         }
     }
 
-    fn writable_index(&self, key: &Value) -> Option<usize> {
-        self.indices(key)
-            .into_iter()
-            .find(|&index| self.frame.code().fields.localspluskinds.as_slice()[index] & HIDDEN == 0)
+    fn writable_index(&self, vm: &Vm, key: &Value) -> Result<Option<usize>> {
+        let kinds = self.frame.code().fields.localspluskinds.clone();
+        Ok(self.indices(vm, key)?.into_iter().find(|&index| kinds.as_slice()[index] & HIDDEN == 0))
     }
 
     fn as_dict(vm: &Vm, other: &Value) -> Result<Option<Value>> {
@@ -88,7 +91,7 @@ impl Proxy {
 
     #[method]
     fn __setitem__(&self, vm: &Vm, key: &Value, value: Value) -> Result<()> {
-        if let Some(index) = self.writable_index(key) {
+        if let Some(index) = self.writable_index(vm, key)? {
             self.frame.set_variable(index, value);
             return Ok(());
         }
@@ -104,7 +107,7 @@ impl Proxy {
 
     #[method]
     fn pop(&self, vm: &Vm, key: &Value, default: Option<Value>) -> Result<Value> {
-        if self.writable_index(key).is_some() {
+        if self.writable_index(vm, key)?.is_some() {
             return Err(vm.value_error("cannot remove local variables from FrameLocalsProxy"));
         }
         let removed = self.frame.extra_locals.get().map_or(Ok(None), |extra| extra.remove(vm, key))?;

@@ -17,11 +17,6 @@ pub static ALL: &[&Native] = functions![
     unraisablehook,
     get_asyncgen_hooks,
     set_asyncgen_hooks,
-    gettrace,
-    settrace,
-    getprofile,
-    setprofile,
-    call_tracing,
     get_coroutine_origin_tracking_depth,
     set_coroutine_origin_tracking_depth
 ];
@@ -116,37 +111,6 @@ fn set_asyncgen_hooks(vm: &Vm, firstiter: Option<Value>, finalizer: Option<Value
         hook.inspect(|hook| field.set(Some(hook.clone()).filter(|hook| !hook.is_none())));
     }
     Ok(())
-}
-
-/// Accepts only the setting that turns an unsupported feature off.
-pub fn refuse(vm: &Vm, is_on: bool, feature: &str) -> Result<()> {
-    if is_on { Err(vm.not_implemented_error(format!("Imugi does not support {feature} yet"))) } else { Ok(()) }
-}
-
-/// Returns None, because there is no tracing function.
-#[function]
-fn gettrace() {}
-
-/// Accepts only None.
-#[function]
-fn settrace(vm: &Vm, function: &Value) -> Result<()> {
-    refuse(vm, !function.is_none(), "tracing")
-}
-
-/// Returns None, because there is no profiling function.
-#[function]
-fn getprofile() {}
-
-/// Accepts only None.
-#[function]
-fn setprofile(vm: &Vm, function: &Value) -> Result<()> {
-    refuse(vm, !function.is_none(), "profiling")
-}
-
-/// Returns func(*args).
-#[function]
-fn call_tracing(vm: &Vm, func: &Value, args: &imugi_core::Tuple) -> Result<Value> {
-    vm.call(func, args.items())
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ mod hooks;
 mod jit;
 mod monitoring;
 mod runtime;
+mod tracing;
 
 use std::cell::Cell;
 
@@ -35,6 +36,7 @@ pub fn initialize(vm: &Vm, module: &Module, layout: &Layout) -> Result<()> {
     module.add(vm, "__doc__", "The interpreter's settings and state.")?;
     module.add_functions(vm, runtime::ALL);
     module.add_functions(vm, hooks::ALL);
+    module.add_functions(vm, tracing::ALL);
     for hook in ["breakpointhook", "displayhook", "excepthook", "unraisablehook"] {
         module.add(vm, &format!("__{hook}__"), vm.sys().get_str(Str::intern(hook)))?;
     }

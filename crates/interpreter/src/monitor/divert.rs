@@ -1,0 +1,129 @@
+//! Moves frames to the translation that has the probes that tools now want.
+//!
+//! When that may have changed, every instruction of a body gets one handler, which asks `redirect` what to do.
+
+use imugi_core::watch::{Fact, Watchpoints};
+use imugi_core::{Result, Value, Vm};
+
+use super::{Events, Monitoring};
+use crate::body::{Body, Op, Operand};
+use crate::frame::Frame;
+use crate::{run, tier, translate};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    /// Control is falling into the bytecode instruction, or an exception is reaching it.
+    Arriving,
+    /// Any event for its line has been raised.
+    Arrived,
+}
+
+/// A point between two bytecode instructions that is also between two of a body's. They are in the order of both.
+pub(crate) struct Boundary {
+    pub instr: u32,
+    /// The bytecode's index in code units.
+    pub place: (u32, Stage),
+    /// Where the operand stack's entries are.
+    pub stack: Vec<Operand>,
+    /// False if the body does some of what follows ahead of this point.
+    pub is_enterable: bool,
+}
+
+pub(super) fn divert_all(vm: &Vm) {
+    divert(vm, tier::live_bodies(vm));
+}
+
+pub(super) fn divert(vm: &Vm, bodies: Vec<&Body>) {
+    let mut may_be_compiled = false;
+    for body in bodies.into_iter().filter(|body| !body.is_diverted.get()) {
+        body.divert();
+        may_be_compiled |= body.events.is_empty();
+    }
+    if may_be_compiled {
+        vm.interpreter.watchpoints.fire(vm, Watchpoints::INTERPRETER, Fact::Other);
+    }
+}
+
+impl Body {
+    pub(crate) fn divert(&self) {
+        self.is_diverted.set(true);
+        // Code that is discarded for a tool's sake has not failed.
+        self.entry_points.iter().for_each(|entry| entry.compilations.set(0));
+        for instr in &self.instrs {
+            instr.handler.set(run::handle_diverted);
+            if instr.op == Op::Probe {
+                instr.cache.set(0);
+            }
+        }
+    }
+
+    fn boundaries(&self) -> &[Boundary] {
+        self.boundaries.get_or_init(|| translate::boundaries(self))
+    }
+
+    pub(super) fn entrance(&self, place: (u32, Stage)) -> Option<&Boundary> {
+        let all = self.boundaries();
+        Some(&all[all.binary_search_by_key(&place, |each| each.place).ok()?]).filter(|found| found.is_enterable)
+    }
+
+    /// The translation of the same code that raises `events`, or more.
+    pub(super) fn raising(&self, vm: &Vm, events: Events) -> Result<&Body> {
+        let code = self.code();
+        let plain = code.body(vm, self.has_namespace)?;
+        if events.is_empty() {
+            return Ok(plain);
+        }
+        let bodies = &Monitoring::of(vm).local(code).bodies;
+        let is_wanted = |body: &Body| body.events == events && body.has_namespace == self.has_namespace;
+        let known = bodies.borrow().iter().find(|body| is_wanted(body)).map(|body| &raw const **body);
+        let address = match known {
+            Some(address) => address,
+            None => {
+                let body = translate::with_probes(vm, plain, events)?;
+                tier::remember_body(vm, &body);
+                &raw const **bodies.borrow_mut().push_mut(body)
+            }
+        };
+        // SAFETY: the code keeps the boxed body for as long as it keeps `self`.
+        Ok(unsafe { &*address })
+    }
+}
+
+impl Frame {
+    pub(super) fn read_stack(&self, stack: &[Operand]) -> Vec<Option<Value>> {
+        stack.iter().map(|&entry| self.optional(entry).clone()).collect()
+    }
+
+    /// Goes on in another translation of the same code, with this operand stack.
+    pub(super) fn move_to(&self, body: &Body, entrance: &Boundary, stack: Vec<Option<Value>>) {
+        // The last register is not in use between instructions, and compiled code may have left anything there.
+        self.registers()[body.local_count..self.body().register_count - 1].iter().for_each(|spent| spent.set(None));
+        self.body.set(body);
+        self.initialize_registers(body.local_count);
+        for (entry, value) in entrance.stack.iter().zip(stack) {
+            if let Some(register) = entry.as_register().filter(|&register| register >= body.local_count) {
+                self.registers()[register].set(value);
+            }
+        }
+        self.pc.set(&raw const body.instrs[entrance.instr as usize]);
+    }
+}
+
+/// Moves a frame of a diverted body if it is at a boundary, or restores the body if that is the right one after all.
+/// Returns false if the instruction has to run where it is first.
+pub(crate) fn redirect(vm: &Vm, frame: &Frame) -> Result<bool> {
+    let (monitoring, body) = (Monitoring::of(vm), frame.body());
+    let wanted = monitoring.wanted(body.code());
+    if wanted == body.events {
+        body.is_diverted.set(false);
+        body.instrs.iter().for_each(|instr| instr.handler.set(run::own_handler(instr, body.local_count)));
+        if !wanted.is_empty() {
+            monitoring.forget_unwanted(body.code());
+        }
+        return Ok(true);
+    }
+    let (target, all, index) = (body.raising(vm, wanted)?, body.boundaries(), body.index_of(frame.pc.get()) as u32);
+    let mut here = all[all.partition_point(|each| each.instr < index)..].iter().take_while(|each| each.instr == index);
+    let way = here.find_map(|exit| Some((exit, target.entrance(exit.place)?)));
+    Ok(way.map(|(exit, entrance)| frame.move_to(target, entrance, frame.read_stack(&exit.stack))).is_some())
+}
