@@ -8,6 +8,10 @@ import _imp
 import sys
 from _frozen_importlib import ModuleSpec
 
+# Debuggers and profilers leave out the import machinery by its name.
+__name__ = "importlib._library"
+sys.modules[__name__] = sys.modules["_library_importer"]
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, ModuleType
