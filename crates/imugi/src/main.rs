@@ -22,6 +22,7 @@ fn run(mut config: Config) -> Exit {
         imugi_library::MODULES,
         imugi_profiling::MODULES,
         imugi_calendar::MODULES,
+        imugi_formats::MODULES,
     ]
     .concat();
     config.builtins = vec![imugi_io::add_builtins];

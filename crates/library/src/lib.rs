@@ -15,8 +15,10 @@ mod locale;
 mod math;
 mod opcode;
 mod operator;
+mod queue;
 mod random;
 mod sre;
+mod statistics;
 mod structs;
 mod support;
 mod unicodedata;
@@ -38,11 +40,13 @@ pub static MODULES: &[(&str, Initializer)] = &[
     ("_md5", hashes::initialize_md5),
     ("_opcode", opcode::initialize),
     ("_operator", operator::initialize),
+    ("_queue", queue::initialize),
     ("_random", random::initialize),
     ("_sha1", hashes::initialize_sha1),
     ("_sha2", hashes::initialize_sha2),
     ("_sha3", hashes::initialize_sha3),
     ("_sre", sre::initialize),
+    ("_statistics", statistics::initialize),
     ("_struct", structs::initialize),
     ("array", array::initialize),
     ("binascii", binascii::initialize),

@@ -124,9 +124,3 @@ pub fn finally<T>(vm: &Vm, body: Result<T>, cleanup: impl FnOnce() -> Result<()>
     }
     Err(vm.restore(second.unwrap_or(first)))
 }
-
-/// Raises an event for `sys.addaudithook`.
-pub fn audit(vm: &Vm, event: &str, args: &[Value]) -> Result<()> {
-    let Some(audit) = vm.sys().get_str(name!("audit")) else { return Ok(()) };
-    vm.call(&audit, &[&[text(vm, event)], args].concat()).map(drop)
-}

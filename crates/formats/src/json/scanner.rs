@@ -1,0 +1,293 @@
+//! Reads JSON values.
+
+use std::cell::Cell;
+
+use imugi_core::*;
+use imugi_support::{call_with, non_none, text};
+use imugi_text::{Unit, with_units};
+
+use super::strings::{plain_length, unquote};
+use super::{decode_error, string_argument};
+
+/// make_scanner(context) -> a function that reads the JSON value at a position in a string
+#[class(name = "_json.Scanner", methods = [SCANNER], gc)]
+pub struct Scanner {
+    strict: bool,
+    object_hook: Option<Value>,
+    pairs_hook: Option<Value>,
+    parse_float: Value,
+    parse_int: Value,
+    parse_constant: Value,
+}
+
+/// Short keys that were seen lately. Sharing them saves their memory, and the time to hash them.
+struct Keys(Box<[Cell<Option<Obj<Str>>>; Keys::COUNT]>);
+
+impl Default for Keys {
+    fn default() -> Keys {
+        Keys(Box::new([const { Cell::new(None) }; Keys::COUNT]))
+    }
+}
+
+impl Keys {
+    const COUNT: usize = 1024;
+    const MAX_LENGTH: usize = 64;
+
+    #[inline]
+    fn share<U: Unit>(&self, vm: &Vm, units: &[U]) -> Obj<Str> {
+        let hash = units.iter().fold(0_u32, |hash, unit| hash.rotate_left(5) ^ unit.code()).wrapping_mul(0x9e37_79b1);
+        let (slot, text) = (&self.0[(hash >> (32 - Keys::COUNT.ilog2())) as usize], U::text(units));
+        let key = slot.take().filter(|key| key.text() == text).unwrap_or_else(|| Str::from_text(vm, text));
+        slot.set(Some(key.clone()));
+        key
+    }
+}
+
+struct Reader<'a, U> {
+    vm: &'a Vm,
+    scanner: &'a Scanner,
+    keys: &'a Keys,
+    document: &'a Str,
+    units: &'a [U],
+    at: usize,
+    /// The items of the containers that are open, so that each is allocated once, at its size.
+    items: Vec<Value>,
+}
+
+impl<U: Unit> Reader<'_, U> {
+    /// The character at a position as a byte, with 0 for the end and 255 for anything wider.
+    #[inline(always)]
+    fn byte(&self, at: usize) -> u8 {
+        self.units.get(at).map_or(0, |unit| unit.code().min(0xff) as u8)
+    }
+
+    #[inline(always)]
+    fn skip_space(&mut self) -> u8 {
+        loop {
+            match self.byte(self.at) {
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                byte => return byte,
+            }
+        }
+    }
+
+    #[cold]
+    fn error(&self, message: &str) -> Raised {
+        decode_error(self.vm, message, self.document, self.at)
+    }
+
+    #[inline]
+    fn take(&mut self, word: &str) -> bool {
+        let is_there = word.bytes().enumerate().all(|(offset, byte)| self.byte(self.at + offset) == byte);
+        is_there.then(|| self.at += word.len()).is_some()
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Result<Obj<Str>> {
+        let string;
+        (string, self.at) = unquote(self.vm, self.document, self.units, self.at + 1, self.scanner.strict)?;
+        Ok(string)
+    }
+
+    #[inline(always)]
+    fn key(&mut self) -> Result<Obj<Str>> {
+        let content = &self.units[self.at + 1..];
+        let length = plain_length::<U, false>(content);
+        if length > Keys::MAX_LENGTH || self.byte(self.at + 1 + length) != b'"' {
+            return self.string();
+        }
+        self.at += length + 2;
+        Ok(self.keys.share(self.vm, &content[..length]))
+    }
+
+    fn value(&mut self) -> Result<Value> {
+        match self.byte(self.at) {
+            b'"' => Ok(self.string()?.into()),
+            b'{' => self.vm.descend(" while decoding a JSON object from a unicode string", || self.object()),
+            b'[' => self.vm.descend(" while decoding a JSON array from a unicode string", || self.array()),
+            b'n' if self.take("null") => Ok(Value::none()),
+            b't' if self.take("true") => Ok(true.into()),
+            b'f' if self.take("false") => Ok(false.into()),
+            b'0'..=b'9' => self.number(false),
+            b'-' if self.byte(self.at + 1).is_ascii_digit() => self.number(true),
+            _ => self.constant(),
+        }
+    }
+
+    #[cold]
+    fn constant(&mut self) -> Result<Value> {
+        let name = ["NaN", "Infinity", "-Infinity"].into_iter().find(|name| self.take(name));
+        let name = name.ok_or_else(|| self.vm.stop_iteration(self.at.into()))?;
+        call_with(self.vm, &self.scanner.parse_constant, &text(self.vm, name))
+    }
+
+    /// Appends digits to a number, which wraps if they are too many, and returns where they end.
+    #[inline(always)]
+    fn digits(&self, mut at: usize, number: &mut u64) -> usize {
+        while let digit @ b'0'..=b'9' = self.byte(at) {
+            *number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            at += 1;
+        }
+        at
+    }
+
+    fn number(&mut self, is_negative: bool) -> Result<Value> {
+        /// Each is exact, so dividing an exact mantissa by it rounds correctly.
+        const POWERS: [f64; 16] = [1., 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+        let (start, mut mantissa) = (self.at, 0);
+        let first = if is_negative { start + 1 } else { start };
+        let whole_end = if self.byte(first) == b'0' { first + 1 } else { self.digits(first, &mut mantissa) };
+        let has_point = self.byte(whole_end) == b'.' && self.byte(whole_end + 1).is_ascii_digit();
+        let fraction_end = if has_point { self.digits(whole_end + 1, &mut mantissa) } else { whole_end };
+        self.at = fraction_end;
+        if matches!(self.byte(self.at), b'e' | b'E') {
+            let exponent = self.at + if matches!(self.byte(self.at + 1), b'+' | b'-') { 2 } else { 1 };
+            if self.byte(exponent).is_ascii_digit() {
+                self.at = self.digits(exponent, &mut 0);
+            }
+        }
+        let source = U::text(&self.units[start..self.at]);
+        let is_class = |parser: &Value, class: &Type| parser.exact::<Type>().is_some_and(|parser| parser.is(class));
+        let parser = if self.at == whole_end { &self.scanner.parse_int } else { &self.scanner.parse_float };
+        if self.at == whole_end {
+            if whole_end - first <= 18 && is_class(parser, Int::declared_type()) {
+                return Ok(if is_negative { -(mantissa as i64) } else { mantissa as i64 }.into());
+            }
+        } else if is_class(parser, Float::declared_type()) {
+            if self.at == fraction_end && fraction_end - first <= POWERS.len() {
+                let magnitude = mantissa as f64 / POWERS[fraction_end - whole_end - 1];
+                return Ok(if is_negative { -magnitude } else { magnitude }.into());
+            }
+            return imugi_numeric::float::parse(source).into_result(self.vm);
+        }
+        call_with(self.vm, parser, Str::from_text(self.vm, source).as_value())
+    }
+
+    /// Reads items up to `close`, and returns where they begin in `items`.
+    #[inline(always)]
+    fn sequence(&mut self, close: u8, kind: &str, item: impl Fn(&mut Self) -> Result<()>) -> Result<usize> {
+        let start = self.items.len();
+        self.at += 1;
+        let mut next = self.skip_space();
+        while next != close {
+            item(self)?;
+            next = self.skip_space();
+            if next == b',' {
+                let comma = self.at;
+                self.at += 1;
+                if self.skip_space() == close {
+                    self.at = comma;
+                    return Err(self.error(&format!("Illegal trailing comma before end of {kind}")));
+                }
+            } else if next != close {
+                return Err(self.error("Expecting ',' delimiter"));
+            }
+        }
+        self.at += 1;
+        Ok(start)
+    }
+
+    #[inline(always)]
+    fn push_value(&mut self) -> Result<()> {
+        let value = self.value()?;
+        self.items.push(value);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn array(&mut self) -> Result<Value> {
+        let start = self.sequence(b']', "array", Self::push_value)?;
+        Ok(List::new(self.vm, self.items.drain(start..)).into())
+    }
+
+    #[inline(always)]
+    fn push_member(&mut self) -> Result<()> {
+        if self.byte(self.at) != b'"' {
+            return Err(self.error("Expecting property name enclosed in double quotes"));
+        }
+        let key = self.key()?;
+        self.items.push(key.into());
+        if self.skip_space() != b':' {
+            return Err(self.error("Expecting ':' delimiter"));
+        }
+        self.at += 1;
+        self.skip_space();
+        self.push_value()
+    }
+
+    #[inline(never)]
+    fn object(&mut self) -> Result<Value> {
+        let (vm, start) = (self.vm, self.sequence(b'}', "object", Self::push_member)?);
+        if let Some(hook) = &self.scanner.pairs_hook {
+            let pairs: Vec<Value> =
+                self.items[start..].chunks(2).map(|pair| Tuple::from_slice(vm, pair).into()).collect();
+            self.items.truncate(start);
+            return call_with(vm, hook, List::new(vm, pairs).as_value());
+        }
+        let mut items = self.items.drain(start..);
+        let dict = Dict::with_capacity(vm, items.len() / 2);
+        while let (Some(key), Some(value)) = (items.next(), items.next()) {
+            dict.set(vm, &key, value)?;
+        }
+        match &self.scanner.object_hook {
+            Some(hook) => call_with(vm, hook, dict.as_value()),
+            None => Ok(dict.into()),
+        }
+    }
+}
+
+#[methods(SCANNER)]
+impl Scanner {
+    #[method(signature = "(context)")]
+    fn __new__(_class: &Type, vm: &Vm, context: &Value) -> Result<Obj<Scanner>> {
+        Ok(vm.alloc(Scanner {
+            head: Header::new(),
+            strict: vm.is_true(&vm.get_attr(context, name!("strict"))?)?,
+            object_hook: non_none(&vm.get_attr(context, name!("object_hook"))?),
+            pairs_hook: non_none(&vm.get_attr(context, name!("object_pairs_hook"))?),
+            parse_float: vm.get_attr(context, name!("parse_float"))?,
+            parse_int: vm.get_attr(context, name!("parse_int"))?,
+            parse_constant: vm.get_attr(context, name!("parse_constant"))?,
+        }))
+    }
+
+    #[method(signature = "(string, idx)")]
+    fn __call__(&self, vm: &Vm, string: &Value, idx: isize) -> Result<(Value, usize)> {
+        let (document, keys) = (string_argument(vm, string)?, vm.state::<Keys>());
+        let at = usize::try_from(idx).map_err(|_| vm.value_error("idx cannot be negative"))?;
+        with_units!(document.text(), |units| {
+            let mut reader = Reader { vm, scanner: self, keys, document, units, at, items: Vec::with_capacity(96) };
+            Ok((reader.value()?, reader.at))
+        })
+    }
+
+    #[getter]
+    fn strict(&self) -> bool {
+        self.strict
+    }
+
+    #[getter]
+    fn object_hook(&self) -> Option<&Value> {
+        self.object_hook.as_ref()
+    }
+
+    #[getter]
+    fn object_pairs_hook(&self) -> Option<&Value> {
+        self.pairs_hook.as_ref()
+    }
+
+    #[getter]
+    fn parse_float(&self) -> &Value {
+        &self.parse_float
+    }
+
+    #[getter]
+    fn parse_int(&self) -> &Value {
+        &self.parse_int
+    }
+
+    #[getter]
+    fn parse_constant(&self) -> &Value {
+        &self.parse_constant
+    }
+}
