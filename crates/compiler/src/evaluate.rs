@@ -3,7 +3,7 @@
 use dashu_int::IBig;
 use dashu_int::ops::{BitTest, DivRem, UnsignedAbs};
 use imugi_bytecode::operand::binary::*;
-use imugi_syntax::ast::UnaryOperator;
+use imugi_syntax::ast::{ExprKind, ExprRef, Operator, UnaryOperator};
 
 use crate::constants::{ConstantId, Pool, Value};
 
@@ -56,6 +56,21 @@ pub fn unary<'a>(pool: &Pool<'a>, operator: UnaryOperator, operand: Value<'a>) -
         }
         (UnaryOperator::USub, _) => pool.integer(&-as_integer(operand)?),
     })
+}
+
+/// The value of a literal in a pattern, which may be signed or complex.
+pub fn pattern_constant<'a>(pool: &mut Pool<'a>, expression: ExprRef<'a>) -> Option<Value<'a>> {
+    match expression.kind {
+        ExprKind::Constant { value, .. } => Some(pool.literal(value)),
+        ExprKind::UnaryOp { op: op @ UnaryOperator::USub, operand } => {
+            pattern_constant(pool, operand).and_then(|operand| unary(pool, op, operand))
+        }
+        ExprKind::BinOp { left, op: op @ (Operator::Add | Operator::Sub), right } => {
+            let (left, right) = (pattern_constant(pool, left)?, pattern_constant(pool, right)?);
+            binary(pool, if op == Operator::Add { ADD } else { SUBTRACT }, left, right)
+        }
+        _ => None,
+    }
 }
 
 /// `operator` is an argument of `BINARY_OP`.

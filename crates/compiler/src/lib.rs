@@ -10,6 +10,7 @@ mod evaluate;
 mod flow;
 mod future;
 mod instruction;
+pub mod simplify;
 pub mod symbols;
 mod unparse;
 

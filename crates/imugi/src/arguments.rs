@@ -31,7 +31,8 @@ fn set_flag(config: &mut Config, letter: u8) -> bool {
         b'O' => raise(&mut config.optimize),
         b'P' => config.safe_path = true,
         b'q' => config.quiet = true,
-        b'R' | b't' => {}
+        b'R' => config.random_hashes = true,
+        b't' => {}
         b's' => config.no_user_site = true,
         b'S' => config.no_site = true,
         b'u' => config.unbuffered = true,
@@ -49,7 +50,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
         message: format!("{problem}\n{usage}\nTry `imugi -h' for more information."),
         status: 2,
     };
-    let help = || Ok(Request::Print(format!("{usage}\n{}", include_str!("help.txt").trim_end())));
+    let options = format!("{usage}\n{}", include_str!("help/options.txt"));
+    let (variables, extras) = (include_str!("help/variables.txt"), include_str!("help/extras.txt"));
+    let help = |parts: &[&str]| Ok(Request::Print(parts.join("\n").trim_end().into()));
     let mut config = Config { orig_argv: arguments.clone(), ..Config::default() };
     let (mut rest, mut version_level) = (arguments.iter().skip(1).peekable(), 0);
     while config.program == Program::StandardInput
@@ -57,7 +60,19 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
     {
         let mut letters = match &option.as_bytes()[1..] {
             b"-" => break,
-            b"-help" | b"-help-all" | b"-help-env" | b"-help-xoptions" => return help(),
+            b"-help" => b"h",
+            b"-help-all" => return help(&[&options, variables, extras]),
+            b"-help-env" => return help(&[variables]),
+            b"-help-xoptions" => return help(&[extras]),
+            b"-check-hash-based-pycs" => {
+                let mode = rest
+                    .next()
+                    .and_then(|mode| mode.to_str())
+                    .filter(|mode| matches!(*mode, "always" | "never" | "default"));
+                let problem = "--check-hash-based-pycs must be one of 'default', 'always', or 'never'";
+                config.check_hash_based_pycs = Some(mode.ok_or_else(|| misuse(problem.into()))?.into());
+                continue;
+            }
             b"-version" => b"V",
             [b'-', ..] => return Err(misuse(format!("Unknown option: {}", option.display()))),
             letters => letters,
@@ -75,7 +90,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
                 b'm' => config.program = Program::Module(argument()?),
                 b'W' => config.warn_options.push(argument()?.to_string_lossy().into()),
                 b'X' => config.x_options.push(argument()?.to_string_lossy().into()),
-                b'h' | b'?' => return help(),
+                b'h' | b'?' => return help(&[&options]),
                 b'V' => version_level += 1,
                 _ if set_flag(&mut config, letter) => {}
                 _ => return Err(misuse(format!("Unknown option: -{}", letter as char))),

@@ -1,10 +1,34 @@
 //! Applies the `PYTHON*` variables and the `-X` options, which take precedence.
 
 use std::ffi::OsString;
+use std::path::{Component, Path};
 
 use imugi_system::{Config, JitMode};
 
+/// A `._pth` file beside the executable lists all of `sys.path`, and isolates the interpreter.
+fn apply_path_file(config: &mut Config) -> Option<()> {
+    let executable = imugi_system::invoked_path(config)?;
+    let (folder, text) = (executable.parent()?, std::fs::read_to_string(executable.with_added_extension("_pth")).ok()?);
+    let lines = text.lines().filter_map(|line| line.split('#').next()).map(str::trim).filter(|line| !line.is_empty());
+    let (imports, entries): (Vec<_>, Vec<_>) = lines.partition(|line| *line == "import site");
+    let resolve = |entry: &str| {
+        Path::new(entry).components().fold(folder.to_owned(), |mut path, part| {
+            if part == Component::ParentDir {
+                path.pop();
+            } else if part != Component::CurDir {
+                path.push(part);
+            }
+            path
+        })
+    };
+    config.fixed_path = Some(entries.into_iter().map(resolve).collect());
+    [config.isolated, config.ignore_environment, config.no_user_site, config.safe_path] = [true; 4];
+    config.no_site = imports.is_empty();
+    Some(())
+}
+
 pub fn apply(config: &mut Config) -> Result<(), String> {
+    apply_path_file(config);
     let (is_ignored, options) = (config.ignore_environment, config.x_options.clone());
     let variable = |name: &str| std::env::var_os(name).filter(|value| !is_ignored && !value.is_empty());
     let text = |name: &str| variable(name).map(|value| value.to_string_lossy().into_owned());
@@ -24,9 +48,54 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
     config.safe_path |= variable("PYTHONSAFEPATH").is_some();
     config.dev_mode = option("dev").or(text("PYTHONDEVMODE")).is_some();
     config.warn_default_encoding = option("warn_default_encoding").or(text("PYTHONWARNDEFAULTENCODING")).is_some();
-    config.utf8_mode = option("utf8").or(text("PYTHONUTF8")).is_some_and(|value| value != "0");
+    // A bare option turns its setting on.
+    let switch = |name: &str, variable: &str| {
+        let given = option(name).map(|value| (value, format!("-X {name} option")));
+        let Some((value, source)) =
+            given.or_else(|| Some((text(variable)?, format!("{variable} environment variable"))))
+        else {
+            return Ok(None);
+        };
+        match &*value {
+            "" | "1" => Ok(Some(true)),
+            "0" => Ok(Some(false)),
+            _ => Err(format!("invalid {source} value")),
+        }
+    };
+    let was_c_locale = crate::locale::adopt(text("PYTHONCOERCECLOCALE").as_deref());
+    config.utf8_mode = switch("utf8", "PYTHONUTF8")?.unwrap_or(was_c_locale);
+    config.context_aware_warnings = switch("context_aware_warnings", "PYTHON_CONTEXT_AWARE_WARNINGS")? == Some(true);
+    config.thread_inherit_context = switch("thread_inherit_context", "PYTHON_THREAD_INHERIT_CONTEXT")? == Some(true);
+    if switch("gil", "PYTHON_GIL")? == Some(false) {
+        return Err("Disabling the GIL is not supported by this build".into());
+    }
+    config.no_debug_ranges = option("no_debug_ranges").or(text("PYTHONNODEBUGRANGES")).is_some();
+    config.platlibdir = variable("PYTHONPLATLIBDIR");
+    config.frozen_modules = match option("frozen_modules").or(text("PYTHON_FROZEN_MODULES")).as_deref() {
+        None => None,
+        Some("" | "on") => Some(true),
+        Some("off") => Some(false),
+        Some(_) if option("frozen_modules").is_some() => {
+            return Err(r#"bad value for option -X frozen_modules (expected "on" or "off")"#.into());
+        }
+        Some(_) => return Err(r#"bad value for PYTHON_FROZEN_MODULES (expected "on" or "off")"#.into()),
+    };
+    if let Some(count) = option("cpu_count").or(text("PYTHON_CPU_COUNT")).filter(|count| count != "default") {
+        let count = count.parse().ok().filter(|&count| count > 0);
+        config.cpu_count =
+            Some(count.ok_or("-X cpu_count=n option: n is missing or an invalid number, n must be greater than 0")?);
+    }
+    if let Some(level) = option("importtime").or(text("PYTHONPROFILEIMPORTTIME")) {
+        config.import_time = match level.parse::<i64>().unwrap_or(1) {
+            level @ 0..=2 => level as u8,
+            _ => return Err("-X importtime: values other than 1 and 2 are reserved for future use.".into()),
+        };
+    }
     config.io_encoding = text("PYTHONIOENCODING").unwrap_or_default();
-    config.pycache_prefix = option("pycache_prefix").map(OsString::from).or(variable("PYTHONPYCACHEPREFIX"));
+    config.pycache_prefix = option("pycache_prefix")
+        .map(OsString::from)
+        .or(variable("PYTHONPYCACHEPREFIX"))
+        .filter(|path| !path.is_empty());
     config.home =
         variable("PYTHONHOME").and_then(|homes| std::path::absolute(std::env::split_paths(&homes).next()?).ok());
     if let Some(folders) = variable("PYTHONPATH") {
@@ -34,7 +103,10 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
         config.python_path = std::env::split_paths(&folders).filter_map(absolute).collect();
     }
 
-    let seed = text("PYTHONHASHSEED").filter(|seed| seed != "random").map(|seed| seed.parse()).transpose();
+    let seed = text("PYTHONHASHSEED")
+        .filter(|seed| seed != "random" && !config.random_hashes)
+        .map(|seed| seed.parse())
+        .transpose();
     config.hash_seed = seed.map_err(|_| r#"PYTHONHASHSEED must be "random" or an integer in range [0; 4294967295]"#)?;
     if let Some(limit) = option("int_max_str_digits").or(text("PYTHONINTMAXSTRDIGITS")) {
         let limit = limit.parse().ok().filter(|&limit| limit == 0 || limit >= 640);
@@ -43,6 +115,7 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
     }
     config.jit_stats = option("jit-stats").is_some();
     config.jit = match option("jit").as_deref() {
+        None if text("PYTHON_JIT").is_some_and(|setting| setting.starts_with('0')) => JitMode::Off,
         None | Some("on") => JitMode::On,
         Some("off") => JitMode::Off,
         Some("eager") => JitMode::Eager,

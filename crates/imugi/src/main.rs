@@ -1,7 +1,11 @@
 //! The `imugi` command.
 
+// Rust's own entry point would open /dev/null in place of a closed standard stream, which Python shows as `None`.
+#![cfg_attr(not(test), no_main)]
+
 mod arguments;
 mod environment;
+mod locale;
 
 use std::io::Write;
 
@@ -41,7 +45,8 @@ fn run(mut config: Config) -> Exit {
     exit
 }
 
-fn main() {
+#[cfg_attr(not(test), unsafe(no_mangle))]
+extern "C" fn main() -> i32 {
     let status = match arguments::parse(std::env::args_os().collect()) {
         Ok(Request::Run(config)) => match stacker::grow(STACK_SIZE, || run(*config)) {
             Exit::Status(status) => status,

@@ -47,9 +47,10 @@ macro_rules! iterators {
 
             #[method]
             fn __reduce__(&self, vm: &Vm) -> Result<Value> {
-                let iter = vm.get_item(vm.builtins().as_value(), &name!("iter").into())?;
+                let iter = vm.current_builtin(name!("iter"))?;
                 match self.source.get() {
                     Some(source) => (iter, (source,), self.position.get()).into_result(vm),
+                    None if $name.starts_with("str") => (iter, ("",)).into_result(vm),
                     None => (iter, (Tuple::empty(),)).into_result(vm),
                 }
             }

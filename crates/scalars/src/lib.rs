@@ -36,12 +36,14 @@ macro_rules! operators {
 }
 
 mod binary;
+mod checks;
 pub mod codecs;
 mod iterators;
 mod numbers;
 mod text;
 
 pub use binary::{Buffer, ByteArray, MemoryView};
+pub use checks::enable_checks;
 pub use codecs::{fs_decode, fs_encode};
 use imugi_core::{Bool, Bytes, Complex, Float, Int, Module, Object, Result, Str, Vm};
 pub use numbers::{DigitLimit, to_complex, to_float, to_int};

@@ -16,6 +16,8 @@ pub enum ErrorKind {
     Memory,
     /// `RecursionError`: the tree is too deep to compile. It has no position.
     Recursion,
+    /// `ValueError`: a name normalises to a constant's. It has no position.
+    Value,
 }
 
 /// Offsets count from one. As in CPython, an unknown end is zero or negative, and so is an unknown line.

@@ -36,6 +36,8 @@ pub struct Config {
     pub argv: Vec<OsString>,
     pub orig_argv: Vec<OsString>,
     pub bytes_warning: u8,
+    pub context_aware_warnings: bool,
+    pub thread_inherit_context: bool,
     pub debug: u8,
     pub dev_mode: bool,
     pub dont_write_bytecode: bool,
@@ -55,6 +57,19 @@ pub struct Config {
     pub hash_seed: Option<u32>,
     pub home: Option<PathBuf>,
     pub python_path: Vec<PathBuf>,
+    /// The whole of `sys.path`, if a `._pth` file gives it.
+    pub fixed_path: Option<Vec<PathBuf>>,
+    pub platlibdir: Option<OsString>,
+    /// Whether the modules that start-up needs come before `sys.path`, if the user has said.
+    pub frozen_modules: Option<bool>,
+    /// `always` or `never`, in place of the default.
+    pub check_hash_based_pycs: Option<String>,
+    pub cpu_count: Option<i32>,
+    /// 1 to report the time that each import takes, and 2 to list those of loaded modules too.
+    pub import_time: u8,
+    pub no_debug_ranges: bool,
+    /// Whether `-R` overrides `PYTHONHASHSEED`.
+    pub random_hashes: bool,
     pub pycache_prefix: Option<OsString>,
     /// `encoding:errors`, either of which may be empty.
     pub io_encoding: String,
@@ -73,6 +88,11 @@ pub struct Config {
 impl Config {
     pub fn of(vm: &Vm) -> &'static Config {
         vm.state::<OnceCell<Config>>().get_or_init(Config::default)
+    }
+
+    /// One of the `PYTHON*` variables, unless it is empty or they are ignored.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        std::env::var_os(name).filter(|value| !self.ignore_environment && !value.is_empty())
     }
 
     pub(crate) fn install(self, vm: &Vm) {

@@ -14,7 +14,7 @@ mod support;
 mod sys;
 
 pub use config::{Config, JitMode, ModuleInitializer, Program};
-pub use lifecycle::{Exit, create_vm, run};
+pub use lifecycle::{Exit, create_vm, invoked_path, run};
 pub use modules::signal::die_of_interrupt;
 pub use sys::{VERSION, long_version};
 
@@ -24,6 +24,7 @@ static MODULES: &[(&str, ModuleInitializer)] = &[
     ("_imp", import::imp::initialize),
     ("_signal", modules::signal::initialize),
     ("_suggestions", modules::suggestions::initialize),
+    ("_symtable", modules::symtable::initialize),
     ("_sysconfig", modules::sysconfig::initialize),
     ("_thread", modules::thread::initialize),
     ("_types", modules::types::initialize),

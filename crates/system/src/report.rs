@@ -63,6 +63,13 @@ pub fn display(vm: &Vm, exception: &Value) {
     if vm.sys().get_str(name!("stderr")).is_some_and(|stderr| stderr.is_none()) {
         return;
     }
+    if exception.downcast::<Exception>().is_none() && !exception.is_none() {
+        let found = exception.type_name();
+        return write_error(
+            vm,
+            &format!("TypeError: print_exception(): Exception expected for value, {found} found\n"),
+        );
+    }
     let print = vm.import_from("traceback", "_print_exception_bltin");
     if print.and_then(|print| vm.call(&print, std::slice::from_ref(exception))).is_ok() {
         return write_error(vm, "");
@@ -85,7 +92,14 @@ pub fn uncaught(vm: &Vm, exception: &Exception) -> Result<()> {
     let names = [name!("last_type"), name!("last_value"), name!("last_traceback")];
     names.into_iter().zip(info.clone()).for_each(|(name, value)| vm.sys().set_str(name, value));
     vm.sys().set_str(name!("last_exc"), exception.into());
-    match vm.sys().get_str(name!("excepthook")).map(|hook| vm.call(&hook, &info)) {
+    let hook = vm.sys().get_str(name!("excepthook"));
+    if vm.audit("sys.excepthook", || [hook.clone().unwrap_or_default()].into_iter().chain(info.clone())).is_err() {
+        if vm.catch(&imugi_core::exc::RuntimeError).is_ok() {
+            return Ok(());
+        }
+        vm.report_unraisable("Exception ignored in audit hook", None);
+    }
+    match hook.map(|hook| vm.call(&hook, &info)) {
         Some(Ok(_)) => return Ok(()),
         Some(Err(Raised)) if vm.exception_matches(&imugi_core::exc::SystemExit) => return Err(Raised),
         Some(Err(Raised)) => {
@@ -117,7 +131,8 @@ fn unraisable_arguments(vm: &Vm, message: &str, object: Option<&Value>) -> Optio
 pub fn unraisable(vm: &Vm, message: &str, object: Option<&Value>) {
     let mut arguments = unraisable_arguments(vm, message, object);
     if let Some(hook) = sys::optional(vm, name!("unraisablehook")) {
-        arguments = match vm.call(&hook, arguments.as_slice()) {
+        let audited = vm.audit("sys.unraisablehook", || [hook.clone()].into_iter().chain(arguments.clone()));
+        arguments = match audited.and_then(|()| vm.call(&hook, arguments.as_slice())) {
             Ok(_) => None,
             Err(Raised) => unraisable_arguments(vm, "Exception ignored in sys.unraisablehook", Some(&hook)),
         };

@@ -3,6 +3,7 @@
 use imugi_compiler::{Compiled, ErrorKind, Options, SyntaxError};
 use imugi_core::{IntoValue, Obj, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc};
 use imugi_interpreter::Code;
+use imugi_syntax::{Arena, ParseOptions, ast};
 
 use crate::modules::warnings;
 
@@ -80,7 +81,12 @@ fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<Str
     let position = encoding.as_ptr().addr() - body.as_ptr().addr();
     let encoding = if is_latin1 { "iso-8859-1" } else { encoding };
     if !is_utf8 && body.len() < bytes.len() {
-        return Err(fail_at(vm, body, Some(position), filename, format!("encoding problem: {encoding} with BOM")));
+        let error = SyntaxError::without_position(ErrorKind::Syntax, format!("encoding problem: {encoding} with BOM"));
+        let (lineno, source) = (last_line_number(&body[..position]), String::from_utf8_lossy(body));
+        let lines = source.lines().take(lineno as usize).collect::<Vec<_>>();
+        let end_offset = lines.last().map_or(0, |line| line.len() as i32);
+        let error = SyntaxError { lineno, end_lineno: lineno, end_offset, ..error };
+        return Err(raise_syntax_error(vm, &error, &lines.join("\n"), filename));
     }
     match imugi_scalars::codecs::decode(vm, body, if is_utf8 { "utf-8" } else { encoding }, "strict") {
         Ok(text) => Ok(text.utf8(vm)?.to_owned()),
@@ -91,22 +97,34 @@ fn decode_from(vm: &Vm, bytes: &[u8], filename: &Str, place: &str) -> Result<Str
     }
 }
 
-pub fn parse_options(vm: &Vm, options: &Options) -> imugi_syntax::ParseOptions {
+pub fn parse_options(vm: &Vm, options: &Options) -> ParseOptions {
     let int_max_str_digits = vm.state::<imugi_scalars::DigitLimit>().get();
-    imugi_syntax::ParseOptions { int_max_str_digits, ..options.parse_options() }
+    ParseOptions { int_max_str_digits, ..options.parse_options() }
+}
+
+pub fn parse<'a>(
+    vm: &Vm,
+    text: &'a str,
+    filename: &Str,
+    options: &ParseOptions,
+    arena: &'a Arena,
+) -> Result<ast::Module<'a>> {
+    let mut warnings = Vec::new();
+    let tree = imugi_syntax::parse(text, options, arena, &mut warnings);
+    issue_warnings(vm, &warnings, text, filename)?;
+    tree.map_err(|error| {
+        let ending = if options.mode == imugi_compiler::Mode::Exec && !text.ends_with('\n') { "\n" } else { "" };
+        raise_syntax_error(vm, &error, &format!("{text}{ending}"), filename)
+    })
 }
 
 pub fn compile_text(vm: &Vm, text: &str, filename: &Str, options: &Options) -> Result<Obj<Code>> {
-    let (arena, mut warnings) = (imugi_syntax::Arena::new(), Vec::new());
-    let tree = imugi_syntax::parse(text, &parse_options(vm, options), &arena, &mut warnings);
-    issue_warnings(vm, &warnings, text, filename)?;
-    let tree = tree.map_err(|error| {
-        let ending = if options.mode == imugi_compiler::Mode::Exec && !text.ends_with('\n') { "\n" } else { "" };
-        raise_syntax_error(vm, &error, &format!("{text}{ending}"), filename)
-    })?;
+    let arena = Arena::new();
+    let tree = parse(vm, text, filename, &parse_options(vm, options), &arena)?;
     // Past the parser, CPython quotes a line only if it can read it from the file.
     let outcome = imugi_compiler::compile_ast(&tree, "", options);
-    let is_quoted = outcome.is_ok() || std::path::Path::new(&filename.to_string()).is_file();
+    let is_readable = |name: String| name.starts_with("<stdin-") || std::path::Path::new(&name).is_file();
+    let is_quoted = outcome.is_ok() || is_readable(filename.to_string());
     finish_compiling(vm, outcome, if is_quoted { text } else { "" }, filename)
 }
 
@@ -139,6 +157,7 @@ pub fn raise_syntax_error(vm: &Vm, error: &SyntaxError, text: &str, filename: &S
         ErrorKind::Tab => &exc::TabError,
         ErrorKind::Incomplete => &exc::_IncompleteInputError,
         ErrorKind::Memory => return vm.error(&exc::MemoryError, &error.message),
+        ErrorKind::Value => return vm.value_error(&error.message),
         ErrorKind::Recursion => return vm.error(&exc::RecursionError, &error.message),
     };
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");

@@ -28,8 +28,8 @@ pub mod intrinsics {
 
 pub use class::{INSTANCE_DICT, Super, calculate_metaclass, new_class};
 pub use dict::{
-    DictItemIterator, DictKeyIterator, DictValueIterator, MappingProxy, dict_merge, dict_update, iterates_as_dict,
-    mapping_keys,
+    DictItemIterator, DictKeyIterator, DictValueIterator, MappingProxy, ORDERED_DICT, dict_merge, dict_update,
+    iterates_as_dict, mapping_keys,
 };
 pub use exceptions::exception_group_type;
 use imugi_core::{Module, Result, Vm};

@@ -30,6 +30,11 @@ impl NoneType {
     }
 
     #[method]
+    fn __eq__(&self, value: &Value) -> Value {
+        if value.is_none() { true.into() } else { Value::not_implemented() }
+    }
+
+    #[method]
     fn __hash__(&self) -> i64 {
         0xfca8_6420
     }

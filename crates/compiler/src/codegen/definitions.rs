@@ -3,7 +3,7 @@
 use imugi_bytecode::Opcode::*;
 use imugi_bytecode::operand::{function_attribute, intrinsic1, intrinsic2};
 use imugi_syntax::ast::{
-    Arguments, Body, ExprKind, ExprRef, Exprs, Keyword, Span, Stmt, StmtKind, TypeParam, TypeParamKind, docstring,
+    Arguments, Body, ExprKind, ExprRef, Exprs, Keyword, Span, Stmt, TypeParam, TypeParamKind, docstring,
 };
 
 use super::strings::clean_docstring;
@@ -182,16 +182,11 @@ impl<'a> Generator<'a, '_> {
     }
 
     /// Drops the first statement. If it is the only one, `pass` takes its place.
-    pub(super) fn without_docstring(&self, body: Body<'a>) -> Body<'a> {
-        let [Stmt { span, .. }] = *body else { return &body[1..] };
-        let span = Span { end_lineno: span.lineno, end_col_offset: span.col_offset.saturating_add(4), ..span };
-        self.pool.arena.alloc([Stmt { kind: StmtKind::Pass, span }])
-    }
 
     /// Splits a body into its cleaned docstring, if that is to be kept, and its other statements.
     pub(super) fn take_docstring(&mut self, body: Body<'a>) -> (Option<(Value<'a>, Span)>, Body<'a>) {
         match docstring(body) {
-            Some(_) if self.optimize >= 2 => (None, self.without_docstring(body)),
+            Some(_) if self.optimize >= 2 => (None, crate::simplify::without_docstring(body, self.pool.arena)),
             Some((text, span)) => {
                 (Some((Value::Str(self.pool.arena.alloc_slice_copy(&clean_docstring(text))), span)), &body[1..])
             }

@@ -11,7 +11,7 @@ mod lints;
 mod names;
 mod patterns;
 mod statements;
-mod strings;
+pub(crate) mod strings;
 mod unit;
 mod unwind;
 
@@ -57,7 +57,7 @@ pub fn generate<'a>(
         Generator { table, pool, filename, optimize, is_interactive, unit, outer_units, warnings, depth: 0 };
     if let Module::Module { body, .. } | Module::Interactive { body } = *module {
         let drops_docstring = optimize >= 2 && !is_interactive && docstring(body).is_some();
-        let kept = if drops_docstring { generator.without_docstring(body) } else { body };
+        let kept = if drops_docstring { crate::simplify::without_docstring(body, arena) } else { body };
         let span = kept.first().map_or(line_start(1), |first| first.span);
         if generator.block().has_conditional_annotations {
             generator.emit_with(span, BuildSet, 0);

@@ -6,11 +6,8 @@
 use foldhash::HashSet;
 use imugi_bytecode::Opcode::{self, *};
 use imugi_bytecode::operand::binary;
-use imugi_syntax::ast::{
-    CompareOperator, ExprKind, ExprRef, Exprs, Literal, MatchCase, Operator, Pattern, PatternKind, Span, UnaryOperator,
-};
+use imugi_syntax::ast::{CompareOperator, ExprKind, ExprRef, Exprs, Literal, MatchCase, Pattern, PatternKind, Span};
 
-use super::expressions::binary_operand;
 use super::{Generator, Label};
 use crate::constants::Value;
 use crate::instruction::{AS_NEXT, NOWHERE, Op};
@@ -193,24 +190,9 @@ impl<'a> Generator<'a, '_> {
         })
     }
 
-    /// The value of a literal, which may be signed or complex.
-    fn pattern_constant(&mut self, expression: ExprRef<'a>) -> Option<Value<'a>> {
-        match expression.kind {
-            ExprKind::Constant { value, .. } => Some(self.pool.literal(value)),
-            ExprKind::UnaryOp { op: op @ UnaryOperator::USub, operand } => {
-                self.pattern_constant(operand).and_then(|operand| evaluate::unary(&self.pool, op, operand))
-            }
-            ExprKind::BinOp { left, op: op @ (Operator::Add | Operator::Sub), right } => {
-                let (left, right) = (self.pattern_constant(left)?, self.pattern_constant(right)?);
-                evaluate::binary(&mut self.pool, binary_operand(op), left, right)
-            }
-            _ => None,
-        }
-    }
-
     /// Pushes a literal or an attribute, and returns the value of a literal.
     fn pattern_value(&mut self, expression: ExprRef<'a>, span: Span, complaint: &str) -> Outcome<Option<Value<'a>>> {
-        let constant = self.pattern_constant(expression);
+        let constant = evaluate::pattern_constant(&mut self.pool, expression);
         match constant {
             Some(value) => self.load(expression.span, value),
             None if matches!(expression.kind, ExprKind::Attribute { .. }) => self.expression(expression)?,

@@ -94,7 +94,7 @@ impl<'a> Generator<'a, '_> {
 }
 
 /// The parts of the f-string that equals `format % arguments`, if every directive is `%s`, `%r` or `%a`.
-pub(super) fn formatting_as_f_string<'a>(
+pub(crate) fn formatting_as_f_string<'a>(
     format: ExprRef<'a>,
     arguments: ExprRef<'a>,
     arena: &'a Arena,

@@ -12,6 +12,11 @@ const DIGIT_BITS: usize = 30;
 
 /// int([x]) -> integer
 /// int(x, base=10) -> integer
+///
+/// Converts a number or a string to an integer. Base 0 takes the base from the string's prefix.
+///
+/// >>> int('0x1f', 0)
+/// 31
 #[class(name = "int", flag = INT, subclassable, match_self, item_size = 4)]
 pub struct Int {
     /// `LIMBS`, or the number of 30-bit digits above a sign code in three bits. Subclasses always use digits.

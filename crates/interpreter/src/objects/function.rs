@@ -119,6 +119,16 @@ impl Function {
         unsafe { self.closure.peek().as_ref().unwrap_unchecked().items().get_unchecked(index).cast() }
     }
 
+    fn audit_read(&self, vm: &Vm, name: &str) -> Result<()> {
+        vm.audit("object.__getattr__", || [self.into(), Str::new(vm, name).into()])
+    }
+
+    fn audit_write(&self, vm: &Vm, name: &str, value: Option<&Value>) -> Result<()> {
+        let value = value.filter(|value| !value.is_none());
+        let event = if value.is_some() { "object.__setattr__" } else { "object.__delattr__" };
+        vm.audit(event, || [self.into(), Str::new(vm, name).into()].into_iter().chain(value.cloned()))
+    }
+
     fn changed(&self, vm: &Vm) {
         if self.is_watched.get() {
             vm.interpreter.watchpoints.fire(vm, self.address(), Fact::Other);
@@ -172,6 +182,7 @@ impl Function {
         } else if let Some(other) = cells.iter().find(|cell| cell.exact::<CellObject>().is_none()) {
             return Err(vm.type_error(format!("arg 5 (closure) expected cell, found {}", other.type_name())));
         }
+        vm.audit("function.__new__", || [code.into()])?;
         let function = Function::new(vm, code, globals);
         function.name.set(name.map(Object::to_obj));
         function.defaults.set(defaults.map(Object::to_obj));
@@ -231,13 +242,14 @@ impl Function {
     }
 
     #[getter]
-    fn __code__(&self) -> Obj<Code> {
-        self.code()
+    fn __code__(&self, vm: &Vm) -> Result<Obj<Code>> {
+        self.audit_read(vm, "__code__").map(|()| self.code())
     }
 
     #[setter(name = "__code__")]
     fn set_code(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
         let code = required::<Code>(vm, value, "__code__", "code")?;
+        self.audit_write(vm, "__code__", value)?;
         let (cells, wanted) = (self.closure.get().map_or(0, |closure| closure.len()), code.free_count());
         if cells != wanted {
             return Err(vm.value_error(format!(
@@ -262,24 +274,26 @@ impl Function {
     }
 
     #[getter]
-    fn __defaults__(&self) -> Option<Obj<Tuple>> {
-        self.defaults.get()
+    fn __defaults__(&self, vm: &Vm) -> Result<Option<Obj<Tuple>>> {
+        self.audit_read(vm, "__defaults__").map(|()| self.defaults.get())
     }
 
     #[setter(name = "__defaults__")]
     fn set_defaults(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
+        self.audit_write(vm, "__defaults__", value)?;
         self.defaults.set(optional(vm, value, "__defaults__", "tuple")?);
         self.changed(vm);
         Ok(())
     }
 
     #[getter]
-    fn __kwdefaults__(&self) -> Option<Obj<Dict>> {
-        self.kwdefaults.get()
+    fn __kwdefaults__(&self, vm: &Vm) -> Result<Option<Obj<Dict>>> {
+        self.audit_read(vm, "__kwdefaults__").map(|()| self.kwdefaults.get())
     }
 
     #[setter(name = "__kwdefaults__")]
     fn set_kwdefaults(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
+        self.audit_write(vm, "__kwdefaults__", value)?;
         self.kwdefaults.set(optional(vm, value, "__kwdefaults__", "dict")?);
         self.changed(vm);
         Ok(())

@@ -1,6 +1,8 @@
 //! The Python methods of generators and coroutines.
 
-use imugi_core::{Exception, Header, Obj, Object, Result, Str, Tuple, Type, Value, Vm, class, exc, methods};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use imugi_core::{Exception, Header, Obj, Object, Result, Str, Tuple, Type, Value, Vm, class, exc, methods, name};
 
 use crate::{
     AsyncGenerator, Code, Coroutine, FrameObject, Generator, GeneratorCore, GeneratorState, Resumed, Traceback,
@@ -10,6 +12,42 @@ use crate::{
 #[class(name = "coroutine_wrapper", methods = [COROUTINE_WRAPPER], gc)]
 struct CoroutineWrapper {
     coroutine: Obj<Coroutine>,
+}
+
+/// How many frames each new coroutine records as its `cr_origin`.
+#[derive(Default)]
+pub struct OriginDepth(pub std::cell::Cell<usize>);
+
+/// Until some thread tracks origins, making a coroutine costs one load.
+static TRACKS_ORIGINS: AtomicBool = AtomicBool::new(false);
+
+impl OriginDepth {
+    pub fn set(vm: &Vm, depth: usize) {
+        TRACKS_ORIGINS.fetch_or(depth > 0, Relaxed);
+        vm.thread_state::<OriginDepth>().0.set(depth);
+    }
+
+    #[inline]
+    pub fn is_tracked(vm: &Vm) -> bool {
+        TRACKS_ORIGINS.load(Relaxed) && vm.thread_state::<OriginDepth>().0.get() > 0
+    }
+
+    /// Records the callers of the current frame. A coroutine has no `__dict__`, so the origin takes its place.
+    #[cold]
+    pub(crate) fn record(vm: &Vm, object: &Value) {
+        let Some(pre_header) = object.exact::<Coroutine>().and_then(|coroutine| coroutine.head.pre_header()) else {
+            return;
+        };
+        let describe = |frame: Obj<FrameObject>| {
+            let (code, line) = (frame.code(), frame.line().map_or(-1, i64::from));
+            Value::from(Tuple::new(vm, [code.filename.get().into(), line.into(), code.fields.name.clone().into()]))
+        };
+        let callers = std::iter::successors(FrameObject::current(vm), |frame| frame.back(vm)).skip(1);
+        let origin: Vec<_> = callers.take(vm.thread_state::<OriginDepth>().0.get()).map(describe).collect();
+        let holder = imugi_core::Dict::new(vm);
+        holder.set_str(name!("cr_origin"), Tuple::new(vm, origin).into());
+        pre_header.dict.set(Some(holder));
+    }
 }
 
 pub(super) fn warn_of_old_signature(vm: &Vm, method: &str, second_argument: Option<&Value>) -> Result<()> {
@@ -60,12 +98,24 @@ impl GeneratorCore {
         }
     }
 
+    /// `warnings` adds the coroutine's origin. If it cannot help, a plain warning does.
+    fn warn_unawaited(&self, vm: &Vm) {
+        let report = || vm.report_unraisable_in("Exception ignored while finalizing coroutine", &self.to_value());
+        let helper = vm.suppress(&exc::Exception, vm.import_from("warnings", "_warn_unawaited_coroutine"));
+        match helper.and_then(|helper| helper.map(|helper| vm.call(&helper, &[self.to_value()])).transpose()) {
+            Ok(Some(_)) => return,
+            Err(_) if vm.exception_matches(&exc::RuntimeWarning) => return report(),
+            Err(_) => report(),
+            Ok(None) => {}
+        }
+        if vm.warn(&exc::RuntimeWarning, &format!("coroutine '{}' was never awaited", self.qualname()), 1).is_err() {
+            report();
+        }
+    }
+
     pub(super) fn finalize(&self, vm: &Vm) {
         if self.state.get() == GeneratorState::Created && self.header().class().is(Coroutine::declared_type()) {
-            let message = format!("coroutine '{}' was never awaited", self.qualname());
-            if vm.warn(&exc::RuntimeWarning, &message, 1).is_err() {
-                vm.report_unraisable_in("Exception ignored while finalizing coroutine", &self.to_value());
-            }
+            self.warn_unawaited(vm);
         } else if self.close(vm).is_err() {
             vm.report_unraisable_in("Exception ignored while closing generator", &self.to_value());
         }
@@ -81,20 +131,20 @@ macro_rules! resuming_methods {
                 &$core
             }
 
-            /// Resumes it with a value, and returns the next one that it yields.
+            /// Sends a value into coroutine or generator, and returns the next one that it yields.
             #[method]
             fn send(&self, vm: &Vm, value: &Value) -> Result<Value> {
                 self.shared().send(vm, value)?.into_item(vm)
             }
 
-            /// Raises an exception inside it, and returns the next value that it yields.
+            /// Raises an exception in coroutine or generator, and returns the next value that it yields.
             #[method]
             fn throw(&self, vm: &Vm, class: &Value, value: Option<&Value>, traceback: Option<&Value>) -> Result<Value> {
                 warn_of_old_signature(vm, "throw", value)?;
                 self.shared().throw(vm, thrown(vm, class, value, traceback)?, true)?.into_item(vm)
             }
 
-            /// Raises GeneratorExit inside it.
+            /// Raises GeneratorExit inside coroutine or generator.
             #[method]
             fn close(&self, vm: &Vm) -> Result<Value> {
                 self.shared().close(vm)
@@ -113,11 +163,18 @@ macro_rules! with_attributes {
                 format!("<{} object {} at {:#x}>", self.class().short_name(), self.core.qualname(), self.address())
             }
 
-            #[class_method]
+            #[method]
+            fn __sizeof__(&self) -> usize {
+                GeneratorCore::FRAME_OFFSET + self.core.frame().body().frame_words() * size_of::<u64>()
+            }
+
+
+#[class_method]
             fn __class_getitem__(class: &Value, vm: &Vm, item: &Value) -> Result<Value> {
                 imugi_types::generic_alias(vm, class, item)
             }
 
+            /// The name of the coroutine or generator.
             #[getter]
             fn __name__(&self) -> Obj<Str> {
                 self.core.name()
@@ -128,6 +185,7 @@ macro_rules! with_attributes {
                 self.core.name.set(Some(name.to_obj()));
             }
 
+            /// The qualified name of the coroutine or generator.
             #[getter]
             fn __qualname__(&self) -> Obj<Str> {
                 self.core.qualname()
@@ -212,9 +270,11 @@ with_attributes!(resuming_methods!(COROUTINE, Coroutine, |this| this.core), [cr_
         self.core.state.get() == GeneratorState::Running
     }
 
-    /// Origins are only recorded when tracking is turned on, which it cannot be.
+    /// Where the coroutine was created, if that was being tracked.
     #[getter]
-    fn cr_origin(&self) {}
+    fn cr_origin(&self) -> Option<Value> {
+        self.head.pre_header()?.dict.get()?.get_str(name!("cr_origin"))
+    }
 });
 
 with_attributes!(plain_methods!(ASYNC_GENERATOR, AsyncGenerator), [ag_code ag_frame ag_suspended ag_await], {});

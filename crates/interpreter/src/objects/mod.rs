@@ -12,3 +12,5 @@ pub use code::{Code, CodeFields};
 pub use frame_object::{FrameObject, Traceback, current_globals, implicit_super};
 pub use function::Function;
 pub use generator::{AsyncGenerator, Coroutine, Generator, GeneratorCore, GeneratorState, Resumed, YieldedValue};
+
+pub use generator_methods::OriginDepth;

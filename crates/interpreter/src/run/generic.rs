@@ -409,6 +409,9 @@ pub(super) fn slow_path(vm: &Vm, op: Op, frame: &'static Frame, instr: &'static 
         Op::ReturnGenerator if !frame.is_generator.get() => {
             let body = frame.body();
             let generator = GeneratorCore::create(vm, frame.function(), body, body.index_of(instr));
+            if crate::OriginDepth::is_tracked(vm) {
+                crate::OriginDepth::record(vm, &generator);
+            }
             // SAFETY: a generator's frame is at this offset.
             let heap_frame = unsafe { &*((generator.word() as usize + GeneratorCore::FRAME_OFFSET) as *const Frame) };
             heap_frame

@@ -11,6 +11,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_type(vm, deque::DequeIterator::type_object());
     module.add_type(vm, deque::DequeReverseIterator::type_object());
     module.add_type(vm, DEFAULT_DICT_TYPE.ready());
+    module.add_type(vm, imugi_types::ORDERED_DICT.ready());
     module.add_type(vm, TupleGetter::type_object());
     module.add_functions(vm, functions![_count_elements]);
     Ok(())

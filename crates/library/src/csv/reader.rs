@@ -129,7 +129,12 @@ impl Reader {
         let (fields, field, is_escaped, was_quoted) = Default::default();
         let (rules, limit) = (self.dialect.rules, super::field_limit(vm));
         let mut row = Row { rules, limit, fields, field, place: Place::BeforeRow, is_escaped, was_quoted };
+        let mut expected_count = self.line_count.get();
         while let Some(line) = vm.next(&self.lines)? {
+            if self.line_count.get() != expected_count {
+                return Err(error(vm, "iterator has already advanced the reader"));
+            }
+            expected_count += 1;
             let line = line.downcast::<Str>().ok_or_else(|| {
                 let advice = "the file should be opened in text mode";
                 error(vm, &format!("iterator should return strings, not {} ({advice})", line.type_name()))

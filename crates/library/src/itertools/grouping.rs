@@ -8,6 +8,9 @@ use super::{pull, pull_or_release};
 use crate::support::{SELF_ITERATOR, call_with, refuse_keywords, tuple};
 
 /// Gives tuples of n items; the last may be shorter unless strict is set.
+///
+/// >>> list(batched(range(5), 2))
+/// [(0, 1), (2, 3), (4,)]
 #[class(name = "itertools.batched", methods = [BATCHED, SELF_ITERATOR], subclassable, gc)]
 pub struct Batched {
     source: Field<Option<Value>>,

@@ -48,6 +48,11 @@ impl ItemGetter {
         describe(vm, self, &self.keys, None)
     }
 
+    #[getter]
+    fn __text_signature__(&self) -> &'static str {
+        "(obj, /)"
+    }
+
     #[method]
     fn __reduce__(&self) -> (Value, Obj<Tuple>) {
         (self.class().into(), self.keys.clone())
@@ -82,6 +87,11 @@ impl AttributeGetter {
     #[method]
     fn __repr__(&self, vm: &Vm) -> Result<String> {
         describe(vm, self, &self.names, None)
+    }
+
+    #[getter]
+    fn __text_signature__(&self) -> &'static str {
+        "(obj, /)"
     }
 
     #[method]
@@ -123,6 +133,11 @@ impl MethodCaller {
     #[method]
     fn __repr__(&self, vm: &Vm) -> Result<String> {
         describe(vm, self, &self.arguments, Some(&self.keywords))
+    }
+
+    #[getter]
+    fn __text_signature__(&self) -> &'static str {
+        "(obj, /)"
     }
 
     #[method]

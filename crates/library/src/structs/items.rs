@@ -1,6 +1,7 @@
 //! Converts single items between values and bytes.
 
 use imugi_core::*;
+use imugi_numeric::float::{from_half, to_half};
 use imugi_scalars::ByteArray;
 
 use super::error;
@@ -25,29 +26,8 @@ fn decode_float(bytes: &[u8], is_big_endian: bool) -> f64 {
     match bytes.len() {
         8 => f64::from_bits(bits),
         4 => f32::from_bits(bits as u32).into(),
-        _ => {
-            let (exponent, fraction) = (bits >> 10 & 31, bits & 1023);
-            let magnitude = match exponent {
-                0 => (fraction as f64 / f64::from(1 << 24)).to_bits(),
-                31 => 0x7ff << 52 | fraction << 42,
-                _ => (exponent + 1008) << 52 | fraction << 42,
-            };
-            f64::from_bits(magnitude | (bits >> 15) << 63)
-        }
+        _ => from_half(bits as u16),
     }
-}
-
-/// IEEE 754's binary16, or `None` on overflow.
-fn to_half(number: f64) -> Option<u64> {
-    let (sign, size) = (number.to_bits() >> 63 << 15, number.abs());
-    if !size.is_finite() {
-        let payload = size.to_bits() >> 42 & 1023;
-        return Some(sign | 0x7c00 | if size.is_nan() && payload == 0 { 512 } else { payload });
-    }
-    let exponent = ((size.to_bits() >> 52) as i32 - 1023).max(-14);
-    // Rounding up carries into the exponent by itself.
-    let bits = ((exponent + 14) as u64 * 1024) + (size * 2_f64.powi(10 - exponent)).round_ties_even() as u64;
-    (bits < 0x7c00).then_some(sign | bits)
 }
 
 fn encode_float(vm: &Vm, format: &Format, number: f64, bytes: &mut [u8]) -> Result<()> {
@@ -55,7 +35,7 @@ fn encode_float(vm: &Vm, format: &Format, number: f64, bytes: &mut [u8]) -> Resu
     let bits = match bytes.len() {
         8 => Some(number.to_bits()),
         4 => (single.is_finite() == number.is_finite()).then_some(single.to_bits().into()),
-        _ => to_half(number),
+        _ => to_half(number).map(u64::from),
     };
     let code = if bytes.len() == 2 { 'e' } else { 'f' };
     let bits = bits.ok_or_else(|| vm.overflow_error(format!("float too large to pack with {code} format")))?;

@@ -133,6 +133,11 @@ impl Struct {
         self.format.borrow().as_ref().map_or(-1, |format| format.size as isize)
     }
 
+    #[method]
+    fn __sizeof__(&self, vm: &Vm) -> Result<usize> {
+        Ok(self.class().basic_size() + size_of_val(&self.layout(vm)?.runs[..]))
+    }
+
     /// Packs values into bytes.
     #[method]
     fn pack(&self, vm: &Vm, values: &[Value]) -> Result<Obj<Bytes>> {

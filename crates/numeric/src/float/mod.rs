@@ -1,11 +1,13 @@
 //! `float` arithmetic where Python differs from IEEE 754, and conversions to integers.
 
 mod decimal;
+mod half;
 mod hex;
 
 use dashu_int::IBig;
 pub use decimal::{Notation, Style, parse, push_repr, repr, to_string};
 pub(crate) use decimal::{magnitude_to_string, parse_prefix};
+pub use half::{from_half, to_half};
 pub use hex::{from_hex, to_hex};
 
 use crate::{Error, ErrorKind, Result, int};

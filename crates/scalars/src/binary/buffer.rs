@@ -32,13 +32,17 @@ impl ByteArray {
     }
 }
 
-/// Where a buffer's items are. Only a memoryview's may have gaps between them.
+/// Where a buffer's items are: in rows, each of which is packed. Only a memoryview's may have gaps between its rows, or
+/// more than one item in each.
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     pub data: *mut u8,
+    /// The number of rows.
     pub count: usize,
     pub stride: isize,
+    pub row_size: usize,
     pub item_size: usize,
+    pub dimensions: u8,
     /// A native `struct` code.
     pub format: u8,
     pub read_only: bool,
@@ -47,19 +51,41 @@ pub(super) struct Layout {
 impl Layout {
     fn packed(data: *mut u8, size: usize, format: u8, read_only: bool) -> Layout {
         let item_size = item_size(format).unwrap_or(1);
-        Layout { data, count: size / item_size, stride: item_size as isize, item_size, format, read_only }
+        Layout {
+            data,
+            count: size / item_size,
+            stride: item_size as isize,
+            row_size: item_size,
+            item_size,
+            dimensions: 1,
+            format,
+            read_only,
+        }
     }
 
     pub fn is_contiguous(&self) -> bool {
-        self.count <= 1 || self.stride == self.item_size as isize
+        self.count <= 1 || self.stride == self.row_size as isize
     }
 
     pub fn size(&self) -> usize {
-        self.count * self.item_size
+        self.count * self.row_size
     }
 
-    pub fn item(&self, index: usize) -> *mut u8 {
+    pub fn item_count(&self) -> usize {
+        if self.dimensions == 1 { self.count } else { self.size() / self.item_size }
+    }
+
+    pub fn row(&self, index: usize) -> *mut u8 {
         self.data.wrapping_offset((index as isize).wrapping_mul(self.stride))
+    }
+
+    /// `index` counts the items in row-major order.
+    fn item(&self, index: usize) -> *mut u8 {
+        if self.dimensions == 1 {
+            return self.row(index);
+        }
+        let offset = index * self.item_size;
+        self.row(offset / self.row_size).wrapping_add(offset % self.row_size)
     }
 }
 
@@ -86,6 +112,10 @@ pub struct MemoryView {
     pub(super) export: Field<Option<Obj<SharedExport>>>,
     #[untraced]
     pub(super) layout: Layout,
+    /// The extents of the dimensions after the first.
+    pub(super) row_shape: Box<[usize]>,
+    /// Set while `__release_buffer__` has the view, whose memory is about to go: no other view may be made from it.
+    is_restricted: Cell<bool>,
     pub(super) exports: Cell<usize>,
     pub(super) hash: Cell<i64>,
 }
@@ -93,10 +123,14 @@ pub struct MemoryView {
 impl MemoryView {
     /// `memoryview(object)`.
     pub fn new(vm: &Vm, object: &Value) -> Result<Obj<MemoryView>> {
+        MemoryView::with_flags(vm, object, FULL_READ_ONLY)
+    }
+
+    pub(super) fn with_flags(vm: &Vm, object: &Value, flags: i32) -> Result<Obj<MemoryView>> {
         if let Some(view) = object.downcast::<MemoryView>() {
-            return Ok(MemoryView::sharing(vm, view.held(vm)?, view.layout));
+            return Ok(MemoryView::sharing(vm, view.share(vm)?, view.layout, &view.row_shape));
         }
-        let Some(buffer) = Buffer::export(vm, object, FULL_READ_ONLY)? else {
+        let Some(buffer) = Buffer::export(vm, object, flags)? else {
             let found = object.type_name();
             return Err(vm.type_error(format!("memoryview: a bytes-like object is required, not '{found}'")));
         };
@@ -119,14 +153,31 @@ impl MemoryView {
     }
 
     pub(super) fn of_buffer(vm: &Vm, buffer: Buffer) -> Obj<MemoryView> {
-        let layout = buffer.layout;
-        MemoryView::sharing(vm, vm.alloc(SharedExport { head: Header::new(), buffer }), layout)
+        let export = vm.alloc(SharedExport { head: Header::new(), buffer });
+        MemoryView::sharing(vm, export.clone(), export.buffer.layout, export.buffer.row_shape())
     }
 
     /// `layout` must lie within the export.
-    pub(super) fn sharing(vm: &Vm, export: Obj<SharedExport>, layout: Layout) -> Obj<MemoryView> {
-        let export = Field::new(Some(export));
-        vm.alloc(MemoryView { head: Header::new(), export, layout, exports: Cell::new(0), hash: Cell::new(-1) })
+    pub(super) fn sharing(vm: &Vm, export: Obj<SharedExport>, layout: Layout, row_shape: &[usize]) -> Obj<MemoryView> {
+        let (export, row_shape, is_restricted) = (Field::new(Some(export)), row_shape.into(), Cell::new(false));
+        vm.alloc(MemoryView {
+            head: Header::new(),
+            export,
+            layout,
+            row_shape,
+            is_restricted,
+            exports: Cell::new(0),
+            hash: Cell::new(-1),
+        })
+    }
+
+    /// The export, for a new view.
+    pub(super) fn share(&self, vm: &Vm) -> Result<Obj<SharedExport>> {
+        if self.is_restricted.get() {
+            Err(vm.value_error("cannot create new view on restricted memoryview"))
+        } else {
+            self.held(vm)
+        }
     }
 
     pub(super) fn release_export(&self, vm: &Vm) -> Result<()> {
@@ -194,6 +245,7 @@ impl Buffer {
         } else if let Some(array) = value.downcast::<ByteArray>() {
             stored(&array.store, b'B')
         } else if let Some(view) = value.downcast::<MemoryView>() {
+            view.share(vm)?;
             view.hold(vm)?
         } else if let Some(array) = value.downcast::<Array>() {
             stored(&array.store, if array.typecode == b'u' { b'w' } else { array.typecode })
@@ -204,8 +256,9 @@ impl Buffer {
 
     /// Any export, with or without gaps, or `None` if `value` has none.
     pub(super) fn export(vm: &Vm, value: &Value, flags: i32) -> Result<Option<Buffer>> {
-        let slot = value.class().slot(Special::Buffer);
-        if slot.is_native()
+        let class = value.class();
+        if class.slot(Special::Buffer).is_native()
+            && class.slot(Special::ReleaseBuffer) != Slot::DYNAMIC
             && let Some(buffer) = Buffer::export_builtin(vm, value)?
         {
             return Ok(Some(buffer));
@@ -259,6 +312,10 @@ impl Buffer {
         self.layout.item_size
     }
 
+    pub(super) fn row_shape(&self) -> &[usize] {
+        self.returned.as_ref().unwrap_or(&self.owner).downcast::<MemoryView>().map_or(&[], |view| &view.row_shape)
+    }
+
     /// The object that exports the memory.
     pub fn object(&self) -> &Value {
         &self.owner
@@ -289,17 +346,17 @@ impl Buffer {
         if self.layout.is_contiguous() {
             return self.as_slice().to_vec();
         }
-        (0..self.layout.count).flat_map(|index| self.item(index)).copied().collect()
+        (0..self.layout.item_count()).flat_map(|index| self.item(index)).copied().collect()
     }
 
     pub(super) fn item(&self, index: usize) -> &[u8] {
-        assert!(index < self.layout.count);
+        assert!(index < self.layout.item_count());
         // SAFETY: the item is within the export.
         unsafe { std::slice::from_raw_parts(self.layout.item(index), self.layout.item_size) }
     }
 
     pub(super) fn set_item(&self, index: usize, bytes: &[u8]) {
-        assert!(index < self.layout.count && bytes.len() == self.layout.item_size && !self.layout.read_only);
+        assert!(index < self.layout.item_count() && bytes.len() == self.layout.item_size && !self.layout.read_only);
         // SAFETY: the item is within the export, which is writable.
         unsafe { self.layout.item(index).copy_from(bytes.as_ptr(), bytes.len()) }
     }
@@ -331,7 +388,12 @@ struct PendingRelease {
 impl PendingRelease {
     #[method]
     fn __del__(&self, vm: &Vm) -> Result<Value> {
-        vm.call_method(&self.owner, name!("__release_buffer__"), std::slice::from_ref(&self.view))
+        // A view of the owner's own memory, as a subclass of a builtin gives, ends with the export.
+        let is_own = |view: &&MemoryView| view.export.get().is_some_and(|export| export.buffer.owner.is(&self.owner));
+        let own = self.view.downcast::<MemoryView>().filter(is_own).inspect(|view| view.is_restricted.set(true));
+        let result = vm.call_method(&self.owner, name!("__release_buffer__"), std::slice::from_ref(&self.view));
+        own.filter(|view| view.exports.get() == 0).inspect(|view| view.export.set(None));
+        result
     }
 }
 

@@ -93,12 +93,21 @@ impl ByteArray {
     #[method(signature = "(source=b'', encoding=<unrepresentable>, errors=<unrepresentable>)")]
     fn __init__(&self, vm: &Vm, source: Option<&Value>, encoding: Option<&str>, errors: Option<&str>) -> Result<()> {
         self.set_len(vm, 0)?;
+        if let Some(items) = source.filter(|source| source.class().has(Special::Next) && encoding.or(errors).is_none())
+        {
+            // The iterator may look at what it has given so far.
+            return vm.iterate(items)?.try_for_each(|item| self.append(vm, &item?));
+        }
         let new = convert::construct(vm, "bytearray", source, encoding, errors)?;
         if new.is_empty() { Ok(()) } else { self.store.resize(vm, |bytes| *bytes = new) }
     }
 
     #[method]
-    #[method(name = "__str__")]
+    fn __str__(&self, vm: &Vm) -> Result<TextBuilder> {
+        crate::checks::warn_of_bytes(vm, || "str() on a bytearray instance".into()).map(|()| self.__repr__())
+    }
+
+    #[method]
     fn __repr__(&self) -> TextBuilder {
         let mut out = TextBuilder::from(format!("{}(", self.class().short_name()).as_str());
         self.store.with(|bytes| imugi_text::quote::repr_bytearray_contents(&mut out, bytes));
@@ -175,6 +184,7 @@ impl ByteArray {
             Some(text) if text.is_empty() => Ok(()),
             Some(_) => Err(vm.type_error("expected iterable of integers; got: 'str'")),
             None if vm.is_iterable(iterable_of_ints) => {
+                vm.ask_length_hint(iterable_of_ints)?;
                 self.push_all(vm, &convert::collect(vm, iterable_of_ints, "bytearray")?)
             }
             None => Err(vm.type_error(format!("can't extend bytearray with {}", iterable_of_ints.type_name()))),

@@ -6,11 +6,17 @@ use imugi_core::{
 use imugi_text::{quote, search, unicode};
 
 use super::{convert, hex, to_byte};
+use crate::checks::warn_of_bytes;
 use crate::iterators::BytesIterator;
 use crate::text::View;
 use crate::{Buffer, ByteArray, codecs};
 
 fn compare(vm: &Vm, op: CompareOp, left: &Value, right: &Value) -> Result<Option<bool>> {
+    let is_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
+    if is_equality && (right.downcast::<Str>().is_some() || right.is_int() && left.downcast::<Bytes>().is_some()) {
+        let (own, other) = (left.class().builtin_base(), if right.is_int() { "int" } else { "string" });
+        return warn_of_bytes(vm, || format!("Comparison between {} and {other}", own.short_name())).map(|()| None);
+    }
     let left = View::of(left);
     let holds = |right: &[u8]| op.holds(Some(left.bytes().cmp(right)));
     Ok(match left {
@@ -66,13 +72,18 @@ impl Bytes {
     #[method]
     fn join(this: &Value, vm: &Vm, iterable_of_bytes: &Value) -> Result<Value> {
         let (this, mut out) = (View::of(this), Vec::new());
-        for (index, item) in crate::text::shared::joined_items(vm, iterable_of_bytes)?.iter().enumerate() {
+        let items = crate::text::shared::joined_items(vm, iterable_of_bytes)?;
+        let count = items.len();
+        for (index, item) in items.iter().enumerate() {
             let Some(part) = vm.suppress(&exc::Exception, this.operand(vm, &item, ""))? else {
                 let found = item.type_name();
                 return Err(
                     vm.type_error(format!("sequence item {index}: expected a bytes-like object, {found} found"))
                 );
             };
+            if items.len() != count {
+                return Err(vm.runtime_error("sequence changed size during iteration"));
+            }
             let separator = if index == 0 { &[] } else { this.bytes() };
             out.try_reserve(separator.len() + part.bytes().len()).map_err(|_| vm.raise_class(&exc::MemoryError))?;
             out.extend_from_slice(separator);
@@ -87,7 +98,17 @@ impl Bytes {
         codecs::decode(vm, View::of(this).bytes(), encoding.unwrap_or("utf-8"), errors.unwrap_or("strict"))
     }
 
-    /// Two hexadecimal digits for each byte, with sep between groups of bytes.
+    /// Two hexadecimal digits for each byte, with sep between groups of bytes. A negative size groups from the left.
+    ///
+    /// >>> data = b'\x0a\x1b\x2c'
+    /// >>> data.hex()
+    /// '0a1b2c'
+    /// >>> data.hex(' ')
+    /// '0a 1b 2c'
+    /// >>> data.hex(' ', 2)
+    /// '0a 1b2c'
+    /// >>> data.hex(' ', -2)
+    /// '0a1b 2c'
     #[method(signature = "(sep=<unrepresentable>, bytes_per_sep=1)")]
     fn hex(this: &Value, vm: &Vm, sep: Option<&Value>, bytes_per_sep: i32) -> Result<TextBuilder> {
         let this = View::of(this);
@@ -237,7 +258,11 @@ impl Bytes {
     }
 
     #[method]
-    #[method(name = "__str__")]
+    fn __str__(&self, vm: &Vm) -> Result<TextBuilder> {
+        warn_of_bytes(vm, || "str() on a bytes instance".into()).map(|()| self.__repr__())
+    }
+
+    #[method]
     fn __repr__(&self) -> TextBuilder {
         let mut out = TextBuilder::new();
         quote::repr_bytes(&mut out, self.as_slice());

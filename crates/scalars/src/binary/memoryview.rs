@@ -1,14 +1,18 @@
-//! The methods of `memoryview`, which has one dimension.
+//! The methods of `memoryview`.
 
 use imugi_core::{
     Bytes, CompareOp, List, Obj, Object, Raised, Result, Slice, Special, Str, TextBuilder, Tuple, Type, Value, Vm, exc,
     methods, resolve_index,
 };
 
+use imugi_numeric::float::{from_half, to_half};
+
 use super::buffer::{FULL_READ_ONLY, Layout, item_size};
 use super::hex;
 use crate::iterators::MemoryIterator;
 use crate::{Buffer, MemoryView};
+
+const MAX_DIMENSIONS: usize = 64;
 
 fn unsupported_format(vm: &Vm, format: u8) -> Raised {
     vm.not_implemented_error(format!("memoryview: format {} not supported", format as char))
@@ -22,6 +26,7 @@ fn unpack(vm: &Vm, format: u8, item: &[u8]) -> Result<Value> {
         b'b' | b'h' | b'i' | b'l' | b'q' | b'n' => ((bits << unused) as i64 >> unused).into(),
         b'?' => (bits != 0).into(),
         b'c' => Bytes::new(vm, item).into(),
+        b'e' => from_half(bits as u16).into(),
         b'f' => f64::from(f32::from_bits(bits as u32)).into(),
         b'd' => f64::from_bits(bits).into(),
         _ => return Err(unsupported_format(vm, format)),
@@ -39,6 +44,9 @@ fn pack(vm: &Vm, layout: Layout, value: &Value) -> Result<u64> {
         b'B' | b'H' | b'I' | b'L' | b'Q' | b'N' | b'P' => bounded(0),
         b'b' | b'h' | b'i' | b'l' | b'q' | b'n' => bounded(-range / 2),
         b'?' => vm.is_true(value).map(u64::from),
+        b'e' => vm
+            .to_float(value)
+            .and_then(|number| to_half(number).map(u64::from).ok_or_else(|| vm.raise_class(&exc::OverflowError))),
         b'f' => vm.to_float(value).map(|number| (number as f32).to_bits().into()),
         b'd' => vm.to_float(value).map(f64::to_bits),
         b'c' => match value.downcast::<Bytes>().map(Bytes::as_slice) {
@@ -62,13 +70,15 @@ fn is_byte_format(format: u8) -> bool {
 
 fn are_equal(vm: &Vm, left: &Buffer, right: &Buffer) -> Result<bool> {
     let formats = (left.layout.format, right.layout.format);
-    if left.layout.count != right.layout.count {
+    if (left.layout.dimensions, left.layout.count, left.row_shape())
+        != (right.layout.dimensions, right.layout.count, right.row_shape())
+    {
         return Ok(false);
-    } else if formats.0 == formats.1 && !b"fd?".contains(&formats.0) {
+    } else if formats.0 == formats.1 && !b"efd?".contains(&formats.0) {
         let are_packed = left.layout.is_contiguous() && right.layout.is_contiguous();
         return Ok(if are_packed { left.as_slice() == right.as_slice() } else { left.to_vec() == right.to_vec() });
     }
-    for index in 0..left.layout.count {
+    for index in 0..left.layout.item_count() {
         let (left, right) = (unpack(vm, formats.0, left.item(index))?, unpack(vm, formats.1, right.item(index))?);
         if !vm.compare_bool(CompareOp::Eq, &left, &right)? {
             return Ok(false);
@@ -94,38 +104,82 @@ comparisons!(COMPARISONS, MemoryView, compare);
 impl MemoryView {
     pub(crate) fn get(&self, vm: &Vm, index: usize) -> Result<Option<Value>> {
         let buffer = self.hold(vm)?;
-        (index < self.layout.count).then(|| unpack(vm, self.layout.format, buffer.item(index))).transpose()
+        (index < self.layout.item_count()).then(|| unpack(vm, self.layout.format, buffer.item(index))).transpose()
     }
 
     fn live_layout(&self, vm: &Vm) -> Result<Layout> {
         self.held(vm).map(|_| self.layout)
     }
 
-    fn position(&self, vm: &Vm, key: &Value) -> Result<usize> {
-        let key = match key.downcast::<Tuple>().map(Tuple::items) {
-            Some([]) => return Err(vm.not_implemented_error("sub-views are not implemented")),
-            Some([key]) => key,
-            Some(keys) if keys.iter().all(|key| key.class().has(Special::Index)) => {
-                return Err(vm.type_error(format!("cannot index 1-dimension view with {}-element tuple", keys.len())));
-            }
-            Some(keys) if keys.iter().all(|key| key.downcast::<Slice>().is_some()) => {
-                return Err(vm.not_implemented_error("multi-dimensional slicing is not implemented"));
-            }
-            _ => key,
-        };
-        if !key.class().has(Special::Index) {
-            return Err(vm.type_error("memoryview: invalid slice key"));
+    fn shape(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (self.layout.dimensions > 0).then_some(self.layout.count).into_iter().chain(self.row_shape.iter().copied())
+    }
+
+    /// The number of items, for the operations that need there to be one dimension.
+    fn length(&self, vm: &Vm) -> Result<usize> {
+        match self.live_layout(vm)?.dimensions {
+            0 => Err(vm.type_error("invalid indexing of 0-dim memory")),
+            1 => Ok(self.layout.count),
+            _ => Err(vm.not_implemented_error("multi-dimensional sub-views are not implemented")),
         }
-        let position = resolve_index(vm.to_index(key, &exc::IndexError)?, self.layout.count);
-        position.ok_or_else(|| vm.index_error("index out of bounds on dimension 1"))
+    }
+
+    /// Whether the items are packed with the first index varying fastest.
+    fn is_fortran_contiguous(&self) -> bool {
+        self.layout.is_contiguous() && self.shape().filter(|&extent| extent != 1).count() <= 1
+    }
+
+    /// The item that a key names, in row-major order.
+    fn position(&self, vm: &Vm, key: &Value) -> Result<usize> {
+        let dimensions = usize::from(self.layout.dimensions);
+        if let Some(position) = key
+            .as_small_int()
+            .filter(|_| dimensions == 1)
+            .and_then(|index| resolve_index(index as isize, self.layout.count))
+        {
+            return Ok(position);
+        }
+        let keys = key.downcast::<Tuple>().map_or(std::slice::from_ref(key), Tuple::items);
+        if dimensions == 0 {
+            let is_whole = keys.is_empty() || key.is(&Value::ellipsis());
+            return if is_whole { Ok(0) } else { self.length(vm) };
+        } else if !keys.iter().all(|key| key.class().has(Special::Index)) {
+            return Err(match keys.iter().all(|key| key.downcast::<Slice>().is_some()) {
+                true => vm.not_implemented_error("multi-dimensional slicing is not implemented"),
+                false => vm.type_error("memoryview: invalid slice key"),
+            });
+        } else if keys.len() < dimensions {
+            let kind = if key.downcast::<Tuple>().is_some() { "" } else { "multi-dimensional " };
+            return Err(vm.not_implemented_error(format!("{kind}sub-views are not implemented")));
+        } else if keys.len() > dimensions {
+            return Err(
+                vm.type_error(format!("cannot index {dimensions}-dimension view with {}-element tuple", keys.len()))
+            );
+        }
+        keys.iter().zip(self.shape()).zip(1..).try_fold(0, |outer, ((key, extent), dimension)| {
+            let position = resolve_index(vm.to_index(key, &exc::IndexError)?, extent);
+            Ok(outer * extent
+                + position.ok_or_else(|| vm.index_error(format!("index out of bounds on dimension {dimension}")))?)
+        })
     }
 
     fn slice(&self, vm: &Vm, slice: &Slice) -> Result<Obj<MemoryView>> {
-        let (export, whole) = (self.held(vm)?, self.layout);
+        let (export, whole) = (self.share(vm)?, self.layout);
         let indices = slice.unpack(vm)?.fit(whole.count);
-        let data = if indices.count == 0 { whole.data } else { whole.item(indices.start as usize) };
+        let data = if indices.count == 0 { whole.data } else { whole.row(indices.start as usize) };
         let layout = Layout { data, count: indices.count, stride: whole.stride.wrapping_mul(indices.step), ..whole };
-        Ok(MemoryView::sharing(vm, export, layout))
+        Ok(MemoryView::sharing(vm, export, layout, &self.row_shape))
+    }
+
+    fn to_fortran_order(&self, buffer: &Buffer) -> Vec<u8> {
+        let transposed = |mut index: usize| {
+            self.shape().fold(0, |outer, extent| {
+                let position = index % extent;
+                index /= extent;
+                outer * extent + position
+            })
+        };
+        (0..self.layout.item_count()).flat_map(|index| buffer.item(transposed(index))).copied().collect()
     }
 
     fn matches(&self, vm: &Vm, index: usize, value: &Value) -> Result<bool> {
@@ -133,11 +187,33 @@ impl MemoryView {
     }
 }
 
+fn parse_shape(vm: &Vm, shape: &Value) -> Result<Vec<usize>> {
+    if shape.downcast::<List>().is_none() && shape.downcast::<Tuple>().is_none() {
+        return Err(vm.type_error("shape must be a list or a tuple"));
+    }
+    let shape = vm.to_tuple(shape)?;
+    if shape.len() > MAX_DIMENSIONS {
+        return Err(vm.value_error(format!("memoryview: number of dimensions must not exceed {MAX_DIMENSIONS}")));
+    }
+    let extent = |extent: &Value| match extent.is_int().then(|| vm.to_index(extent, &exc::OverflowError)).transpose()? {
+        Some(extent @ 1..) => Ok(extent as usize),
+        Some(_) => Err(vm.value_error("memoryview.cast(): elements of shape must be integers > 0")),
+        None => Err(vm.type_error("memoryview.cast(): elements of shape must be integers")),
+    };
+    shape.items().iter().map(extent).collect()
+}
+
 #[methods(METHODS)]
 impl MemoryView {
     #[method(signature = "(object)")]
     fn __new__(_class: &Type, vm: &Vm, object: &Value) -> Result<Obj<MemoryView>> {
         MemoryView::new(vm, object)
+    }
+
+    /// A view of the export that these buffer flags ask for.
+    #[class_method(signature = "(object, flags)")]
+    fn _from_flags(_class: &Type, vm: &Vm, object: &Value, flags: i32) -> Result<Obj<MemoryView>> {
+        MemoryView::with_flags(vm, object, flags)
     }
 
     #[class_method]
@@ -167,20 +243,22 @@ impl MemoryView {
 
     #[method]
     fn __len__(&self, vm: &Vm) -> Result<usize> {
-        Ok(self.live_layout(vm)?.count)
+        self.held(vm)?;
+        self.shape().next().ok_or_else(|| vm.type_error("0-dim memory has no length"))
     }
 
     #[method]
     fn __iter__(&self, vm: &Vm) -> Result<Value> {
-        self.held(vm).map(|_| MemoryIterator::over(vm, self.to_obj()))
+        self.length(vm).map(|_| MemoryIterator::over(vm, self.to_obj()))
     }
 
     #[method]
     fn __getitem__(&self, vm: &Vm, key: &Value) -> Result<Option<Value>> {
         self.held(vm)?;
         match key.downcast::<Slice>() {
-            Some(slice) => Ok(Some(self.slice(vm, slice)?.into())),
-            None => self.get(vm, self.position(vm, key)?),
+            Some(slice) if self.layout.dimensions > 0 => Ok(Some(self.slice(vm, slice)?.into())),
+            None if self.layout.dimensions == 0 && key.is(&Value::ellipsis()) => Ok(Some(self.into())),
+            _ => self.get(vm, self.position(vm, key)?),
         }
     }
 
@@ -195,10 +273,13 @@ impl MemoryView {
             self.hold(vm)?.set_item(position, &bits.to_le_bytes()[..size]);
             return Ok(());
         };
+        self.length(vm)?;
         let source = Buffer::export(vm, value, FULL_READ_ONLY)?.map_or_else(|| Buffer::get(vm, value), Ok)?;
         let target = self.slice(vm, slice)?.hold(vm)?;
         self.held(vm)?;
-        if (source.layout.format, source.layout.count) != (target.layout.format, target.layout.count) {
+        if (source.layout.format, source.layout.count, source.layout.dimensions)
+            != (target.layout.format, target.layout.count, 1)
+        {
             return Err(vm.value_error("memoryview assignment: lvalue and rvalue have different structures"));
         }
         // The two may overlap.
@@ -237,37 +318,60 @@ impl MemoryView {
     fn tobytes(&self, vm: &Vm, order: Option<&str>) -> Result<Vec<u8>> {
         let buffer = self.hold(vm)?;
         match order {
+            Some("F") if self.layout.dimensions > 1 => Ok(self.to_fortran_order(&buffer)),
             None | Some("C" | "F" | "A") => Ok(buffer.to_vec()),
             _ => Err(vm.value_error("order must be 'C', 'F' or 'A'")),
         }
     }
 
-    /// Two hexadecimal digits for each byte, with sep between groups of bytes.
+    /// Two hexadecimal digits for each byte, with sep between groups of bytes. A negative size groups from the left.
+    ///
+    /// >>> view = memoryview(b'\x0a\x1b\x2c')
+    /// >>> view.hex()
+    /// '0a1b2c'
+    /// >>> view.hex(' ')
+    /// '0a 1b 2c'
+    /// >>> view.hex(' ', 2)
+    /// '0a 1b2c'
+    /// >>> view.hex(' ', -2)
+    /// '0a1b 2c'
     #[method(signature = "(sep=<unrepresentable>, bytes_per_sep=1)")]
     fn hex(&self, vm: &Vm, sep: Option<&Value>, bytes_per_sep: i32) -> Result<TextBuilder> {
         let (buffer, separator) = (self.hold(vm)?, hex::separator(vm, sep)?);
         Ok(hex::to_hex(&buffer.to_vec(), separator, bytes_per_sep))
     }
 
-    /// The items as a list.
+    /// The items as a list, nested once for each further dimension.
     #[method]
-    fn tolist(&self, vm: &Vm) -> Result<Vec<Value>> {
+    fn tolist(&self, vm: &Vm) -> Result<Value> {
         let buffer = self.hold(vm)?;
-        (0..self.layout.count).map(|index| unpack(vm, self.layout.format, buffer.item(index))).collect()
+        let items = (0..self.layout.item_count()).map(|index| unpack(vm, self.layout.format, buffer.item(index)));
+        let mut items = items.collect::<Result<Vec<_>>>()?;
+        for &extent in self.row_shape.iter().rev() {
+            items = items.chunks(extent).map(|row| List::new(vm, row.iter().cloned()).into()).collect();
+        }
+        Ok(if self.layout.dimensions == 0 { items.remove(0) } else { List::new(vm, items).into() })
     }
 
     /// A view of the same memory that cannot write to it.
     #[method]
     fn toreadonly(&self, vm: &Vm) -> Result<Obj<MemoryView>> {
-        Ok(MemoryView::sharing(vm, self.held(vm)?, Layout { read_only: true, ..self.layout }))
+        Ok(MemoryView::sharing(vm, self.share(vm)?, Layout { read_only: true, ..self.layout }, &self.row_shape))
     }
 
     /// A view of the same memory with items of another format.
     #[method(signature = "(format, shape=<unrepresentable>)")]
     fn cast(&self, vm: &Vm, format: &Str, shape: Option<&Value>) -> Result<Obj<MemoryView>> {
-        let (export, old) = (self.held(vm)?, self.layout);
+        let (export, old) = (self.share(vm)?, self.layout);
         if !old.is_contiguous() {
             return Err(vm.type_error("memoryview: casts are restricted to C-contiguous views"));
+        }
+        if (shape.is_some() || old.dimensions != 1) && old.count == 0 {
+            return Err(vm.type_error("memoryview: cannot cast view with zeros in shape or strides"));
+        }
+        let shape = shape.map(|shape| parse_shape(vm, shape)).transpose()?;
+        if old.dimensions != 1 && shape.as_ref().is_some_and(|shape| shape.len() != 1) {
+            return Err(vm.type_error("memoryview: cast must be 1D -> ND or ND -> 1D"));
         }
         let code = match format.as_ascii().map(str::as_bytes) {
             Some(&[code] | &[b'@', code]) if !b"uw".contains(&code) => item_size(code).map(|size| (code, size)),
@@ -283,31 +387,27 @@ impl MemoryView {
         } else if old.size() % item_size != 0 {
             return Err(vm.type_error("memoryview: length is not a multiple of itemsize"));
         }
-        let count = old.size() / item_size;
-        if let Some(shape) = shape {
-            if shape.downcast::<List>().is_none() && shape.downcast::<Tuple>().is_none() {
-                return Err(vm.type_error("shape must be a list or a tuple"));
-            }
-            match vm.to_tuple(shape)?.items() {
-                [length] if vm.to_clamped_index(length)? == count as isize => {}
-                [_] => return Err(vm.type_error("memoryview: product(shape) * itemsize != buffer size")),
-                _ => return Err(vm.not_implemented_error("memoryview: only one-dimensional views are implemented")),
-            }
+        let shape = shape.unwrap_or_else(|| vec![old.size() / item_size]);
+        if shape.iter().try_fold(item_size, |size, &extent| size.checked_mul(extent)) != Some(old.size()) {
+            return Err(vm.type_error("memoryview: product(shape) * itemsize != buffer size"));
         }
-        Ok(MemoryView::sharing(vm, export, Layout { count, stride: item_size as isize, item_size, format, ..old }))
+        let ((&count, row_shape), dimensions) = (shape.split_first().unwrap_or((&1, &[])), shape.len() as u8);
+        let row_size = item_size * row_shape.iter().product::<usize>();
+        let layout = Layout { count, stride: row_size as isize, row_size, item_size, dimensions, format, ..old };
+        Ok(MemoryView::sharing(vm, export, layout, row_shape))
     }
 
     /// The number of items that equal the value.
     #[method]
     fn count(&self, vm: &Vm, value: &Value) -> Result<usize> {
-        (0..self.live_layout(vm)?.count).map(|index| self.matches(vm, index, value).map(usize::from)).sum()
+        (0..self.length(vm)?).map(|index| self.matches(vm, index, value).map(usize::from)).sum()
     }
 
     /// The index of the first item that equals the value.
     #[method(signature = "(value, start=0, stop=sys.maxsize, /)")]
     fn index(&self, vm: &Vm, value: &Value, start: &Value, stop: &Value) -> Result<usize> {
         let indices = imugi_core::SliceIndices::unpack(vm, start, stop, &Value::none())?;
-        for index in indices.fit(self.live_layout(vm)?.count).range() {
+        for index in indices.fit(self.length(vm)?).range() {
             if self.matches(vm, index, value)? {
                 return Ok(index);
             }
@@ -342,17 +442,28 @@ impl MemoryView {
 
     #[getter]
     fn ndim(&self, vm: &Vm) -> Result<usize> {
-        self.held(vm).map(|_| 1)
+        Ok(self.live_layout(vm)?.dimensions.into())
+    }
+
+    #[getter(name = "shape")]
+    fn extents(&self, vm: &Vm) -> Result<Obj<Tuple>> {
+        self.held(vm)?;
+        Ok(Tuple::new(vm, self.shape().map(Value::from).collect::<Vec<_>>()))
     }
 
     #[getter]
-    fn shape(&self, vm: &Vm) -> Result<(usize,)> {
-        Ok((self.live_layout(vm)?.count,))
+    fn strides(&self, vm: &Vm) -> Result<Obj<Tuple>> {
+        let layout = self.live_layout(vm)?;
+        let stride = |dimension: usize| match dimension {
+            0 => layout.stride.into(),
+            _ => Value::from(layout.item_size * self.row_shape[dimension..].iter().product::<usize>()),
+        };
+        Ok(Tuple::new(vm, (0..layout.dimensions.into()).map(stride)))
     }
 
     #[getter]
-    fn strides(&self, vm: &Vm) -> Result<(isize,)> {
-        Ok((self.live_layout(vm)?.stride,))
+    fn f_contiguous(&self, vm: &Vm) -> Result<bool> {
+        self.held(vm).map(|_| self.is_fortran_contiguous())
     }
 
     #[getter]
@@ -362,7 +473,7 @@ impl MemoryView {
 
     #[getter]
     #[getter(name = "c_contiguous")]
-    #[getter(name = "f_contiguous")]
+
     fn contiguous(&self, vm: &Vm) -> Result<bool> {
         Ok(self.live_layout(vm)?.is_contiguous())
     }

@@ -64,6 +64,7 @@ impl Builtin {
 
 /// `text.encode(encoding, errors)`.
 pub fn encode(vm: &Vm, text: &Str, encoding: &str, errors: &str) -> Result<Obj<Bytes>> {
+    crate::checks::check_codec_names(vm, encoding, errors)?;
     if let Some(codec) = Builtin::find(encoding) {
         if let Some(ascii) = text.as_ascii() {
             return Ok(Bytes::new(vm, ascii.as_bytes()));
@@ -83,6 +84,7 @@ pub fn encode(vm: &Vm, text: &Str, encoding: &str, errors: &str) -> Result<Obj<B
 
 /// `bytes.decode(encoding, errors)`.
 pub fn decode(vm: &Vm, bytes: &[u8], encoding: &str, errors: &str) -> Result<Obj<Str>> {
+    crate::checks::check_codec_names(vm, encoding, errors)?;
     if let Some(codec) = Builtin::find(encoding).or(bytes.is_empty().then_some(Builtin::Ascii)) {
         return Ok(codec.decode(vm, bytes, errors, true)?.0);
     }

@@ -176,5 +176,5 @@ pub(super) fn decode(
             }
         }
     }
-    Ok((Str::from_text(vm, out.as_text()), position))
+    Ok((Str::from_text(vm, out.as_text()), if position == input.len() { bytes.len() } else { position }))
 }

@@ -115,6 +115,11 @@ impl Float {
     }
 
     /// Reads a float in hexadecimal notation.
+    ///
+    /// >>> float.fromhex('0x1.8p1')
+    /// 3.0
+    /// >>> float.fromhex('-0x.4')
+    /// -0.25
     #[class_method]
     fn fromhex(class: &Type, vm: &Vm, string: &Str) -> Result<Value> {
         construct(vm, class, float::from_hex(string.text()).map_err(|error| vm.numeric_error(error))?)
@@ -129,6 +134,11 @@ impl Float {
     }
 
     /// The number in hexadecimal notation.
+    ///
+    /// >>> (3.0).hex()
+    /// '0x1.8000000000000p+1'
+    /// >>> (-0.25).hex()
+    /// '-0x1.0000000000000p-2'
     #[method]
     fn hex(this: &Value) -> String {
         float::to_hex(number(this))
@@ -225,6 +235,13 @@ impl Float {
     }
 
     /// The numerator and the positive denominator, in lowest terms.
+    ///
+    /// >>> (1.5).as_integer_ratio()
+    /// (3, 2)
+    /// >>> (-0.125).as_integer_ratio()
+    /// (-1, 8)
+    /// >>> (4.0).as_integer_ratio()
+    /// (4, 1)
     #[method]
     fn as_integer_ratio(this: &Value) -> imugi_numeric::Result<(IBig, IBig)> {
         float::as_integer_ratio(number(this))

@@ -240,6 +240,11 @@ impl Int {
     }
 
     /// The number of binary digits in the absolute value.
+    ///
+    /// >>> (255).bit_length()
+    /// 8
+    /// >>> (-256).bit_length()
+    /// 9
     #[method]
     fn bit_length(this: &Value) -> usize {
         match number(this) {
@@ -249,6 +254,11 @@ impl Int {
     }
 
     /// The number of ones in the absolute value.
+    ///
+    /// >>> (255).bit_count()
+    /// 8
+    /// >>> (-256).bit_count()
+    /// 1
     #[method]
     fn bit_count(this: &Value) -> usize {
         match number(this) {
@@ -258,6 +268,13 @@ impl Int {
     }
 
     /// The number itself, over a denominator of 1.
+    ///
+    /// >>> (7).as_integer_ratio()
+    /// (7, 1)
+    /// >>> (-7).as_integer_ratio()
+    /// (-7, 1)
+    /// >>> True.as_integer_ratio()
+    /// (1, 1)
     #[method]
     fn as_integer_ratio(this: &Value) -> (Value, i64) {
         (exact(this), 1)

@@ -14,6 +14,12 @@ impl<'a> Parser<'a> {
         let start = self.span();
         let keyword = if self.at(T::Async) { self.kind_ahead(1) } else { self.kind() };
         let is_async = self.eat(T::Async);
+        match keyword {
+            T::Def if is_async => self.since_version(5, "Async functions are")?,
+            T::For if is_async => self.since_version(5, "Async for loops are")?,
+            T::With if is_async => self.since_version(5, "Async with statements are")?,
+            _ => {}
+        }
         let kind = match keyword {
             T::Def => self.function(decorators, is_async)?,
             T::Class if !is_async => self.class(decorators)?,
@@ -28,7 +34,7 @@ impl<'a> Parser<'a> {
             }
             T::Try => self.try_statement()?,
             T::Name if self.at_soft_keyword("match") => match self.match_statement()? {
-                Some(kind) => kind,
+                Some(kind) => self.since_version(10, "Pattern matching is").map(|()| kind)?,
                 None => return Ok(None),
             },
             _ => return Ok(None),
@@ -186,6 +192,9 @@ impl<'a> Parser<'a> {
             return self.hint_here("expected 'except' or 'finally' block");
         }
         let is_star = self.at(T::Except) && self.kind_ahead(1) == T::Star;
+        if is_star {
+            self.since_version(11, "Exception groups are")?;
+        }
         let mut handlers = self.list();
         while self.at(T::Except) {
             handlers.push(self.handler(is_star)?);
@@ -219,6 +228,7 @@ impl<'a> Parser<'a> {
                     return self
                         .hint_from(first.span, "multiple exception types must be parenthesized when using 'as'");
                 }
+                self.since_version(14, "except expressions without parentheses are")?;
             } else {
                 r#type = Some(first);
                 name = self.after(T::As, |parser| parser.handler_name(keyword))?;

@@ -67,6 +67,7 @@ impl<'a> Parser<'a> {
                 }
                 T::Slash if !positional.is_empty() => {
                     slash = Some(positional.len());
+                    self.since_version(8, "Positional-only parameters are")?;
                     self.advance();
                     if self.at(T::Star) {
                         return self.hint_here("expected comma between / and *");
@@ -156,7 +157,7 @@ impl<'a> Parser<'a> {
         role: &str,
     ) -> Parse<&'a Arg<'a>> {
         let parameter = self.parameter(end, annotation)?;
-        if self.at(T::Equal) {
+        if self.at(T::Equal) && !parameter.annotation.is_some_and(|annotation| annotation.is_starred()) {
             return self.hint_here(format!("{role} argument cannot have default value"));
         }
         let type_comment = self.end_of_parameter(end)?;
@@ -176,6 +177,7 @@ impl<'a> Parser<'a> {
             parameters.push(self.type_parameter()?);
         }
         self.expect(T::RightBracket)?;
+        self.since_version(12, "Type parameter lists are")?;
         Ok(parameters.into_bump_slice())
     }
 
@@ -191,6 +193,9 @@ impl<'a> Parser<'a> {
         }
         let default_value =
             self.after(T::Equal, if opening == T::Star { Self::star_expression } else { Self::expression })?;
+        if default_value.is_some() {
+            self.since_version(13, "Type parameter defaults are")?;
+        }
         let kind = match opening {
             T::Star => TypeParamKind::TypeVarTuple { name, default_value },
             T::DoubleStar => TypeParamKind::ParamSpec { name, default_value },

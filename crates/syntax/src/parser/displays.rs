@@ -174,6 +174,9 @@ impl<'a> Parser<'a> {
     pub(super) fn comprehension_clauses(&mut self) -> Parse<&'a [Comprehension<'a>]> {
         let mut clauses = self.list();
         while self.at_comprehension() {
+            if self.at(T::Async) {
+                self.since_version(6, "Async comprehensions are")?;
+            }
             let is_async = self.eat(T::Async).into();
             self.expect(T::For)?;
             let target = self.bare_tuple(Self::target_candidate)?;

@@ -110,6 +110,7 @@ impl<'a> Parser<'a> {
         let id = self.name()?;
         self.advance();
         let (target, value) = (self.node(start, ExprKind::Name { id, ctx: Store }), self.expression()?);
+        self.since_version(8, "Assignment expressions are")?;
         self.finish(start, ExprKind::NamedExpr { target, value })
     }
 
@@ -248,6 +249,9 @@ impl<'a> Parser<'a> {
                 self.reject_not()?;
             }
             let right = self.binary(precedence + 1)?;
+            if op == Operator::MatMult {
+                self.since_version(5, "The '@' operator is")?;
+            }
             left = self.finish(start, ExprKind::BinOp { left, op, right })?;
         }
         Ok(left)
@@ -279,7 +283,10 @@ impl<'a> Parser<'a> {
     fn power(&mut self) -> Parse<ExprRef<'a>> {
         let start = self.span();
         let left = match self.after(T::Await, Self::primary)? {
-            Some(value) => self.finish(start, ExprKind::Await { value })?,
+            Some(value) => {
+                self.since_version(5, "Await expressions are")?;
+                self.finish(start, ExprKind::Await { value })?
+            }
             None => self.primary()?,
         };
         if !self.eat(T::DoubleStar) {

@@ -59,7 +59,7 @@ impl<'a> Input<'a> {
             return SyntaxError { kind: ErrorKind::Incomplete, ..SyntaxError::new(span, "incomplete input") };
         }
         let parser_error = match (parser.error.take(), last.kind) {
-            (Some(error), _) if error.kind == ErrorKind::Memory => return error,
+            (Some(error), _) if matches!(error.kind, ErrorKind::Memory | ErrorKind::Value) => return error,
             (Some(error), _) => error,
             (None, T::Indent | T::Dedent) => {
                 let message = if last.kind == T::Indent { "unexpected indent" } else { "unexpected unindent" };

@@ -44,6 +44,9 @@ impl<'a> Parser<'a> {
         if let Ok(small) = text.parse() {
             return Ok(Literal::Int(small));
         }
+        if text.contains('_') {
+            self.since_version(6, "Underscores in numeric literals are")?;
+        }
         let text = text.replace('_', "").to_ascii_lowercase();
         let (radix, digits) = match text.split_at(text.len().min(2)) {
             ("0x", digits) => (16, digits),
@@ -116,6 +119,7 @@ impl<'a> Parser<'a> {
             return self.raise(self.error_span(self.position), "cannot mix bytes and nonbytes literals");
         }
         let kind = if is_template {
+            self.since_version(14, "t-strings are")?;
             ExprKind::TemplateStr { values: self.finish_parts(parts) }
         } else if is_interpolated {
             ExprKind::JoinedStr { values: self.finish_parts(parts) }

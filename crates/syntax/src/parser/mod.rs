@@ -42,6 +42,8 @@ pub struct ParseOptions {
     pub allow_incomplete_input: bool,
     /// The most digits in a decimal integer, or zero for no limit.
     pub int_max_str_digits: usize,
+    /// The minor version of Python 3 whose grammar applies.
+    pub feature_version: i32,
 }
 
 impl Default for ParseOptions {
@@ -53,6 +55,7 @@ impl Default for ParseOptions {
             dont_imply_dedent: false,
             allow_incomplete_input: false,
             int_max_str_digits: 4300,
+            feature_version: 14,
         }
     }
 }
@@ -233,7 +236,8 @@ impl<'a> Parser<'a> {
         }
         let name: String = text.nfkc().collect();
         if matches!(&*name, "None" | "True" | "False") {
-            return self.raise(token.span, format!("identifier field can't represent '{name}' constant"));
+            let message = format!("identifier field can't represent '{name}' constant");
+            return self.record(SyntaxError::without_position(ErrorKind::Value, message));
         }
         Ok(self.arena.alloc_str(&name))
     }
@@ -304,6 +308,15 @@ impl<'a> Parser<'a> {
     /// Reports an error that no other reading could avoid.
     fn raise<N>(&mut self, span: Span, message: impl Into<String>) -> Parse<N> {
         self.record(SyntaxError::new(span, message))
+    }
+
+    /// Refuses syntax that came after the version being parsed. `subject` ends with its verb.
+    #[inline]
+    fn since_version(&mut self, minor: i32, subject: &str) -> Parse<()> {
+        if self.options.feature_version >= minor {
+            return Ok(());
+        }
+        self.raise(self.error_span(self.position), format!("{subject} only supported in Python 3.{minor} and greater"))
     }
 
     /// Reports a likely mistake, unless another reading is still possible.

@@ -133,6 +133,7 @@ impl<'a> Parser<'a> {
         let name = self.atom()?;
         let (name, type_params) = (self.store_target(name)?, self.type_parameters()?);
         self.expect(T::Equal)?;
+        self.since_version(12, "Type statement is")?;
         Ok(StmtKind::TypeAlias { name, type_params, value: self.expression()? })
     }
 
@@ -145,6 +146,9 @@ impl<'a> Parser<'a> {
             T::ColonEqual => self.hint_as_items(first).and_then(|()| self.mismatch()),
             kind => {
                 let Some(op) = augmented_operator(kind) else { return Ok(StmtKind::Expr { value }) };
+                if op == Operator::MatMult {
+                    self.since_version(5, "The '@' operator is")?;
+                }
                 self.advance();
                 let (target, value) = (value, self.yield_or_star_expressions()?);
                 if !is_single_target(target) {
@@ -194,6 +198,7 @@ impl<'a> Parser<'a> {
         let simple = (self.position == first + 1).into();
         self.advance();
         let (target, annotation) = (self.store_target(target)?, self.expression()?);
+        self.since_version(6, "Variable annotation syntax is")?;
         Ok(StmtKind::AnnAssign {
             target,
             annotation,

@@ -57,18 +57,27 @@ fn in_radix(vm: &Vm, number: &Value, radix: u8) -> Result<String> {
 }
 
 /// Returns an integer's binary representation.
+///
+/// >>> bin(10)
+/// '0b1010'
 #[function]
 fn bin(vm: &Vm, number: &Value) -> Result<String> {
     in_radix(vm, number, 2)
 }
 
 /// Returns an integer's octal representation.
+///
+/// >>> oct(10)
+/// '0o12'
 #[function]
 fn oct(vm: &Vm, number: &Value) -> Result<String> {
     in_radix(vm, number, 8)
 }
 
 /// Returns an integer's hexadecimal representation.
+///
+/// >>> hex(10)
+/// '0xa'
 #[function]
 fn hex(vm: &Vm, number: &Value) -> Result<String> {
     in_radix(vm, number, 16)
@@ -124,8 +133,8 @@ fn hash(vm: &Vm, obj: &Value) -> Result<i64> {
 
 /// Returns an integer that no other living object has.
 #[function]
-fn id(obj: &Value) -> Value {
-    obj.id()
+fn id(vm: &Vm, obj: &Value) -> Result<Value> {
+    vm.audit("builtins.id", || [obj.id()]).map(|()| obj.id())
 }
 
 /// Returns whether an object is an instance of a class, or of any in a tuple or union.

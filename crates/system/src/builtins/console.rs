@@ -44,7 +44,6 @@ fn input(vm: &Vm, prompt: Option<&Value>) -> Result<Value> {
 }
 
 /// As input(), for the interactive interpreter, whose prompts go to standard error.
-#[function]
 pub fn read_statement_line(vm: &Vm, prompt: &Value) -> Result<Value> {
     ask(vm, Some(prompt), name!("stderr"))
 }

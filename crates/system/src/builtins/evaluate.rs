@@ -4,12 +4,12 @@ use imugi_bytecode::flags;
 use imugi_compiler::{Mode, Options};
 use imugi_core::{CellObject, Dict, Native, Obj, Object, Result, Special, Tuple, Value, Vm, function, functions, name};
 use imugi_interpreter::{Code, FrameObject, eval_code};
-use imugi_syntax::Arena;
+use imugi_syntax::{Arena, ParseOptions};
 use imugi_tooling::ast;
 
 use crate::Config;
 use crate::introspection::snapshot_of_locals;
-use crate::source::{compile_text, finish_compiling, issue_warnings, parse_options, raise_syntax_error, source_text};
+use crate::source::{compile_text, finish_compiling, parse, parse_options, source_text};
 
 pub static ALL: &[&Native] = functions![compile, eval, exec];
 
@@ -58,17 +58,12 @@ fn compile(
     };
     let options = Options { mode, optimize, flags: requested | if dont_inherit { 0 } else { inherited_flags(vm) } };
     vm.audit("compile", || [source.clone(), filename.clone().into()])?;
-    if requested & flags::OPTIMIZED_AST == flags::OPTIMIZED_AST {
-        return Err(vm.not_implemented_error("compile() cannot return an optimized syntax tree yet"));
-    }
-    if wants_tree && (0..14).contains(&feature_version) {
-        return Err(vm.not_implemented_error("compile() cannot parse an earlier version's grammar yet"));
-    }
+    let level = (requested & flags::OPTIMIZED_AST == flags::OPTIMIZED_AST).then_some(optimize);
     let arena = Arena::new();
     if ast::is_node(source) {
         let tree = ast::from_python(vm, source, mode, &arena)?;
         if wants_tree {
-            return Ok(source.clone());
+            return if level.is_some() { ast::to_python(vm, &tree, level) } else { Ok(source.clone()) };
         }
         return Ok(finish_compiling(vm, imugi_compiler::compile_ast(&tree, "", &options), "", &filename)?.into());
     }
@@ -76,10 +71,9 @@ fn compile(
         return Err(vm.type_error("compile() arg 1 must be a string, bytes or AST object"));
     };
     if wants_tree {
-        let mut warnings = Vec::new();
-        let tree = imugi_syntax::parse(&text, &parse_options(vm, &options), &arena, &mut warnings);
-        issue_warnings(vm, &warnings, &text, &filename)?;
-        return ast::to_python(vm, &tree.map_err(|error| raise_syntax_error(vm, &error, &text, &filename))?);
+        let feature_version = if feature_version < 0 { i32::MAX } else { feature_version };
+        let options = ParseOptions { feature_version, ..parse_options(vm, &options) };
+        return ast::to_python(vm, &parse(vm, &text, &filename, &options, &arena)?, level);
     }
     Ok(compile_text(vm, &text, &filename, &options)?.into())
 }

@@ -98,12 +98,18 @@ fn extreme(vm: &Vm, name: &str, op: CompareOp, args: Args<'_>) -> Result<Value> 
     best.or_else(|| default.cloned()).ok_or_else(|| vm.value_error(format!("{name}() iterable argument is empty")))
 }
 
+/// max(iterable, *[, default, key]) -> value
+/// max(first, second, *others, *[, key]) -> value
+///
 /// Returns the largest item of an iterable, or the largest of several arguments.
 #[function]
 fn max(vm: &Vm, args: Args<'_>) -> Result<Value> {
     extreme(vm, "max", CompareOp::Gt, args)
 }
 
+/// min(iterable, *[, default, key]) -> value
+/// min(first, second, *others, *[, key]) -> value
+///
 /// Returns the smallest item of an iterable, or the smallest of several arguments.
 #[function]
 fn min(vm: &Vm, args: Args<'_>) -> Result<Value> {

@@ -16,7 +16,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, functions![is_frozen, is_frozen_package, find_frozen, get_frozen_object]);
     module.add_functions(vm, functions![_frozen_module_names, _override_frozen_modules_for_tests]);
     module.add_functions(vm, library::FUNCTIONS);
-    module.add(vm, "check_hash_based_pycs", "default")?;
+    module.add(vm, "check_hash_based_pycs", Config::of(vm).check_hash_based_pycs.as_deref().unwrap_or("default"))?;
     module.add(vm, "pyc_magic_number_token", u32::from_le_bytes(imugi_bytecode::marshal::PYC_MAGIC))
 }
 
@@ -109,6 +109,9 @@ fn extension_suffixes(vm: &Vm) -> Vec<Value> {
 #[function]
 fn create_dynamic(vm: &Vm, spec: &Value, _file: Option<&Value>) -> Result<()> {
     let (name, path) = (vm.get_attr(spec, name!("name"))?, vm.get_attr(spec, name!("origin"))?);
+    if vm.str(&name)?.text().chars().chain(vm.str(&path)?.text().chars()).any(|code| code == 0) {
+        return Err(vm.value_error("embedded null character"));
+    }
     let raised = vm.error(&exc::ImportError, format!("{}: Imugi cannot load C extension modules yet", vm.str(&path)?));
     if let Some(error) = vm.exception.get() {
         error.set_member("name", name);
@@ -128,22 +131,25 @@ fn is_frozen(vm: &Vm, name: &Str) -> bool {
     frozen::source_name(vm, name).is_some()
 }
 
-/// Returns whether a frozen module is a package, which none is.
+/// Returns whether a frozen module is a package.
 #[function]
 fn is_frozen_package(vm: &Vm, name: &Str) -> Result<bool> {
-    if is_frozen(vm, name) { Ok(false) } else { Err(frozen::not_frozen(vm, name)) }
+    frozen::source_name(vm, name).map(frozen::is_package).ok_or_else(|| frozen::not_frozen(vm, name))
 }
 
 /// Returns (None, is_package, source_name) for a frozen module, or None.
 #[function]
 fn find_frozen(vm: &Vm, name: &Str) -> Option<((), bool, &'static str)> {
-    frozen::source_name(vm, name).map(|source| ((), false, source))
+    frozen::source_name(vm, name).map(|source| ((), frozen::is_package(source), source))
 }
 
-/// Returns a frozen module's code.
-#[function]
-fn get_frozen_object(vm: &Vm, name: &Str) -> Result<Obj<Code>> {
-    frozen::code(vm, name)
+/// Returns a frozen module's code, or the code that the data holds.
+#[function(signature = "(name, data=None, /)")]
+fn get_frozen_object(vm: &Vm, name: &Str, data: Option<&Value>) -> Result<Obj<Code>> {
+    let Some(data) = data else { return frozen::code(vm, name) };
+    let code =
+        vm.suppress(&exc::Exception, crate::marshal::loads(vm, data, true))?.and_then(|code| code.into_obj().ok());
+    code.ok_or_else(|| vm.error(&exc::ImportError, format!("Frozen object named '{name}' is invalid")))
 }
 
 #[function]

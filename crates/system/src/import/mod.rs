@@ -3,6 +3,7 @@
 pub mod frozen;
 pub mod imp;
 pub mod library;
+mod timing;
 
 use std::cell::OnceCell;
 
@@ -71,15 +72,33 @@ fn absolute_name(vm: &Vm, name: &Str, globals: Option<&Value>, level: i32) -> Re
     if name.is_empty() { Ok(base) } else { Str::concat(vm, [&*base, name!("."), name].into_iter()) }
 }
 
+/// Another thread may still be running the module's code.
+fn wait_until_loaded(vm: &Vm, name: &Str, module: Value) -> Result<Value> {
+    let own = |object: &Value, name| object.header()?.own_attribute(vm, name);
+    let flag = own(&module, name!("__spec__")).and_then(|spec| own(&spec, name!("_initializing")));
+    if flag.is_some_and(|flag| flag.as_bool() == Some(true)) {
+        call_importlib(vm, name!("_lock_unlock_module"), &[name.into()])?;
+        if !vm.modules().get_str(name).is_some_and(|now| now.is(&module)) {
+            // That thread's attempt failed.
+            return load(vm, name);
+        }
+    }
+    if Config::of(vm).import_time == 2 {
+        timing::report_cached(vm, name)?;
+    }
+    Ok(module)
+}
+
 fn load(vm: &Vm, name: &Str) -> Result<Value> {
     if let Some(module) = vm.modules().get_str(name).filter(|module| !module.is_none()) {
-        return Ok(module);
+        return wait_until_loaded(vm, name, module);
     }
     vm.audit("import", || {
         let lists = [name!("path"), name!("meta_path"), name!("path_hooks")];
         [name.into(), Value::none()].into_iter().chain(lists.map(|list| vm.sys().get_str(list).unwrap_or_default()))
     })?;
-    call_importlib(vm, name!("_find_and_load"), &[name.into(), importer(vm)])
+    let import = || call_importlib(vm, name!("_find_and_load"), &[name.into(), importer(vm)]);
+    if Config::of(vm).import_time > 0 { timing::measure(vm, name, import) } else { import() }
 }
 
 fn importer(vm: &Vm) -> Value {
@@ -115,7 +134,11 @@ pub fn import_function(
     let module = load(vm, &absolute)?;
     if !vm.is_true(fromlist)? {
         return match name.text().chars().position(|code| code == u32::from(b'.')) {
-            Some(dot) => load(vm, &absolute.substring(vm, 0..absolute.len() - (name.len() - dot))),
+            Some(dot) => {
+                let top = absolute.substring(vm, 0..absolute.len() - (name.len() - dot));
+                let missing = || vm.key_error(&crate::text(vm, &format!("'{top}' not in sys.modules as expected")));
+                if level == 0 { load(vm, &top) } else { vm.modules().get_str(&top).ok_or_else(missing) }
+            }
             None => Ok(module),
         };
     }

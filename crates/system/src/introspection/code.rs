@@ -1,5 +1,6 @@
 //! The methods of code objects.
 
+use imugi_bytecode::Location;
 use imugi_bytecode::local_kind::{CELL, FREE, LOCAL};
 use imugi_core::{Bytes, Complex, IntoValue, Keywords, List, Obj, Object, Result, Str, Tuple, Type, Value, Vm};
 use imugi_core::{exc, methods};
@@ -76,6 +77,7 @@ impl Arguments<'_> {
     }
 
     fn fields(&self) -> Result<CodeFields> {
+        self.vm.audit("code.__new__", || [6, 10, 11, 0, 1, 2, 3, 4, 5].map(|index| self.values[index].clone()))?;
         let (names, kinds) = self.variables()?;
         Ok(CodeFields {
             argcount: self.count(0)?,
@@ -273,11 +275,35 @@ impl Code {
     #[method]
     fn co_positions(&self, vm: &Vm) -> Result<Value> {
         let known = |number: i32| if number < 0 { Value::none() } else { number.into() };
-        let places = imugi_bytecode::positions(self.fields.linetable.as_slice(), self.fields.firstlineno);
+        let has_ranges = !crate::Config::of(vm).no_debug_ranges;
+        let places = imugi_bytecode::positions(self.fields.linetable.as_slice(), self.fields.firstlineno)
+            .map(|at| if has_ranges { at } else { Location { line: at.line, end_line: at.line, ..Location::NONE } });
         iterator(
             vm,
             places.map(|at| Ok(Tuple::new(vm, [at.line, at.end_line, at.column, at.end_column].map(known)).into())),
         )
+    }
+
+    /// Pairs of an offset's and a line's increments, as Python 3.9 had them.
+    #[getter]
+    fn co_lnotab(&self, vm: &Vm) -> Result<Vec<u8>> {
+        vm.warn(&exc::DeprecationWarning, "co_lnotab is deprecated, use co_lines instead.", 1)?;
+        let (mut table, mut offset, mut line) = (Vec::new(), 0, i64::from(self.fields.firstlineno));
+        for run in imugi_bytecode::lines(self.fields.linetable.as_slice(), self.fields.firstlineno) {
+            let target = run.line.map_or(line, i64::from);
+            while line != target {
+                let distance = run.start * 2 - offset;
+                let (step, rise) = if distance > 255 { (255, 0) } else { (distance, (target - line).clamp(-128, 127)) };
+                table.extend([step as u8, rise as u8]);
+                (offset, line) = (offset + step, line + rise);
+            }
+        }
+        Ok(table)
+    }
+
+    #[method]
+    fn __sizeof__(&self) -> usize {
+        size_of::<Code>() + self.fields.code.as_slice().len()
     }
 
     #[method]

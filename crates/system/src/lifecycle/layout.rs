@@ -13,7 +13,9 @@ pub struct Layout {
     pub library: PathBuf,
 }
 
-fn invoked_path(name: &Path) -> Option<PathBuf> {
+/// The executable as it was invoked, with no link followed.
+pub fn invoked_path(config: &Config) -> Option<PathBuf> {
+    let name = Path::new(config.orig_argv.first()?);
     if name.components().count() > 1 {
         return std::path::absolute(name).ok();
     }
@@ -25,7 +27,7 @@ fn invoked_path(name: &Path) -> Option<PathBuf> {
 impl Layout {
     pub fn find(config: &Config) -> Layout {
         let real = std::env::current_exe().unwrap_or_default();
-        let executable = config.orig_argv.first().and_then(|name| invoked_path(name.as_ref())).unwrap_or(real.clone());
+        let executable = invoked_path(config).unwrap_or(real.clone());
         // Without a cache, the library appears to lie inside the executable, where nobody can plant files.
         let base_prefix = config.home.clone().or_else(imugi_stdlib::cached_prefix).unwrap_or(real.clone());
         let environment = executable.ancestors().skip(1).take(2).find(|folder| folder.join("pyvenv.cfg").is_file());

@@ -2,11 +2,14 @@
 
 mod layout;
 mod program;
+mod prompt;
 mod shutdown;
 mod startup;
 
 use imugi_core::{Object, Vm, exc, name};
 pub(crate) use layout::Layout;
+pub use layout::invoked_path;
+pub(crate) use prompt::basic_prompt;
 pub(crate) use startup::core_module;
 pub use startup::create_vm;
 
@@ -36,7 +39,14 @@ fn handle_uncaught(vm: &Vm) -> Exit {
             Some(status) => status.to_i64().unwrap_or(-1) as i32,
             None if code.is_none() => 0,
             None => {
-                report::write_error(vm, &vm.str(&code).map_or("\n".into(), |message| format!("{message}\n")));
+                let stderr = crate::sys::optional(vm, name!("stderr"));
+                let is_written = stderr.is_some_and(|stderr| crate::builtins::write_to(vm, &stderr, &code).is_ok());
+                let rest = if is_written {
+                    String::new()
+                } else {
+                    vm.str(&code).map(|text| text.to_string()).unwrap_or_default()
+                };
+                report::write_error(vm, &(rest + "\n"));
                 1
             }
         });

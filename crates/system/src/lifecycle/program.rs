@@ -9,12 +9,19 @@ use imugi_compiler::Options;
 use imugi_core::{Dict, IntoValue, Obj, Object, Result, Str, Value, Vm, exc, name};
 use imugi_interpreter::{Code, eval_code};
 
-use super::Exit;
+use super::{Exit, prompt};
 use crate::{Config, Program, os_text, report, source, sys};
 
 pub fn run(vm: &Vm) -> Result<Exit> {
     let config = Config::of(vm);
     let has_prompt = config.interactive || std::io::stdin().is_terminal();
+    let reads_input = config.program == Program::StandardInput;
+    if !config.quiet && (config.verbose > 0 || reads_input && has_prompt) {
+        prompt::print_banner(vm);
+    }
+    if !config.isolated && (config.inspect || reads_input) && std::io::stdin().is_terminal() {
+        vm.suppress(&exc::Exception, vm.import("readline"))?;
+    }
     let exit = match &config.program {
         Program::Command(command) => run_command(vm, &os_text(vm, command)),
         Program::Module(name) => {
@@ -24,16 +31,17 @@ pub fn run(vm: &Vm) -> Result<Exit> {
         Program::File(path) => run_path(vm, &std::path::absolute(path).unwrap_or(path.clone())),
         Program::StandardInput => {
             add_first_path(vm, Path::new(""))?;
-            return if has_prompt { prompt(vm, !config.quiet) } else { run_standard_input(vm) };
+            return if has_prompt { prompt::run(vm, true).map(|()| Exit::Status(0)) } else { run_standard_input(vm) };
         }
     };
-    if !config.inspect || !has_prompt {
+    // The program itself may have asked for a prompt, through its environment.
+    if !has_prompt || !config.inspect && config.variable("PYTHONINSPECT").is_none() {
         return exit;
     }
     if let Some(exception) = vm.take_exception() {
         report::uncaught(vm, &exception)?;
     }
-    prompt(vm, false)
+    prompt::run(vm, false).map(|()| Exit::Status(0))
 }
 
 fn insert_path(vm: &Vm, entry: Obj<Str>) -> Result<()> {
@@ -41,7 +49,11 @@ fn insert_path(vm: &Vm, entry: Obj<Str>) -> Result<()> {
 }
 
 fn add_first_path(vm: &Vm, folder: &Path) -> Result<()> {
-    if Config::of(vm).safe_path { Ok(()) } else { insert_path(vm, os_text(vm, folder)) }
+    if Config::of(vm).safe_path {
+        return Ok(());
+    }
+    vm.state::<imugi_core::ops::ProgramFolder>().0.get_or_init(|| folder.to_owned());
+    insert_path(vm, os_text(vm, folder))
 }
 
 fn main_globals(vm: &Vm) -> Result<Obj<Dict>> {
@@ -53,7 +65,14 @@ fn compile(vm: &Vm, text: &str, filename: &Str) -> Result<Obj<Code>> {
     source::compile_text(vm, text, filename, &Options { optimize: Config::of(vm).optimize, ..Options::default() })
 }
 
-fn execute(vm: &Vm, code: &Code) -> Result<Exit> {
+/// Lets tracebacks quote source that is in no file.
+pub fn register_source(vm: &Vm, code: &Code, text: &str, name: &Str) -> Result<()> {
+    vm.call(&vm.import_from("linecache", "_register_code")?, &[code.into(), crate::text(vm, text), name.into()])
+        .map(drop)
+}
+
+pub fn execute(vm: &Vm, code: &Code) -> Result<Exit> {
+    vm.audit("exec", || [code.into()])?;
     let globals = main_globals(vm)?;
     eval_code(vm, code, &globals, globals.as_value(), None).map(|_| Exit::Status(0))
 }
@@ -65,19 +84,26 @@ fn dedent(text: &str) -> String {
     let first = lines.next().unwrap_or_default();
     let shared = |line: &str| line.bytes().zip(first.bytes()).take_while(|(left, right)| left == right).count();
     let margin = lines.map(shared).fold(indentation(first), usize::min);
-    text.split_inclusive('\n').map(|line| &line[margin.min(indentation(line))..]).collect()
+    let cut = |line: &str| {
+        if margin > 0 && &line[indentation(line)..] == "\n" { indentation(line) } else { margin.min(indentation(line)) }
+    };
+    text.split_inclusive('\n').map(|line| &line[cut(line)..]).collect()
 }
 
 fn run_command(vm: &Vm, command: &Str) -> Result<Exit> {
     add_first_path(vm, Path::new(""))?;
+    vm.audit("cpython.run_command", || [command.into()])?;
+    if command.text().to_utf8().is_err() {
+        report::write_error(vm, "Unable to decode the command from the command line:\n");
+    }
     let (text, filename) = (dedent(command.utf8(vm)?) + "\n", name!("<string>"));
     let code = compile(vm, &text, filename)?;
-    let register = vm.import_from("linecache", "_register_code")?;
-    vm.call(&register, &[code.clone().into(), crate::text(vm, &text), filename.into()])?;
+    register_source(vm, &code, &text, filename)?;
     execute(vm, &code)
 }
 
 fn run_module(vm: &Vm, name: &Str, sets_argv: bool) -> Result<Exit> {
+    vm.audit("cpython.run_module", || [name.into()])?;
     vm.call(&vm.import_from("runpy", "_run_module_as_main")?, &[name.into(), sets_argv.into()]).map(|_| Exit::Status(0))
 }
 
@@ -91,6 +117,7 @@ fn run_path(vm: &Vm, path: &Path) -> Result<Exit> {
             return run_module(vm, name!("__main__"), false);
         }
     }
+    vm.audit("cpython.run_file", || [filename.clone().into()])?;
     let bytes = match content {
         Ok(bytes) => bytes,
         Err(error) => {
@@ -137,19 +164,22 @@ fn run_source(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<Exit> {
 }
 
 fn run_standard_input(vm: &Vm) -> Result<Exit> {
+    vm.audit("cpython.run_stdin", || [])?;
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes).map_err(|error| vm.os_error(&error, &[]))?;
     run_source(vm, &bytes, name!("<stdin>"))
 }
 
-fn prompt(vm: &Vm, has_banner: bool) -> Result<Exit> {
-    let help = r#"Type "help", "copyright", "credits" or "license" for more information."#;
-    let banner = if has_banner { format!("Python {} on linux\n{help}", sys::long_version()) } else { String::new() };
-    let class = vm.import_from("code", "InteractiveConsole")?;
-    let console = vm.call(&class, &[main_globals(vm)?.into(), name!("<stdin>").into()])?;
-    let holder = imugi_core::Module::new(vm, name!("builtins"));
-    holder.add_functions(vm, imugi_core::functions![crate::builtins::read_statement_line]);
-    vm.set_attr(&console, name!("raw_input"), vm.get_attr(holder.as_value(), name!("read_statement_line"))?)?;
-    vm.call_method(&console, name!("interact"), &[crate::text(vm, &banner), Str::empty().into()])
-        .map(|_| Exit::Status(0))
+pub fn run_startup_file(vm: &Vm, path: &Path) -> Result<Exit> {
+    let filename = os_text(vm, path);
+    let bytes = std::fs::read(path).map_err(|error| {
+        report::write_error(vm, "Could not open PYTHONSTARTUP\n");
+        vm.os_error(&error, &[filename.as_value()])
+    })?;
+    name_main_file(vm, &filename)?;
+    let exit =
+        source::decode_file(vm, &bytes, &filename).and_then(|text| execute(vm, &*compile(vm, &text, &filename)?));
+    let globals = main_globals(vm)?;
+    _ = [name!("__file__"), name!("__cached__")].map(|name| globals.remove_str(name));
+    exit
 }

@@ -30,7 +30,19 @@ pub fn finish(vm: &Vm) -> bool {
         }
         pending.iter().for_each(|object| collector::finalize(vm, object));
     }
+    release_main_module(vm);
     was_written && flush_streams(vm)
+}
+
+/// As in CPython, weak references among `__main__`'s variables call back if nothing else holds its namespace.
+fn release_main_module(vm: &Vm) {
+    let has_callback =
+        |(_, value): (Value, Value)| value.downcast::<imugi_core::WeakRef>().is_some_and(|weak| weak.callback.is_set());
+    let is_watched = |main: Value| main.downcast::<Module>().is_some_and(|main| main.dict(vm).iter().any(has_callback));
+    if vm.modules().get_str(name!("__main__")).is_some_and(is_watched) {
+        vm.modules().remove_str(name!("__main__"));
+        vm.run_deferred();
+    }
 }
 
 fn flush_if_open(vm: &Vm, name: &Str) -> Result<()> {

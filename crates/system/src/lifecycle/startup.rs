@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use imugi_core::{Dict, Hooks, Module, Obj, Result, Str, Value, Vm, name};
+use imugi_core::{Dict, Hooks, Module, Obj, Object, Result, Str, Value, Vm, name};
 
 use super::Layout;
 use crate::import::{Importlib, frozen, imp, library};
@@ -28,6 +28,7 @@ pub fn create_vm(mut config: Config, stack_size: usize) -> &'static Vm {
     imugi_core::set_hash_key(hash_key(config.hash_seed));
     imugi_types::extend_types();
     imugi_scalars::extend_types();
+    imugi_scalars::enable_checks(config.bytes_warning > 0, config.dev_mode);
     introspection::extend_types();
     let hooks = Hooks {
         current_globals: imugi_interpreter::current_globals,
@@ -96,6 +97,20 @@ fn open_streams(vm: &Vm, config: &Config) -> Result<()> {
     Ok(())
 }
 
+/// Says where the library was looked for, when it was not found.
+fn describe_paths(vm: &Vm, config: &Config) {
+    let exception = vm.take_exception();
+    if exception.as_ref().is_some_and(|error| error.class().is_subtype(&imugi_core::exc::ImportError)) {
+        let home = config.home.as_ref().map_or("(not set)".into(), |home| format!("'{}'", home.display()));
+        let path = vm.repr(&vm.sys().get_str(name!("path")).unwrap_or_default()).map(|path| path.to_string());
+        report::write_error(
+            vm,
+            &format!("Python path configuration:\n  PYTHONHOME = {home}\n  sys.path = {}\n", path.unwrap_or_default()),
+        );
+    }
+    vm.exception.set(exception);
+}
+
 pub fn start(vm: &'static Vm) -> Result<()> {
     let (config, layout) = (Config::of(vm), Layout::find(Config::of(vm)));
     let sys = register(vm, name!("sys"), core_module(vm, name!("sys"), vm.sys()));
@@ -109,6 +124,10 @@ pub fn start(vm: &'static Vm) -> Result<()> {
     if config.home.is_none() {
         vm.state::<library::Root>().0.get_or_init(|| crate::os_text(vm, &layout.library));
     }
+    if let Some(open) = config.open_stream.filter(|_| config.verbose > 0) {
+        // Importing reports its progress, before the codecs that the real streams may need can be found.
+        vm.sys().set_str(name!("stderr"), open(vm, 2, "utf-8", "backslashreplace", true)?);
+    }
     let importlib = start_importlib(vm, sys)?;
     signal::install_defaults(vm)?;
     open_streams(vm, config)?;
@@ -121,7 +140,7 @@ pub fn start(vm: &'static Vm) -> Result<()> {
         vm.import("warnings")?;
     }
     if !config.no_site {
-        vm.import("site")?;
+        vm.import("site").inspect_err(|_| describe_paths(vm, config))?;
     }
     Ok(())
 }

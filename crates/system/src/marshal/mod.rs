@@ -28,6 +28,7 @@ pub fn load_code(vm: &Vm, data: &[u8], filename: &Str) -> Result<Obj<Code>> {
 /// Returns the bytes that represent a value.
 #[function(signature = "(value, version=5, /, *, allow_code=True)")]
 pub fn dumps(vm: &Vm, value: &Value, version: i32, allow_code: bool) -> Result<Vec<u8>> {
+    vm.audit("marshal.dumps", || [value.clone(), version.into()])?;
     write::to_bytes(vm, value, version, allow_code)
 }
 
@@ -41,11 +42,13 @@ fn dump(vm: &Vm, value: &Value, file: &Value, version: i32, allow_code: bool) ->
 /// Returns the first value that the bytes represent.
 #[function(signature = "(bytes, /, *, allow_code=True)")]
 pub fn loads(vm: &Vm, bytes: &Value, allow_code: bool) -> Result<Value> {
+    vm.audit("marshal.loads", || [bytes.clone()])?;
     Reader::new(vm, crate::to_bytes(vm, bytes)?.as_slice(), allow_code, None).value()
 }
 
 /// Reads one value from a binary file.
 #[function(signature = "(file, /, *, allow_code=True)")]
 fn load(vm: &Vm, file: &Value, allow_code: bool) -> Result<Value> {
+    vm.audit("marshal.load", || [])?;
     Reader::new(vm, read::File { file, last: None }, allow_code, None).value()
 }

@@ -9,6 +9,9 @@ use imugi_types::{FrozenSet, Set};
 
 use super::{FLAG_REF, MAX_DEPTH};
 
+/// A longer tuple is not made before its items have been seen to exist.
+const MAX_CYCLIC_TUPLE: usize = 1 << 12;
+
 pub trait Input {
     /// The next bytes, or `None` if there are fewer.
     fn take(&mut self, vm: &Vm, count: usize) -> Result<Option<&[u8]>>;
@@ -135,6 +138,20 @@ impl<'a, I: Input> Reader<'a, I> {
         Ok(Tuple::new(self.vm, self.pending.drain(start..)))
     }
 
+    /// A tuple that its own items may lead back to.
+    fn shared_tuple(&mut self, count: usize, slot: Option<usize>) -> Result<Obj<Tuple>> {
+        let tuple = self.publish(slot, Tuple::new(self.vm, std::iter::repeat_n(Value::none(), count)));
+        for index in 0..count {
+            let item = self.value()?;
+            if item.is(tuple.as_value()) {
+                return Err(bad(self.vm, "invalid reference"));
+            }
+            // SAFETY: only this reader has the tuple, and it holds no borrow of the items.
+            unsafe { tuple.replace_item(index, item) };
+        }
+        Ok(tuple)
+    }
+
     fn field<T: Object>(&mut self) -> Result<Obj<T>> {
         self.value()?.into_obj().map_err(|_| self.vm.system_error("bad argument to internal function"))
     }
@@ -179,7 +196,10 @@ impl<'a, I: Input> Reader<'a, I> {
     fn container(&mut self, kind: u8, slot: Option<usize>) -> Result<Value> {
         let vm = self.vm;
         Ok(match kind {
-            b'(' | b')' => self.size(kind == b')', "tuple").and_then(|count| self.tuple(count))?.into(),
+            b'(' | b')' => match self.size(kind == b')', "tuple")? {
+                count @ 1..=MAX_CYCLIC_TUPLE if slot.is_some() => self.shared_tuple(count, slot)?.into(),
+                count => self.tuple(count)?.into(),
+            },
             b'c' => self.code()?,
             b'[' => {
                 let list = self.publish(slot, List::empty(vm));
@@ -193,13 +213,13 @@ impl<'a, I: Input> Reader<'a, I> {
                 }
                 dict.into()
             }
-            b'<' | b'>' => {
-                let items = self.size(false, "set").and_then(|count| self.tuple(count))?.into();
-                if kind == b'<' {
-                    Set::from_iterable(vm, &items)?.into()
-                } else {
-                    FrozenSet::from_iterable(vm, &items)?
-                }
+            b'<' => {
+                let set = self.publish(slot, Set::new(vm));
+                (0..self.size(false, "set")?).try_for_each(|_| set.add(vm, &self.value()?).map(drop))?;
+                set.into()
+            }
+            b'>' => {
+                FrozenSet::from_iterable(vm, self.size(false, "set").and_then(|count| self.tuple(count))?.as_value())?
             }
             b':' => Slice::new(vm, self.value()?, self.value()?, self.value()?).into(),
             _ => return Err(bad(vm, "unknown type code")),

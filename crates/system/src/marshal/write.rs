@@ -10,7 +10,15 @@ use imugi_types::{FrozenSet, Set};
 use super::{FLAG_REF, MAX_DEPTH};
 
 pub fn to_bytes(vm: &Vm, value: &Value, version: i32, allow_code: bool) -> Result<Vec<u8>> {
-    let mut writer = Writer { vm, version, allow_code, output: Vec::new(), references: HashMap::new(), depth: 0 };
+    let mut writer = Writer {
+        vm,
+        version,
+        allow_code,
+        output: Vec::new(),
+        references: HashMap::new(),
+        unfinished: Vec::new(),
+        depth: 0,
+    };
     writer.value(value)?;
     Ok(writer.output)
 }
@@ -22,6 +30,8 @@ struct Writer<'a> {
     output: Vec<u8>,
     /// The index of each shared object by its address, and the object, which keeps the address its own.
     references: HashMap<u64, (usize, Value)>,
+    /// The code objects and slices being written, which no reader could make before their parts.
+    unfinished: Vec<u64>,
     depth: usize,
 }
 
@@ -166,12 +176,18 @@ impl Writer<'_> {
             (self.output.len(), self.version >= 3 && value.header().is_some() && !value.is_unique());
         if is_shared {
             if let Some(&(index, _)) = self.references.get(&value.word()) {
+                if self.unfinished.contains(&value.word()) {
+                    return Err(self.vm.value_error(format!("cannot marshal recursion {} objects", value.type_name())));
+                }
                 return self.header(b'r', index);
             }
             self.references.insert(value.word(), (self.references.len(), value.clone()));
         }
+        let outer = self.unfinished.len();
+        self.unfinished.extend((value.is_exactly::<Code>() || value.is_exactly::<Slice>()).then(|| value.word()));
         self.depth += 1;
         self.content(value)?;
+        self.unfinished.truncate(outer);
         self.depth -= 1;
         if is_shared {
             self.output[start] |= FLAG_REF;

@@ -5,6 +5,7 @@ pub mod faulthandler;
 pub mod gc;
 pub mod signal;
 pub mod suggestions;
+pub mod symtable;
 pub mod sysconfig;
 pub mod thread;
 pub mod time;

@@ -3,14 +3,16 @@
 use std::cell::Cell;
 
 use imugi_core::{
-    Dict, List, Module, Obj, Object, Result, Special, Str, Tuple, Type, Value, Vm, exc, function, functions, name,
+    Dict, Field, List, Module, Obj, Object, Result, Special, Str, Tuple, Type, Value, Vm, exc, function, functions,
+    name,
 };
 use imugi_interpreter::FrameObject;
 
 use crate::builtins::write_to;
 
 struct State {
-    filters: Obj<List>,
+    /// The last filters that `warnings` was seen to have.
+    filters: Field<Value>,
     once_registry: Obj<Dict>,
     /// Changes with the filters, which makes the modules' registries stale.
     version: Cell<i64>,
@@ -31,7 +33,12 @@ impl Default for State {
             Tuple::new(vm, [Str::intern(action).into(), Value::none(), category.ready().into(), module, 0.into()])
                 .into()
         });
-        State { filters: List::new(vm, filters), once_registry: Dict::new(vm), version: 0.into(), lock_depth: 0.into() }
+        State {
+            filters: Field::new(List::new(vm, filters).into()),
+            once_registry: Dict::new(vm),
+            version: 0.into(),
+            lock_depth: 0.into(),
+        }
     }
 }
 
@@ -39,7 +46,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     let state = vm.state::<State>();
     module.add_functions(vm, functions![warn, warn_explicit, _filters_mutated_lock_held, _acquire_lock, _release_lock]);
     module.add_functions(vm, functions![lazy_attribute]);
-    module.add(vm, "filters", state.filters.clone())?;
+    module.add(vm, "filters", state.filters.get())?;
     module.add(vm, "_onceregistry", state.once_registry.clone())?;
     module.add(vm, "_defaultaction", "default")
 }
@@ -83,6 +90,8 @@ struct Origin {
     lineno: i32,
     module: Value,
     registry: Option<Obj<Dict>>,
+    /// The text of the line, if the module's loader gave it.
+    line: Option<Value>,
 }
 
 fn matches(vm: &Vm, pattern: &Value, text: &Value) -> Result<bool> {
@@ -93,9 +102,23 @@ fn matches(vm: &Vm, pattern: &Value, text: &Value) -> Result<bool> {
     }
 }
 
+/// With `-X context_aware_warnings`, `catch_warnings` keeps its filters in a context variable.
+fn current_filters(vm: &Vm) -> Result<Value> {
+    if crate::Config::of(vm).context_aware_warnings {
+        let context =
+            vm.call_method(&vm.import_from("_warnings", "_warnings_context")?, name!("get"), &[Value::none()])?;
+        if !context.is_none() {
+            return vm.get_attr(&context, name!("_filters"));
+        }
+    }
+    let known = &vm.state::<State>().filters;
+    setting(vm, name!("filters"))?.into_iter().for_each(|filters| known.set(filters));
+    Ok(known.get())
+}
+
 /// The action for a warning, and the filter that chose it.
 fn choose_action(vm: &Vm, category: &Value, text: &Value, origin: &Origin) -> Result<(Obj<Str>, Value)> {
-    let filters = setting(vm, name!("filters"))?.unwrap_or_else(|| vm.state::<State>().filters.to_value());
+    let filters = current_filters(vm)?;
     let filters = filters.downcast::<List>().ok_or_else(|| vm.value_error("_warnings.filters must be a list"))?;
     for (index, filter) in filters.iter().enumerate() {
         let Some([action, message, class, module, lineno]) = filter.downcast::<Tuple>().map(Tuple::items) else {
@@ -189,8 +212,10 @@ fn show(vm: &Vm, warning: Value, category: Value, origin: &Origin, source: &Valu
         return Err(vm.type_error("warnings._showwarnmsg() must be set to a callable"));
     }
     let (filename, lineno) = (origin.filename.clone(), origin.lineno.into());
-    let record =
-        vm.call(&record, &[warning, category, filename, lineno, Value::none(), Value::none(), source.clone()])?;
+    let record = vm.call(
+        &record,
+        &[warning, category, filename, lineno, Value::none(), origin.line.clone().unwrap_or_default(), source.clone()],
+    )?;
     vm.call(&show, &[record]).map(drop)
 }
 
@@ -204,7 +229,13 @@ fn module_named_after(vm: &Vm, filename: &Str) -> Value {
 
 /// Issues a warning about a line of a file.
 pub fn warn_at(vm: &Vm, category: &'static Type, message: &str, filename: &Str, lineno: i32) -> Result<()> {
-    let origin = Origin { filename: filename.into(), lineno, module: module_named_after(vm, filename), registry: None };
+    let origin = Origin {
+        filename: filename.into(),
+        lineno,
+        module: module_named_after(vm, filename),
+        registry: None,
+        line: None,
+    };
     issue(vm, &crate::text(vm, message), &category.ready().into(), &origin, &Value::none())
 }
 
@@ -230,7 +261,7 @@ fn caller_origin(vm: &Vm, level: isize, skipped: &[&Str]) -> Result<Origin> {
     let registry = globals.set_default(vm, &name!("__warningregistry__").into(), Dict::new(vm).as_value())?;
     let module = globals.get_str(name!("__name__")).filter(|name| name.is_none() || name.downcast::<Str>().is_some());
     let module = module.unwrap_or_else(|| name!("<string>").into());
-    Ok(Origin { filename, lineno, module, registry: registry.into_obj().ok() })
+    Ok(Origin { filename, lineno, module, registry: registry.into_obj().ok(), line: None })
 }
 
 /// Issues a warning, which the filters may ignore or turn into an exception.
@@ -259,6 +290,22 @@ fn warn(
     if origin.module.is_none() { Ok(()) } else { issue(vm, message, &category, &origin, source) }
 }
 
+/// A line of the source that a module's loader has.
+fn source_line(vm: &Vm, globals: &Value, lineno: i32) -> Result<Option<Value>> {
+    let loader =
+        vm.call(&vm.import_from("_frozen_importlib_external", "_bless_my_loader")?, std::slice::from_ref(globals))?;
+    let name = globals.downcast::<Dict>().and_then(|globals| globals.get_str(name!("__name__")));
+    let Some((get_source, name)) = vm.get_optional_attr(&loader, name!("get_source"))?.zip(name) else {
+        return Ok(None);
+    };
+    let source = vm.call(&get_source, &[name])?;
+    if source.is_none() {
+        return Ok(None);
+    }
+    let lines = vm.to_list(&vm.call_method(&Str::type_object().into(), name!("splitlines"), &[source])?)?;
+    Ok(usize::try_from(i64::from(lineno) - 1).ok().and_then(|index| lines.get(index)))
+}
+
 /// Issues a warning about a given place.
 #[function(
     signature = "(message, category, filename, lineno, module=<unrepresentable>, registry=None, module_globals=None, source=None)"
@@ -283,5 +330,6 @@ fn warn_explicit(
     if module.is_none() {
         return Ok(());
     }
-    issue(vm, message, category, &Origin { filename: filename.into(), lineno, module, registry }, source)
+    let line = module_globals.map(|globals| source_line(vm, globals, lineno)).transpose()?.flatten();
+    issue(vm, message, category, &Origin { filename: filename.into(), lineno, module, registry, line }, source)
 }

@@ -27,7 +27,6 @@ pub fn add(vm: &Vm, module: &Module) -> Result<()> {
         ("copyright", "Copyright (c) 2001 Python Software Foundation.\nAll Rights Reserved."),
         ("float_repr_style", "short"),
         ("platform", "linux"),
-        ("platlibdir", "lib"),
         ("version", &long_version()),
         ("_framework", ""),
     ] {
@@ -56,6 +55,7 @@ fn add_version(vm: &Vm, module: &Module) -> Result<()> {
     let level = text(vm, "final");
     let fields = [("major", major), ("minor", minor), ("micro", micro), ("releaselevel", level), ("serial", 0.into())];
     let version = singleton(vm, "sys.version_info", 0, &fields)?;
+    imugi_types::StructSequence::seal(vm, version.class());
     module.add(vm, "version_info", &version)?;
     // Installers choose wheels by the name and the tag, and Imugi has CPython's bytecode.
     let implementation = [

@@ -1,7 +1,9 @@
 //! The functions of `sys` that install hooks, and the default hooks.
 
 use imugi_core::{Args, Exception, Native, Result, Special, Value, Vm, exc, function, functions, name};
-use imugi_interpreter::AsyncGeneratorHooks;
+use imugi_interpreter::{AsyncGeneratorHooks, OriginDepth};
+
+use imugi_scalars::codecs;
 
 use super::required;
 use crate::builtins::write_to;
@@ -67,7 +69,9 @@ fn displayhook(vm: &Vm, object: &Value) -> Result<()> {
     vm.builtins().set_str(name!("_"), Value::none());
     let stdout = required(vm, name!("stdout"))?;
     if vm.suppress(&exc::UnicodeEncodeError, write_to(vm, &stdout, vm.repr(object)?.as_value()))?.is_none() {
-        write_to(vm, &stdout, vm.ascii(object)?.as_value())?;
+        let (encoding, text) = (vm.str(&vm.get_attr(&stdout, name!("encoding"))?)?.to_string(), vm.repr(object)?);
+        let escaped = codecs::encode(vm, &text, &encoding, "backslashreplace")?;
+        write_to(vm, &stdout, codecs::decode(vm, escaped.as_slice(), &encoding, "strict")?.as_value())?;
     }
     write_to(vm, &stdout, &name!("\n").into())?;
     vm.builtins().set_str(name!("_"), object.clone());
@@ -107,27 +111,24 @@ fn set_asyncgen_hooks(vm: &Vm, firstiter: Option<Value>, finalizer: Option<Value
             return Err(vm.type_error(format!("callable {name} expected, got {}", hook.type_name())));
         }
     }
-    for (_, field, hook) in changes {
-        hook.inspect(|hook| field.set(Some(hook.clone()).filter(|hook| !hook.is_none())));
+    for (name, field, hook) in changes {
+        if let Some(hook) = hook {
+            vm.audit(&format!("sys.set_asyncgen_hooks_{name}"), || [])?;
+            field.set(Some(hook).filter(|hook| !hook.is_none()));
+        }
     }
     Ok(())
 }
 
-#[derive(Default)]
-struct OriginDepth(std::cell::Cell<i32>);
-
-/// Returns the last depth that was set.
+/// Returns how many frames this thread's new coroutines record as their origin.
 #[function]
-fn get_coroutine_origin_tracking_depth(vm: &Vm) -> i32 {
-    vm.state::<OriginDepth>().0.get()
+fn get_coroutine_origin_tracking_depth(vm: &Vm) -> usize {
+    vm.thread_state::<OriginDepth>().0.get()
 }
 
-/// Sets a depth, which asyncio's debug mode needs to be able to do. Coroutines do not record their origins.
+/// Sets how many frames this thread's new coroutines record as their origin.
 #[function(signature = "(depth)")]
 fn set_coroutine_origin_tracking_depth(vm: &Vm, depth: i32) -> Result<()> {
-    if depth < 0 {
-        return Err(vm.value_error("depth must be >= 0"));
-    }
-    vm.state::<OriginDepth>().0.set(depth);
+    OriginDepth::set(vm, usize::try_from(depth).map_err(|_| vm.value_error("depth must be >= 0"))?);
     Ok(())
 }

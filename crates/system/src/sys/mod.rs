@@ -37,6 +37,7 @@ pub fn initialize(vm: &Vm, module: &Module, layout: &Layout) -> Result<()> {
     module.add_functions(vm, runtime::ALL);
     module.add_functions(vm, hooks::ALL);
     module.add_functions(vm, tracing::ALL);
+    module.add_functions(vm, imugi_core::functions![crate::lifecycle::basic_prompt]);
     for hook in ["breakpointhook", "displayhook", "excepthook", "unraisablehook"] {
         module.add(vm, &format!("__{hook}__"), vm.sys().get_str(Str::intern(hook)))?;
     }
@@ -63,7 +64,9 @@ fn add_paths(vm: &Vm, module: &Module, layout: &Layout) -> Result<()> {
     ] {
         module.add(vm, name, os_text(vm, path))?;
     }
-    let entries = Config::of(vm).python_path.iter().chain([&layout.library]);
+    module.add(vm, "platlibdir", os_text(vm, Config::of(vm).platlibdir.as_deref().unwrap_or("lib".as_ref())))?;
+    let usual = || Config::of(vm).python_path.iter().chain([&layout.library]).cloned().collect();
+    let entries = Config::of(vm).fixed_path.clone().unwrap_or_else(usual).into_iter();
     module.add(vm, "path", entries.map(|entry| os_text(vm, entry).into()).collect::<Vec<Value>>())
 }
 
@@ -86,7 +89,7 @@ fn add_settings(vm: &Vm, module: &Module, config: &Config) -> Result<()> {
     config.int_max_str_digits.inspect(|&limit| digit_limit.set(limit));
     let number = |flag: bool| Value::from(u8::from(flag));
     let flags = [
-        ("debug", config.debug.into()),
+        ("debug", number(config.debug > 0)),
         ("inspect", number(config.inspect)),
         ("interactive", number(config.interactive)),
         ("optimize", config.optimize.into()),
@@ -104,9 +107,13 @@ fn add_settings(vm: &Vm, module: &Module, config: &Config) -> Result<()> {
         ("warn_default_encoding", number(config.warn_default_encoding)),
         ("safe_path", config.safe_path.into()),
         ("int_max_str_digits", digit_limit.get().into()),
-        ("gil", Value::none()),
-        ("thread_inherit_context", 0.into()),
-        ("context_aware_warnings", 0.into()),
+        ("gil", 1.into()),
+        ("thread_inherit_context", number(config.thread_inherit_context)),
+        ("context_aware_warnings", number(config.context_aware_warnings)),
     ];
-    module.add(vm, "flags", singleton(vm, "sys.flags", 3, &flags))
+    module.add(
+        vm,
+        "flags",
+        singleton(vm, "sys.flags", 3, &flags).inspect(|flags| imugi_types::StructSequence::seal(vm, flags.class())),
+    )
 }

@@ -27,6 +27,11 @@ pub static ALL: &[&Native] = functions![
     _getframe,
     _getframemodulename,
     _current_frames,
+    _current_exceptions,
+    _clear_type_cache,
+    getunicodeinternedsize,
+    activate_stack_trampoline,
+    deactivate_stack_trampoline,
     getdefaultencoding,
     getfilesystemencoding,
     getfilesystemencodeerrors,
@@ -148,18 +153,21 @@ fn setrecursionlimit(vm: &Vm, limit: i32) -> Result<()> {
 /// Returns the frame that is some calls out from the current one.
 #[function(signature = "(depth=0, /)")]
 fn _getframe(vm: &Vm, depth: i32) -> Result<Obj<FrameObject>> {
-    frames(vm).nth(depth.max(0) as usize).ok_or_else(|| vm.value_error("call stack is not deep enough"))
+    let frame = frames(vm).nth(depth.max(0) as usize).ok_or_else(|| vm.value_error("call stack is not deep enough"))?;
+    vm.audit("sys._getframe", || [frame.to_value()]).map(|()| frame)
 }
 
 /// Returns the name of the module whose code is some calls out, or None.
 #[function(signature = "(depth=0)")]
-fn _getframemodulename(vm: &Vm, depth: i32) -> Option<Value> {
-    globals_of(&*frames(vm).nth(depth.max(0) as usize)?).get_str(name!("__name__"))
+fn _getframemodulename(vm: &Vm, depth: i32) -> Result<Option<Value>> {
+    vm.audit("sys._getframemodulename", || [depth.into()])?;
+    Ok(frames(vm).nth(depth.max(0) as usize).and_then(|frame| globals_of(&frame).get_str(name!("__name__"))))
 }
 
 /// Returns each thread's innermost frame, by the thread's identifier.
 #[function]
 fn _current_frames(vm: &Vm) -> Result<Obj<Dict>> {
+    vm.audit("sys._current_frames", || [])?;
     let frames = Dict::new(vm);
     for thread in vm.interpreter.threads.all() {
         if let Some(frame) = FrameObject::current(thread) {
@@ -167,6 +175,40 @@ fn _current_frames(vm: &Vm) -> Result<Obj<Dict>> {
         }
     }
     Ok(frames)
+}
+
+/// Returns the exception that each thread is handling, or None, by the thread's identifier.
+#[function]
+fn _current_exceptions(vm: &Vm) -> Result<Obj<Dict>> {
+    vm.audit("sys._current_exceptions", || [])?;
+    let exceptions = Dict::new(vm);
+    for thread in vm.interpreter.threads.all() {
+        exceptions.set(vm, &thread.ident.into(), thread.handled_exception().map(Value::from).unwrap_or_default())?;
+    }
+    Ok(exceptions)
+}
+
+/// Returns the number of interned strings.
+#[function]
+fn getunicodeinternedsize(vm: &Vm) -> usize {
+    vm.interned_count()
+}
+
+/// Raises ValueError, because there is no trampoline for profilers.
+#[function]
+fn activate_stack_trampoline(vm: &Vm, _backend: &Str) -> Result<()> {
+    Err(vm.value_error("perf trampoline not available"))
+}
+
+/// Does nothing, because no trampoline can be active.
+#[function]
+fn deactivate_stack_trampoline() {}
+
+/// Deprecated in favour of _clear_internal_caches().
+#[function]
+fn _clear_type_cache(vm: &Vm) -> Result<()> {
+    let message = "sys._clear_type_cache() is deprecated and scheduled for removal in a future version. Use sys._clear_internal_caches() instead.";
+    vm.warn(&exc::DeprecationWarning, message, 1)
 }
 
 /// Returns the encoding that str.encode() uses by default.
@@ -255,8 +297,7 @@ fn is_stack_trampoline_active() -> bool {
 /// Returns the count that -X cpu_count gave, or -1.
 #[function]
 fn _get_cpu_count_config(vm: &Vm) -> i32 {
-    let mut options = crate::Config::of(vm).x_options.iter();
-    options.find_map(|option| option.strip_prefix("cpu_count=")?.parse().ok()).unwrap_or(-1)
+    crate::Config::of(vm).cpu_count.unwrap_or(-1)
 }
 
 /// Does nothing, because the caches keep no object alive.

@@ -94,7 +94,7 @@ impl Node {
             if kind.downcast::<GenericAlias>().is_some() {
                 vm.set_attr(this, name, List::empty(vm).into())?;
             } else if kind.is(classes.named("expr_context").class.as_value()) {
-                vm.set_attr(this, name, super::convert::Writer { vm, classes }.shared("Load")?)?;
+                vm.set_attr(this, name, super::convert::Writer { vm, classes, simplification: None }.shared("Load")?)?;
             } else if kind.downcast::<imugi_types::Union>().is_none() {
                 let problem =
                     format!("{}.__init__ missing 1 required positional argument: '{name}'.", this.type_name());

@@ -1,8 +1,9 @@
 //! Converts the parts of a tree to and from Python objects.
 
+use imugi_compiler::simplify::Simplify;
 use imugi_core::*;
 use imugi_syntax::Arena;
-use imugi_syntax::ast::{ExprContext, Literal, Span};
+use imugi_syntax::ast::{Comprehension, ExprContext, Literal, Span};
 use imugi_types::FrozenSet;
 
 use super::base::Node;
@@ -17,9 +18,18 @@ pub trait Convert<'a>: Copy {
 pub struct Writer<'a> {
     pub vm: &'a Vm,
     pub classes: &'static Classes,
+    /// The optimisation level to simplify the tree at, and room for new nodes.
+    pub simplification: Option<(u8, &'a Arena)>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    pub fn simplify<T: Simplify<'a>>(&self, node: T) -> T {
+        match self.simplification {
+            Some((level, arena)) => node.simplified(level, arena),
+            None => node,
+        }
+    }
+
     pub fn node(&self, name: &str, fields: &[Value], span: Option<Span>) -> Result<Value> {
         let class = self.classes.named(name);
         let node = Value::from(self.vm.alloc_as(&class.class, Node { head: Header::new() })?);
@@ -77,7 +87,24 @@ impl<'a> Fields<'a, '_> {
 
     pub fn next<T: Convert<'a>>(&mut self) -> Result<T> {
         let (reader, value) = self.advance()?;
-        T::read(reader, &value)
+        T::read(reader, &value).map_err(|Raised| self.prefer_error_in_clauses())
+    }
+
+    /// A comprehension's clauses are checked before its result, as they run before it.
+    fn prefer_error_in_clauses(&mut self) -> Raised {
+        let (vm, last) = (self.reader.vm, self.class.fields.len() - 1);
+        if self.index <= last
+            && self.class.fields[last].is("generators")
+            && let Some(first) = vm.take_exception()
+        {
+            self.index = last;
+            match self.next::<&[Comprehension<'a>]>() {
+                Ok([]) => vm.value_error("comprehension with no generators"),
+                Ok(_) => vm.restore(first),
+                Err(raised) => raised,
+            };
+        }
+        Raised
     }
 
     fn advance(&mut self) -> Result<(Reader<'a>, Value)> {
@@ -97,6 +124,11 @@ impl<'a> Fields<'a, '_> {
             }
             Some(value) => value,
         };
+        let is_name =
+            || self.reader.classes.case_of(&value, "expr").is_some_and(|case| case.declaration.name == "Name");
+        if (owner, field) == ("NamedExpr", "target") && !is_name() {
+            return Err(vm.type_error("NamedExpr target must be a Name"));
+        }
         let context = match (owner, field) {
             ("Delete", _) => ExprContext::Del,
             (_, "target" | "targets" | "optional_vars") | ("TypeAlias", "name") => ExprContext::Store,

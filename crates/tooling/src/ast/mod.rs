@@ -24,8 +24,10 @@ pub fn is_node(value: &Value) -> bool {
     value.downcast::<base::Node>().is_some()
 }
 
-pub fn to_python(vm: &Vm, tree: &ast::Module<'_>) -> Result<Value> {
-    tree.write(&Writer { vm, classes: classes::Classes::get(vm)? })
+/// With an optimisation `level`, the tree is simplified on the way.
+pub fn to_python(vm: &Vm, tree: &ast::Module<'_>, level: Option<u8>) -> Result<Value> {
+    let arena = Arena::new();
+    tree.write(&Writer { vm, classes: classes::Classes::get(vm)?, simplification: level.map(|level| (level, &arena)) })
 }
 
 /// Converts and validates a tree, whose root has to suit `mode`.

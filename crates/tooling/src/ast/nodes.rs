@@ -78,7 +78,7 @@ macro_rules! generate {
 
         $(conversion!(
             $sum<'a>, $sum_name,
-            |this, writer| match this {
+            |this, writer| match &writer.simplify(*this) {
                 $($sum::$case { $($a),* } => writer.node(stringify!($case), &[$($a.write(writer)?),*], None),)*
             },
             |reader, value| {
@@ -92,7 +92,7 @@ macro_rules! generate {
 
         $(conversion!(
             $node<'a>, $node_name,
-            |this, writer| match &this.kind {
+            |this, writer| match &writer.simplify(*this).kind {
                 $($kind::$variant $({ $($b),* })? => {
                     writer.node(stringify!($variant), &[$($($b.write(writer)?),*)?], Some(this.span))
                 })*

@@ -46,6 +46,11 @@ fn capture(name: Option<&str>) -> Verdict {
     name.map_or(Ok(()), identifier)
 }
 
+fn aliases(aliases: &[Alias<'_>], owner: &str) -> Verdict {
+    filled(aliases, "names", owner)?;
+    aliases.iter().flat_map(|alias| [alias.name].into_iter().chain(alias.asname)).try_for_each(identifier)
+}
+
 fn is_name(expression: &Expr<'_>) -> bool {
     matches!(expression.kind, ExprKind::Name { .. })
 }
@@ -57,13 +62,12 @@ impl Validate for Stmt<'_> {
     fn check(&self, owner: &str, _: ExprContext) -> Verdict {
         use StmtKind::*;
         match self.kind {
-            FunctionDef { body, .. }
-            | AsyncFunctionDef { body, .. }
-            | ClassDef { body, .. }
-            | For { body, .. }
-            | AsyncFor { body, .. }
-            | While { body, .. }
-            | If { body, .. } => filled(body, "body", owner),
+            FunctionDef { name, body, .. } | AsyncFunctionDef { name, body, .. } | ClassDef { name, body, .. } => {
+                identifier(name).and(filled(body, "body", owner))
+            }
+            For { body, .. } | AsyncFor { body, .. } | While { body, .. } | If { body, .. } => {
+                filled(body, "body", owner)
+            }
             Delete { targets } | Assign { targets, .. } => filled(targets, "targets", owner),
             AnnAssign { target, simple, .. } if simple != 0 && !is_name(target) => {
                 Err(Flaw::Type("AnnAssign with simple non-Name target"))
@@ -89,9 +93,9 @@ impl Validate for Stmt<'_> {
                     format_args!("{owner} has orelse but no except handlers"),
                 )
             }
-            Import { names } => filled(names, "names", owner),
+            Import { names } => aliases(names, owner),
             ImportFrom { names, level, .. } => {
-                require(level.unwrap_or(0) >= 0, "Negative ImportFrom level").and(filled(names, "names", owner))
+                require(level.unwrap_or(0) >= 0, "Negative ImportFrom level").and(aliases(names, owner))
             }
             Global { names } | Nonlocal { names } => filled(names, "names", owner),
             _ => Ok(()),
@@ -120,7 +124,7 @@ impl Validate for Expr<'_> {
         match self.kind {
             Name { id, .. } => identifier(id),
             BoolOp { values, .. } => require(values.len() >= 2, "BoolOp with less than 2 values"),
-            NamedExpr { target, .. } if !is_name(target) => Err(Flaw::Type("NamedExpr target isn't a Name")),
+
             Dict { keys, values } => {
                 require(keys.len() == values.len(), "Dict doesn't have the same number of keys as values")
             }
@@ -143,8 +147,8 @@ impl Validate for Expr<'_> {
 
 impl Validate for ExceptHandler<'_> {
     fn check(&self, owner: &str, _: ExprContext) -> Verdict {
-        let ExceptHandlerKind::ExceptHandler { body, .. } = self.kind;
-        filled(body, "body", owner)
+        let ExceptHandlerKind::ExceptHandler { name, body, .. } = self.kind;
+        name.map_or(Ok(()), identifier).and(filled(body, "body", owner))
     }
 }
 

@@ -24,9 +24,10 @@ fn check_mutable(vm: &Vm, class: &Type, name: &str) -> Result<()> {
 /// Checks an assignment to an attribute that cannot be deleted.
 pub fn check_write<'a>(vm: &Vm, class: &Type, name: &str, value: Option<&'a Value>) -> Result<&'a Value> {
     check_mutable(vm, class, name)?;
-    value.ok_or_else(|| {
+    let value = value.ok_or_else(|| {
         vm.type_error(format!("cannot delete '{name}' attribute of immutable type '{}'", class.full_name()))
-    })
+    })?;
+    vm.audit("object.__setattr__", || [class.into(), text(vm, name), value.clone()]).map(|()| value)
 }
 
 fn check_text(vm: &Vm, class: &Type, name: &str, value: Option<&Value>) -> Result<Obj<Str>> {
@@ -147,6 +148,11 @@ impl Type {
     #[getter]
     fn __dict__(&self, vm: &Vm) -> Value {
         MappingProxy::new(vm, self.dict(vm).into())
+    }
+
+    #[method]
+    fn __sizeof__(&self) -> usize {
+        self.class().basic_size()
     }
 
     #[getter]

@@ -179,6 +179,11 @@ fn create(
         vm.warn(&exc::RuntimeWarning, &format!("non-string key in the __dict__ of class {name}"), 1)?;
     }
     call_set_names(vm, &class, &dict)?;
+    if !class.mro().iter().any(|ancestor| ancestor.is(&class)) {
+        return Err(vm.type_error(format!(
+            "super(type, obj): obj (type {name}) is not an instance or subtype of type ({name})."
+        )));
+    }
     if let Some(hook) = class.lookup_after(vm, &class, name!("__init_subclass__")) {
         vm.call_args(&vm.bind(hook, None, &class)?, keywords)?;
     }

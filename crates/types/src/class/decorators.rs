@@ -94,6 +94,13 @@ impl Property {
         self.deleter.get()
     }
 
+    #[setter(name = "fget")]
+    #[setter(name = "fset")]
+    #[setter(name = "fdel")]
+    fn refuse_function(&self, vm: &Vm, _value: Option<Value>) -> Result<()> {
+        Err(vm.attribute_error("readonly attribute"))
+    }
+
     #[getter]
     fn __doc__(&self) -> Option<Value> {
         self.doc.get()

@@ -146,6 +146,7 @@ impl BaseObject {
         let Some(new) = value.downcast::<Type>() else {
             return Err(vm.type_error(format!("__class__ must be set to a class, not '{}' object", value.type_name())));
         };
+        vm.audit("object.__setattr__", || [this.clone(), name!("__class__").into(), value.clone()])?;
         let old = this.class().to_obj();
         let are_modules = old.has_layout::<Module>() && new.has_layout::<Module>();
         if !are_modules && (old.flags() | new.flags()) & type_flags::IMMUTABLE != 0 {

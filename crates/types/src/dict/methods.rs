@@ -6,7 +6,7 @@ use super::iterators::{DictKeyIterator, ReverseKeyIterator};
 use super::views::{DictItems, DictKeys, DictValues};
 use super::{dict_merge, dict_update};
 
-fn are_equal(vm: &Vm, left: &Dict, right: &Dict) -> Result<bool> {
+pub(super) fn are_equal(vm: &Vm, left: &Dict, right: &Dict) -> Result<bool> {
     if left.len() != right.len() {
         return Ok(false);
     }

@@ -10,7 +10,7 @@ macro_rules! view {
     ($class:ident, $table:ident, $name:literal, $forward:ident, $backward:ident $(, $extra:ident)*) => {
         #[class(name = $name, methods = [$table $(, $extra)*], gc)]
         pub struct $class {
-            dict: Obj<Dict>,
+            pub(super) dict: Obj<Dict>,
         }
 
         impl $class {
@@ -39,7 +39,7 @@ macro_rules! view {
 
             #[method]
             fn __repr__(&self, vm: &Vm) -> Result<String> {
-                let describe = || Ok(format!("{}({})", $name, vm.repr(vm.to_list(&self.into())?.as_value())?));
+                let describe = || Ok(format!("{}({})", self.class().short_name(), vm.repr(vm.to_list(&self.into())?.as_value())?));
                 Ok(vm.guard_repr(self, describe)?.unwrap_or_else(|| "...".into()))
             }
 
@@ -74,7 +74,7 @@ impl DictItems {
 }
 
 fn is_view(value: &Value) -> bool {
-    value.exact::<DictKeys>().is_some() || value.exact::<DictItems>().is_some()
+    value.downcast::<DictKeys>().is_some() || value.downcast::<DictItems>().is_some()
 }
 
 fn is_set_like(value: &Value) -> bool {

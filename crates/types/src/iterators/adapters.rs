@@ -91,6 +91,9 @@ impl Lockstep {
 }
 
 /// Yields tuples of one item from each iterable, until one is exhausted.
+///
+/// >>> list(zip('abc', [1, 2]))
+/// [('a', 1), ('b', 2)]
 #[class(name = "zip", methods = [ZIP, SELF_ITERATOR], subclassable, gc)]
 pub struct Zip {
     sources: Lockstep,

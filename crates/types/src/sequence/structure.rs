@@ -75,6 +75,11 @@ impl StructSequence {
         Ok(class)
     }
 
+    /// Stops programs from making instances.
+    pub fn seal(vm: &Vm, class: &Type) {
+        class.dict(vm).set_str(name!("__new__"), BuiltinFunction::unbound(vm, refuse::NATIVE).into());
+    }
+
     /// Hidden fields that are left out are `None`.
     pub fn instance(vm: &Vm, class: &Type, values: Vec<Value>) -> Result<Value> {
         let fields = Fields::of(vm, class)?;
@@ -87,6 +92,11 @@ impl StructSequence {
         }
         Ok(instance.into())
     }
+}
+
+#[function]
+fn refuse(vm: &Vm, class: &Type, _args: &[Value], _kwargs: Keywords<'_>) -> Result<()> {
+    Err(vm.type_error(format!("cannot create '{}' instances", class.dotted_name(vm))))
 }
 
 #[function(signature = "(cls, /, sequence, dict=<unrepresentable>)")]

@@ -223,6 +223,9 @@ impl TypeVar {
 }
 
 /// A variable that stands for the parameters of a callable.
+///
+/// >>> ParamSpec('P')
+/// ~P
 #[class(name = "typing.ParamSpec", methods = [COMMON, VARIANCE, PARAM_SPEC, CHECKED_UNION_OPERATORS], dict, weakrefs)]
 pub struct ParamSpec {
     parameter: Parameter,
@@ -271,7 +274,8 @@ impl ParamSpec {
 }
 
 macro_rules! param_spec_part {
-    ($class:ident, $table:ident, $equality:ident, $name:literal, $attribute:literal) => {
+    ($class:ident, $table:ident, $equality:ident, $name:literal, $attribute:literal, $(#[$doc:meta])*) => {
+        $(#[$doc])*
         #[class(name = $name, methods = [$table, $equality], weakrefs)]
         pub struct $class {
             origin: Value,
@@ -305,8 +309,20 @@ macro_rules! param_spec_part {
     };
 }
 
-param_spec_part!(ParamSpecArgs, ARGS, ARGS_EQUALITY, "typing.ParamSpecArgs", "args");
-param_spec_part!(ParamSpecKwargs, KWARGS, KWARGS_EQUALITY, "typing.ParamSpecKwargs", "kwargs");
+param_spec_part!(
+    ParamSpecArgs, ARGS, ARGS_EQUALITY, "typing.ParamSpecArgs", "args",
+    /// The positional parameters of a ParamSpec.
+    ///
+    /// >>> ParamSpec('P').args
+    /// P.args
+);
+param_spec_part!(
+    ParamSpecKwargs, KWARGS, KWARGS_EQUALITY, "typing.ParamSpecKwargs", "kwargs",
+    /// The keyword parameters of a ParamSpec.
+    ///
+    /// >>> ParamSpec('P').kwargs
+    /// P.kwargs
+);
 
 /// A variable that stands for any number of types.
 #[class(name = "typing.TypeVarTuple", methods = [COMMON, TYPE_VAR_TUPLE], dict, weakrefs)]
