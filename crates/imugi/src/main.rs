@@ -27,6 +27,7 @@ fn run(mut config: Config) -> Exit {
         imugi_profiling::MODULES,
         imugi_calendar::MODULES,
         imugi_formats::MODULES,
+        imugi_compression::MODULES,
     ]
     .concat();
     config.builtins = vec![imugi_io::add_builtins];

@@ -214,7 +214,13 @@ fn fork_exec(vm: &Vm, args: &[Value]) -> Result<i32> {
         process_group: int(process_group)?,
         umask: int(umask)?,
         group: given(group).map(|group| id(group, "gid")).transpose()?,
-        groups: given(groups).map(|list| vm.iterate(&list)?.map(|group| id(group?, "gid")).collect()).transpose()?,
+        groups: given(groups)
+            .map(|list| {
+                vm.iterate(&list)?
+                    .map(|group| id(group?, "gid").map_err(|_| vm.value_error("invalid group id")))
+                    .collect()
+            })
+            .transpose()?,
         user: given(user).map(|user| id(user, "uid")).transpose()?,
         hook: given(hook),
     };

@@ -53,6 +53,15 @@ pub enum Base {
     Declared(&'static ErrorClass),
 }
 
+impl Base {
+    pub fn class(&self, vm: &Vm) -> Result<Obj<Type>> {
+        match self {
+            Base::Builtin(class) => Ok(class.ready().to_obj()),
+            Base::Declared(class) => class.class(vm),
+        }
+    }
+}
+
 pub struct ErrorClass {
     /// With its module's.
     pub name: &'static str,
@@ -63,10 +72,7 @@ impl ErrorClass {
     pub fn class(&'static self, vm: &Vm) -> Result<Obj<Type>> {
         cached(vm, self, || {
             let (module, name) = self.name.rsplit_once('.').unwrap_or(("builtins", self.name));
-            let bases = self.bases.iter().map(|base| match base {
-                Base::Builtin(class) => Ok(class.ready().into()),
-                Base::Declared(class) => class.class(vm).map(Value::from),
-            });
+            let bases = self.bases.iter().map(|base| base.class(vm).map(Value::from));
             let (bases, namespace) = (Tuple::new(vm, bases.collect::<Result<Vec<_>>>()?), Dict::new(vm));
             namespace.set_str(name!("__module__"), Str::intern(module).into());
             let arguments = [Str::intern(name).into(), bases.into(), namespace.into()];

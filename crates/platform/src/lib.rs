@@ -4,6 +4,7 @@
 mod arguments;
 mod calls;
 mod classes;
+mod exclusive;
 mod path;
 mod time;
 
@@ -15,6 +16,7 @@ pub use calls::{
     write,
 };
 pub use classes::{Base, Constants, ErrorClass, Record, add_constants};
+pub use exclusive::{Exclusive, Guard};
 pub use path::{FsPath, Target, base, fspath, pointers, present};
 pub use time::{duration, remaining, timespec, to_nanoseconds};
 

@@ -108,8 +108,9 @@ impl Spawn {
     }
 
     fn set_scheduler(&mut self, vm: &Vm, scheduler: &Value) -> Result<()> {
-        let Some([policy, parameters]) = scheduler.downcast::<Tuple>().map(Tuple::items) else {
-            return Err(vm.type_error("scheduler must be a tuple of two elements or None"));
+        let not_tuple = || vm.type_error("scheduler must be a tuple or None");
+        let [policy, parameters] = scheduler.downcast::<Tuple>().ok_or_else(not_tuple)?.items() else {
+            return Err(vm.type_error("scheduler tuple must have two elements"));
         };
         let (attributes, parameters) = (&raw mut self.attributes, super::scheduling::parse_parameters(vm, parameters)?);
         if !policy.is_none() {

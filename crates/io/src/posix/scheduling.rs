@@ -60,6 +60,11 @@ impl Parameters {
         vm.hash_items(std::slice::from_ref(&self.priority))
     }
 
+    #[method(signature = "(*, sched_priority=<unrepresentable>)")]
+    fn __replace__(&self, vm: &Vm, priority: Option<Value>) -> Obj<Parameters> {
+        Parameters::__new__(self.class(), vm, priority.unwrap_or_else(|| self.priority.clone()))
+    }
+
     #[method]
     fn __reduce__(&self) -> (Value, (Value,)) {
         (self.class().into(), (self.priority.clone(),))

@@ -325,10 +325,10 @@ impl Buffering {
     }
 
     pub fn write(&self, vm: &Vm, bytes: &[u8]) -> Result<()> {
+        self.check_idle(vm)?;
         if self.is_closed(vm)? {
             return Err(vm.value_error("write to closed file"));
         }
-        self.check_idle(vm)?;
         self.rewind(vm)?;
         let (room, mut rest) = (|| self.size.get().saturating_sub(self.pending.borrow().len()), bytes);
         if rest.len() > room() && self.drain(vm)? && rest.len() > room() {

@@ -250,7 +250,9 @@ impl FileIo {
     /// Writes with one system call, and returns how many bytes that took.
     #[method]
     fn write(&self, vm: &Vm, b: Buffer) -> Result<Option<usize>> {
-        self.write_some(vm, b.as_slice())
+        let count = self.write_some(vm, b.as_slice())?;
+        // A signal may be what cut the write short.
+        if count != Some(b.len()) { vm.poll().map(|()| count) } else { Ok(count) }
     }
 
     #[method(signature = "(pos, whence=0, /)")]

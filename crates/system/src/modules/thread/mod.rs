@@ -6,7 +6,7 @@ mod locks;
 
 use std::cell::Cell;
 
-use imugi_core::{Module, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
+use imugi_core::{Dict, Module, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
 use imugi_platform::{attempt, check_code, from_c_string, raise_code};
 
 use crate::builtins::write_to;
@@ -137,13 +137,18 @@ fn interrupt_main(vm: &Vm, signum: i32) -> Result<()> {
 /// Reports an exception that ended a thread.
 #[function]
 fn _excepthook(vm: &Vm, args: &Value) -> Result<()> {
-    let stderr = crate::sys::required(vm, name!("stderr"))?;
+    let thread = vm.get_attr(args, name!("thread"))?;
+    // A thread remembers the stream from when it was made.
+    let stderr = crate::sys::optional(vm, name!("stderr"));
+    let stderr = stderr.or(vm.get_optional_attr(&thread, name!("_stderr"))?).unwrap_or_default();
     if stderr.is_none() || vm.get_attr(args, name!("exc_type"))?.is(&exc::SystemExit.ready().into()) {
         return Ok(());
     }
-    let name = vm.get_optional_attr(&vm.get_attr(args, name!("thread"))?, name!("name"))?;
+    let name = vm.get_optional_attr(&thread, name!("name"))?;
     let name = vm.str(&name.unwrap_or_else(|| get_ident().into()))?;
     write_to(vm, &stderr, &crate::text(vm, &format!("Exception in thread {name}:\n")))?;
-    crate::report::display(vm, &vm.get_attr(args, name!("exc_value"))?);
-    Ok(())
+    let (exception, file) = (vm.get_attr(args, name!("exc_value"))?, Dict::new(vm));
+    file.set_str(name!("file"), stderr.clone());
+    vm.call_with_dict(&vm.import_from("traceback", "print_exception")?, &[exception], Some(&file))?;
+    vm.call_method(&stderr, name!("flush"), &[]).map(drop)
 }
