@@ -408,6 +408,12 @@ impl Vm {
         self.report_unraisable(&format!("{message} {name}"), None);
     }
 
+    /// A `ResourceWarning` about `source`, which lets the report say where that was allocated.
+    pub fn warn_of_resource(&self, message: &str, source: &Value) -> Result<()> {
+        let arguments = [Str::new(self, message).into(), exc::ResourceWarning.ready().into(), 1.into(), source.clone()];
+        self.call(&self.import_from("_warnings", "warn")?, &arguments).map(drop)
+    }
+
     /// `warnings.warn`.
     pub fn warn(&self, category: &'static Type, message: &str, stack_level: i64) -> Result<()> {
         let warn = self.import_from("_warnings", "warn")?;

@@ -22,6 +22,7 @@ use support::*;
 
 static MODULES: &[(&str, ModuleInitializer)] = &[
     ("_imp", import::imp::initialize),
+    ("_remote_debugging", modules::remote_debugging::initialize),
     ("_signal", modules::signal::initialize),
     ("_suggestions", modules::suggestions::initialize),
     ("_symtable", modules::symtable::initialize),

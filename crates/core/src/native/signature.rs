@@ -1,6 +1,6 @@
 //! Matches a call's arguments to a builtin's parameters.
 
-use crate::{Args, Keywords, Module, Raised, Result, Type, Value, Vm};
+use crate::{Args, Keywords, Module, Obj, Raised, Result, Type, Value, Vm};
 
 pub struct Signature {
     pub name: &'static str,
@@ -39,7 +39,12 @@ impl Parameter {
             _ => format!(" {}", index + 1),
         };
         let found = if value.is_none() { "None".into() } else { value.type_name() };
-        vm.type_error(format!("{}() argument{which} must be {expected}, not {found}", signature.name))
+        let declares =
+            |class: &Obj<Type>| class.natives().iter().any(|native| std::ptr::eq(&native.signature, signature));
+        let is_constructor = matches!(signature.name, "__new__" | "__init__");
+        let owner = (1..).map_while(|id| Type::from_id(vm, id).filter(|_| is_constructor)).find(declares);
+        let callee = owner.map_or(signature.name.into(), |class| class.short_name());
+        vm.type_error(format!("{callee}() argument{which} must be {expected}, not {found}"))
     }
 }
 

@@ -189,7 +189,10 @@ impl Type {
         }
         for &native in self.natives() {
             let descriptor: Value = match native.role {
-                Role::Method if Special::from_name(native.name()).is_some() => {
+                Role::Method
+                    if Special::from_name(native.name()).is_some()
+                        && !is_plain_method(self.spec.name, native.name()) =>
+                {
                     SlotWrapper::new(vm, owner, native).into()
                 }
                 Role::Method => MethodDescriptor::new(vm, owner, native).into(),
@@ -216,6 +219,11 @@ impl Type {
         }
         dict
     }
+}
+
+/// The special methods that CPython shows as ordinary ones, because programs often pass them around bound.
+fn is_plain_method(class: &str, method: &str) -> bool {
+    matches!((class, method), ("list" | "dict", "__getitem__") | ("dict" | "set" | "frozenset", "__contains__"))
 }
 
 /// Readies the types whose instances exist without being allocated.

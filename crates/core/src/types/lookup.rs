@@ -9,7 +9,7 @@ use super::builtin::{BUILTIN_TYPES, MAX_BUILTIN_TYPES};
 use super::{Slot, Special, flags};
 use crate::native::Role;
 use crate::watch::Fact;
-use crate::{BuiltinFunction, Dict, Field, Obj, Object, SlotWrapper, Str, Type, Value, Vm};
+use crate::{BuiltinFunction, Dict, Field, MethodDescriptor, Obj, Object, SlotWrapper, Str, Type, Value, Vm};
 
 const CACHE_SIZE: usize = 4096;
 
@@ -171,9 +171,12 @@ impl Type {
             {
                 return self.builtin_base().slot(special);
             }
-            let applies =
-                |wrapper: &&SlotWrapper| self.is_subtype(wrapper.owner) && special.name().is(wrapper.native.name());
-            method.exact::<SlotWrapper>().filter(applies).map_or(Slot::DYNAMIC, |wrapper| Slot::of(wrapper.native))
+            let wrapper = method.exact::<SlotWrapper>().map(|wrapper| (wrapper.owner, wrapper.native));
+            let builtin =
+                wrapper.or_else(|| method.exact::<MethodDescriptor>().map(|method| (method.owner, method.native)));
+            let applicable =
+                builtin.filter(|(owner, native)| self.is_subtype(owner) && special.name().is(native.name()));
+            applicable.map_or(Slot::DYNAMIC, |(_, native)| Slot::of(native))
         });
         self.parts().slots[special as usize].set(slot);
         if special == Special::Del {

@@ -157,6 +157,12 @@ fn optional<T: Object>(vm: &Vm, value: Option<&Value>, name: &str, kind: &str) -
     value.filter(|value| !value.is_none()).map(|value| required(vm, Some(value), name, kind)).transpose()
 }
 
+/// One of the constructor's optional arguments, which must be a `T`.
+fn argument<'a, T: Object>(vm: &Vm, value: Option<&'a Value>, which: &str) -> Result<Option<&'a T>> {
+    let wrong = || vm.type_error(format!("arg {which} must be None or {}", T::declared_type().spec().name));
+    value.map(|value| value.downcast().ok_or_else(wrong)).transpose()
+}
+
 #[methods(FUNCTION)]
 impl Function {
     #[method(signature = "(code, globals, name=None, argdefs=None, closure=None, kwdefaults=None)")]
@@ -166,10 +172,13 @@ impl Function {
         code: &Code,
         globals: &Dict,
         name: Option<&Str>,
-        defaults: Option<&Tuple>,
-        closure: Option<&Tuple>,
-        kwdefaults: Option<&Dict>,
+        defaults: Option<&Value>,
+        closure: Option<&Value>,
+        kwdefaults: Option<&Value>,
     ) -> Result<Obj<Function>> {
+        let defaults = argument::<Tuple>(vm, defaults, "4 (defaults)")?;
+        let (closure, kwdefaults) =
+            (argument::<Tuple>(vm, closure, "5 (closure)")?, argument::<Dict>(vm, kwdefaults, "6 (kwdefaults)")?);
         let (cells, wanted) = (closure.map_or(&[][..], Tuple::items), code.free_count());
         if closure.is_none() && wanted > 0 {
             return Err(vm.type_error("arg 5 (closure) must be tuple"));

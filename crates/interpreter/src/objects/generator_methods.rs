@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use imugi_core::watch::{Fact, Watchpoints};
 use imugi_core::{Exception, Header, Obj, Object, Result, Str, Tuple, Type, Value, Vm, class, exc, methods, name};
 
 use crate::{
@@ -23,8 +24,15 @@ static TRACKS_ORIGINS: AtomicBool = AtomicBool::new(false);
 
 impl OriginDepth {
     pub fn set(vm: &Vm, depth: usize) {
-        TRACKS_ORIGINS.fetch_or(depth > 0, Relaxed);
+        if depth > 0 && !TRACKS_ORIGINS.swap(true, Relaxed) {
+            // Compiled code records no origin.
+            vm.interpreter.watchpoints.fire(vm, Watchpoints::INTERPRETER, Fact::Other);
+        }
         vm.thread_state::<OriginDepth>().0.set(depth);
+    }
+
+    pub fn was_ever_tracked() -> bool {
+        TRACKS_ORIGINS.load(Relaxed)
     }
 
     #[inline]

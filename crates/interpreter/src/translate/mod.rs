@@ -51,6 +51,11 @@ struct Translator<'a> {
 }
 
 fn malformed(vm: &Vm, code: &Code, problem: &str) -> imugi_core::Raised {
+    let bytes = code.fields.code.as_slice();
+    let invalid = imugi_bytecode::instructions(bytes).find_map(|instruction| instruction.err());
+    let problem = invalid.map_or(problem.into(), |error| {
+        format!("{} {}", error.reason, bytes.get(error.index as usize * 2).unwrap_or(&0))
+    });
     vm.system_error(format!("malformed bytecode in {}: {problem}", code.fields.qualname))
 }
 

@@ -214,7 +214,7 @@ impl FileIo {
     fn _dealloc_warn(&self, vm: &Vm, source: &Value) -> Result<()> {
         if !self.is_closed() && self.owns_fd.get() {
             let message = format!("unclosed file {}", vm.repr(source)?);
-            if vm.warn(&exc::ResourceWarning, &message, 1).is_err() && vm.exception_matches(&exc::Warning) {
+            if vm.warn_of_resource(&message, source).is_err() && vm.exception_matches(&exc::Warning) {
                 vm.report_unraisable_in("Exception ignored while finalizing file", &self.into());
             }
             vm.take_exception();

@@ -59,7 +59,7 @@ pub fn open(
             "line buffering (buffering=1) isn't supported in binary mode, the default buffer size will be used";
         vm.warn(&exc::RuntimeWarning, message, 1)?;
     }
-    let raw = open_raw(vm, &file, &mode.replace('t', ""), closefd, opener)?;
+    let raw = open_raw(vm, &file, &mode.replace(['t', 'b'], ""), closefd, opener)?;
     options.line_buffering = buffering == 1 || buffering < 0 && raw.is_terminal();
     let size = if buffering > 1 { buffering as isize } else { raw.buffer_size() as isize };
     let mut stream = Value::from(raw);

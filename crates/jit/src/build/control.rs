@@ -270,6 +270,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn return_generator(&mut self) {
+        if imugi_interpreter::OriginDepth::was_ever_tracked()
+            && self.scope.body.code().has_flag(imugi_bytecode::flags::COROUTINE)
+        {
+            return self.leave(Reason::Observed);
+        }
         self.check_unobserved();
         let (vm, body, index) =
             (self.pure(Op::Vm, &[]), self.address(self.scope.body), self.int(self.scope.index as i64));

@@ -41,14 +41,18 @@ fn cache(vm: &Vm) -> &Dict {
 
 fn compiled(vm: &Vm, format: &Value) -> Result<Obj<Struct>> {
     let cache = cache(vm);
-    if let Some(Ok(found)) = cache.get(vm, format)?.map(Value::into_obj) {
+    // Only strings are keys, since comparing one with bytes may warn.
+    let as_text =
+        format.downcast::<Bytes>().map(|bytes| Value::from(Str::from_text(vm, Text::Latin1(bytes.as_slice()))));
+    let key = as_text.as_ref().unwrap_or(format);
+    if let Some(Ok(found)) = cache.get(vm, key)?.map(Value::into_obj) {
         return Ok(found);
     } else if cache.len() >= 100 {
         cache.clear();
     }
     let new = vm.alloc(Struct { head: Header::new(), format: RefCell::default() });
     new.__init__(vm, format)?;
-    cache.set(vm, format, new.clone().into()).map(|()| new)
+    cache.set(vm, key, new.clone().into()).map(|()| new)
 }
 
 /// A compiled format.

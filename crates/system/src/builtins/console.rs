@@ -1,6 +1,6 @@
 //! Builtins that talk to the user.
 
-use imugi_core::{Args, Native, Object, Result, Str, Value, Vm, exc, function, functions, name};
+use imugi_core::{Args, Native, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
 
 use crate::sys;
 
@@ -40,15 +40,21 @@ fn print(vm: &Vm, args: &[Value], sep: &Value, end: &Value, file: Option<Value>,
 /// Writes the prompt, reads a line from standard input, and returns it without its newline.
 #[function(signature = "(prompt='', /)")]
 fn input(vm: &Vm, prompt: Option<&Value>) -> Result<Value> {
-    ask(vm, prompt, name!("stdout"))
+    let line = ask(vm, prompt, name!("stdout"))?;
+    let line = match line.text().chars().next_back() {
+        None => return Err(vm.error(&exc::EOFError, "EOF when reading a line")),
+        Some(0x0a) => line.substring(vm, 0..line.len() - 1),
+        Some(_) => line,
+    };
+    vm.audit("builtins.input/result", || [line.to_value()]).map(|()| line.into())
 }
 
-/// As input(), for the interactive interpreter, whose prompts go to standard error.
-pub fn read_statement_line(vm: &Vm, prompt: &Value) -> Result<Value> {
+/// A line with its end, for the interactive interpreter, whose prompts go to standard error.
+pub fn read_statement_line(vm: &Vm, prompt: &Value) -> Result<Obj<Str>> {
     ask(vm, Some(prompt), name!("stderr"))
 }
 
-fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Value> {
+fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Obj<Str>> {
     let stream = |name: &Str| {
         let stream = sys::required(vm, name)?;
         if stream.is_none() { Err(vm.runtime_error(format!("lost sys.{name}"))) } else { Ok(stream) }
@@ -65,12 +71,7 @@ fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Value> {
     }
     vm.suppress(&exc::Exception, vm.call_method(&destination, name!("flush"), &[]))?;
     let line = vm.call_method(&stdin, name!("readline"), &[])?;
-    let line = line.downcast::<Str>().ok_or_else(|| vm.type_error("object.readline() returned non-string"))?;
-    match line.text().chars().next_back() {
-        None => Err(vm.error(&exc::EOFError, "EOF when reading a line")),
-        Some(0x0a) => Ok(line.substring(vm, 0..line.len() - 1).into()),
-        Some(_) => Ok(line.into()),
-    }
+    line.into_obj().map_err(|_| vm.type_error("object.readline() returned non-string"))
 }
 
 /// Calls sys.breakpointhook, which by default enters the debugger.

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use imugi_bytecode::flags;
 use imugi_compiler::{ErrorKind, Mode, Options};
-use imugi_core::{Dict, Obj, Object, Result, Str, Value, Vm, exc, function, name};
+use imugi_core::{Dict, Object, Result, Str, Value, Vm, exc, function, name};
 
 use super::program::{execute, register_source, run_startup_file};
 use crate::builtins::read_statement_line;
@@ -75,12 +75,12 @@ fn read_statement(vm: &Vm, options: &Options) -> Result<Option<String>> {
             // Input that cannot be read has ended.
             line => vm.suppress(&exc::Exception, line)?,
         };
-        let Some(line) = line else {
+        let line = line.as_deref().unwrap_or(Str::empty()).utf8(vm)?;
+        let Some(line) = line.strip_suffix('\n') else {
             report::write_error(vm, "\n");
-            return Ok(Some(text).filter(|text| !text.is_empty()));
+            text += line;
+            return Ok((!text.trim().is_empty()).then(|| text + "\n"));
         };
-        let line: Obj<Str> = vm.str(&line)?;
-        let line = line.utf8(vm)?;
         if text.is_empty() && matches!(line.trim_start().chars().next(), None | Some('#')) {
             continue;
         }

@@ -3,6 +3,7 @@
 pub mod atexit;
 pub mod faulthandler;
 pub mod gc;
+pub mod remote_debugging;
 pub mod signal;
 pub mod suggestions;
 pub mod symtable;

@@ -298,10 +298,9 @@ fn source_line(vm: &Vm, globals: &Value, lineno: i32) -> Result<Option<Value>> {
     let Some((get_source, name)) = vm.get_optional_attr(&loader, name!("get_source"))?.zip(name) else {
         return Ok(None);
     };
-    let source = vm.call(&get_source, &[name])?;
-    if source.is_none() {
-        return Ok(None);
-    }
+    // The loader of `__main__` knows the module by another name.
+    let source = vm.suppress(&exc::ImportError, vm.call(&get_source, &[name]))?;
+    let Some(source) = source.filter(|source| !source.is_none()) else { return Ok(None) };
     let lines = vm.to_list(&vm.call_method(&Str::type_object().into(), name!("splitlines"), &[source])?)?;
     Ok(usize::try_from(i64::from(lineno) - 1).ok().and_then(|index| lines.get(index)))
 }

@@ -98,8 +98,8 @@ impl BaseObject {
     }
 
     #[method]
-    fn __contains__(this: &Value, vm: &Vm, key: &Value) -> Result<bool> {
-        table(this).contains_hashed(vm, key, lookup_hash(vm, key)?)
+    fn __contains__(this: &Value, vm: &Vm, object: &Value) -> Result<bool> {
+        table(this).contains_hashed(vm, object, lookup_hash(vm, object)?)
     }
 
     #[method]
