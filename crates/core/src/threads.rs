@@ -150,6 +150,22 @@ impl Vm {
         result
     }
 
+    /// Runs a callback from a C library, which may be inside `unlocked`, with the lock held.
+    pub fn locked<T>(&self, action: impl FnOnce() -> T) -> T {
+        let threads = &self.interpreter.threads;
+        let turns = threads.turns.lock().unwrap();
+        let is_held =
+            turns.holder == std::ptr::from_ref(self) as usize || turns.holder == 0 && !threads.is_shared.get();
+        drop(turns);
+        if is_held {
+            return action();
+        }
+        threads.acquire(self);
+        let result = action();
+        threads.release();
+        result
+    }
+
     /// Waits until `is_done` or the time is up. It is tested after each signal, and each `notify` of `key`.
     pub fn wait(&self, key: usize, patience: Duration, is_done: impl Fn() -> bool) -> Result<()> {
         let (deadline, waiters) = (Instant::now().checked_add(patience), &self.interpreter.threads.waiters);

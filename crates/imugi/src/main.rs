@@ -24,6 +24,7 @@ fn run(mut config: Config) -> Exit {
         imugi_io::MODULES,
         imugi_unix::MODULES,
         imugi_library::MODULES,
+        imugi_sqlite::MODULES,
         imugi_profiling::MODULES,
         imugi_calendar::MODULES,
         imugi_formats::MODULES,
