@@ -8,7 +8,6 @@ mod collections;
 mod contextvars;
 mod csv;
 mod functools;
-mod hashes;
 mod heapq;
 mod itertools;
 mod locale;
@@ -30,21 +29,16 @@ pub type Initializer = fn(&Vm, &Module) -> Result<()>;
 
 pub static MODULES: &[(&str, Initializer)] = &[
     ("_bisect", bisect::initialize),
-    ("_blake2", hashes::blake2::initialize),
     ("_collections", collections::initialize),
     ("_contextvars", contextvars::initialize),
     ("_csv", csv::initialize),
     ("_functools", functools::initialize),
     ("_heapq", heapq::initialize),
     ("_locale", locale::initialize),
-    ("_md5", hashes::initialize_md5),
     ("_opcode", opcode::initialize),
     ("_operator", operator::initialize),
     ("_queue", queue::initialize),
     ("_random", random::initialize),
-    ("_sha1", hashes::initialize_sha1),
-    ("_sha2", hashes::initialize_sha2),
-    ("_sha3", hashes::initialize_sha3),
     ("_sre", sre::initialize),
     ("_statistics", statistics::initialize),
     ("_struct", structs::initialize),

@@ -97,6 +97,9 @@ fn add_limits(vm: &Vm, module: &Module) -> Result<()> {
         &numbers([("hash_bits", 64), ("seed_bits", 128), ("cutoff", 0)]),
     ];
     module.add(vm, "hash_info", singleton(vm, "sys.hash_info", 0, &hashes.concat()))?;
-    let threads = [("name", text(vm, "pthread")), ("lock", Value::none()), ("version", Value::none())];
+    // SAFETY: the version is a static C string.
+    let version = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy();
+    let threads =
+        [("name", text(vm, "pthread")), ("lock", Value::none()), ("version", text(vm, &format!("NPTL {version}")))];
     module.add(vm, "thread_info", singleton(vm, "sys.thread_info", 0, &threads))
 }

@@ -3,7 +3,8 @@
 use imugi_core::*;
 use imugi_scalars::Buffer;
 
-use super::{Algorithm, Hash, State};
+use super::algorithms::{Algorithm, State};
+use super::object::{Hash, RELEASE_THRESHOLD};
 
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     for (class, size) in [(blake2b::TYPE.ready(), 64), (blake2s::TYPE.ready(), 32)] {
@@ -15,7 +16,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
             module.add(vm, &format!("{}_{name}", class.short_name().to_uppercase()), limit)?;
         }
     }
-    Ok(())
+    module.add(vm, "_GIL_MINSIZE", RELEASE_THRESHOLD)
 }
 
 fn bounded(vm: &Vm, what: &str, value: i32, least: usize, most: usize, unit: &str) -> Result<usize> {
@@ -32,8 +33,8 @@ fn unsigned(vm: &Vm, what: &str, value: &Value, most: u64) -> Result<u64> {
     if vm.to_clamped_index(value)? < 0 {
         return Err(vm.value_error("Cannot convert negative int"));
     }
-    let number = u64::try_from(crate::support::big_index(vm, value)?).ok().filter(|&number| number <= most);
-    number.ok_or_else(|| vm.overflow_error(format!("{what} is too large")))
+    let number = vm.to_bounded(value, 0, most.into(), what);
+    number.map(|number| number as u64).map_err(|_| vm.overflow_error(format!("{what} is too large")))
 }
 
 macro_rules! variant {
@@ -88,7 +89,7 @@ macro_rules! variant {
                         .key(&limited(vm, "key", key, $size)?)
                         .last_node(last_node)
                         .to_state();
-                    let algorithm = Algorithm { name: stringify!($name), digest_size, block_size: 2 * $size };
+                    let algorithm = Algorithm { digest_size, ..*Algorithm::named(stringify!($name)) };
                     Hash::start(vm, class, algorithm, Box::new(state), [data, string]).map(Value::from)
                 }
             }
