@@ -41,6 +41,8 @@ pub struct Code {
     /// For running with the globals as the only namespace, and for running with another.
     bodies: [OnceCell<Box<Body>>; 2],
     pub(crate) monitor: OnceCell<Box<CodeMonitor>>,
+    /// Whether the bytecode is known to come straight from the compiler.
+    pub(crate) is_trusted: bool,
 }
 
 fn text(vm: &Vm, utf8: &[u8]) -> Value {
@@ -74,7 +76,7 @@ fn constant(vm: &Vm, constant: &Constant, filename: &Obj<Str>) -> Result<Value> 
 
 impl Code {
     /// Checks what calls rely on. The bytecode itself is checked when it first runs.
-    pub fn new(vm: &Vm, mut fields: CodeFields) -> Result<Obj<Code>> {
+    pub fn new(vm: &Vm, mut fields: CodeFields, is_trusted: bool) -> Result<Obj<Code>> {
         for names in [&mut fields.names, &mut fields.localsplusnames] {
             let is_name =
                 |name: &Value| name.exact::<Str>().is_some_and(|name| name.is_interned() && name.head.is_immortal());
@@ -94,7 +96,7 @@ impl Code {
         }
         let filename = Field::new(fields.filename.clone());
         let (bodies, monitor) = Default::default();
-        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor });
+        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor, is_trusted });
         if code.parameter_count() > code.fields.localsplusnames.len() - code.free_count() {
             return Err(vm.value_error("code: co_varnames is too small"));
         }
@@ -127,7 +129,7 @@ impl Code {
             linetable: Bytes::new(vm, &unit.linetable),
             exceptiontable: Bytes::new(vm, &unit.exceptiontable),
         };
-        Code::new(vm, fields)
+        Code::new(vm, fields, true)
     }
 
     /// Whether any of these flags is set.

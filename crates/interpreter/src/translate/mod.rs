@@ -1,5 +1,6 @@
 //! Translates bytecode to the register form, and rejects bytecode that is malformed.
 
+mod nulls;
 mod opcodes;
 mod probes;
 mod program;
@@ -63,6 +64,9 @@ fn translate_for(vm: &Vm, code: &Code, has_namespace: bool, events: Events) -> R
     let program = Program::decode(&code.fields).map_err(|problem| malformed(vm, code, problem))?;
     let mut translator = Translator::new(code, &program, has_namespace, events);
     translator.run().map_err(|problem| malformed(vm, code, problem))?;
+    if !code.is_trusted || cfg!(debug_assertions) {
+        nulls::check(code, &program).map_err(|problem| malformed(vm, code, problem))?;
+    }
     Ok(translator.finish(vm))
 }
 

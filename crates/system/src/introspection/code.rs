@@ -205,7 +205,7 @@ impl Code {
         match values.len() {
             given @ ..16 => Err(vm.type_error(format!("code expected at least 16 arguments, got {given}"))),
             given @ 19.. => Err(vm.type_error(format!("code expected at most 18 arguments, got {given}"))),
-            _ => Code::new(vm, Arguments { vm, values }.fields()?),
+            _ => Code::new(vm, Arguments { vm, values }.fields()?, false),
         }
     }
 
@@ -228,7 +228,7 @@ impl Code {
             fields.localsplusnames = self.fields.localsplusnames.clone();
             fields.localspluskinds = self.fields.localspluskinds.clone();
         }
-        Code::new(vm, fields)
+        Code::new(vm, fields, false)
     }
 
     #[getter]

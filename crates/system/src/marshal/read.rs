@@ -43,7 +43,7 @@ pub struct Reader<'a, I> {
     vm: &'a Vm,
     input: I,
     allow_code: bool,
-    /// Replaces the file names of code objects.
+    /// Replaces the file names of code objects. Only the embedded library is read with one.
     filename: Option<&'a Str>,
     /// `None` while an immutable object is still being read.
     references: Vec<Option<Value>>,
@@ -182,7 +182,7 @@ impl<'a, I: Input> Reader<'a, I> {
             linetable: self.field()?,
             exceptiontable: self.field()?,
         };
-        Ok(Code::new(self.vm, fields)?.into())
+        Ok(Code::new(self.vm, fields, self.filename.is_some())?.into())
     }
 
     /// Makes a mutable container available to the references inside it.
