@@ -39,6 +39,7 @@ macro_rules! opcodes {
             }
 
             /// How many code units of inline cache follow the instruction.
+            #[inline]
             pub const fn cache_entries(self) -> u32 {
                 match self {
                     $(Self::$variant => $caches,)*
@@ -46,6 +47,7 @@ macro_rules! opcodes {
             }
 
             /// The change in stack depth, on the edge where the instruction jumps or does not.
+            #[inline]
             pub const fn stack_effect(self, $arg: u32, $jump: bool) -> i32 {
                 // Arguments are clamped so that hostile code cannot overflow the arithmetic.
                 let $arg = if $arg > 1 << 29 { 1 << 29 } else { $arg as i32 };
@@ -55,6 +57,7 @@ macro_rules! opcodes {
                 }
             }
 
+            #[inline]
             const fn kind(self) -> u8 {
                 match self {
                     $(Self::$variant => $kind,)*

@@ -26,7 +26,18 @@ impl Heap<'_> {
         self.vm.compare_bool(CompareOp::Lt, left, right)
     }
 
+    #[inline(always)]
     fn precedes_at(&self, first: usize, second: usize) -> Result<bool> {
+        let (left, right) = if self.is_max { (second, first) } else { (first, second) };
+        // SAFETY: `compare_builtins` changes no list.
+        let items = unsafe { self.list.items() };
+        let pair = items.get(left).zip(items.get(right));
+        let answer = pair.and_then(|(left, right)| ops::compare::compare_builtins(CompareOp::Lt, left, right));
+        answer.map_or_else(|| self.ask_precedes_at(first, second), Ok)
+    }
+
+    #[inline(never)]
+    fn ask_precedes_at(&self, first: usize, second: usize) -> Result<bool> {
         let length = self.list.len();
         let answer = self.precedes(&self.item(first)?, &self.item(second)?)?;
         if self.list.len() == length {

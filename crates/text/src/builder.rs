@@ -95,8 +95,31 @@ impl TextBuilder {
         if text.is_ascii() {
             self.push_text(Text::ascii(text));
         } else {
-            self.extend(text.chars().map(u32::from));
+            self.push_non_ascii(text);
         }
+    }
+
+    fn push_non_ascii(&mut self, mut text: &str) {
+        // The largest byte starts the widest character.
+        self.widen_for(match text.bytes().fold(0, Ord::max) {
+            ..0xc4 => 0xff,
+            0xc4..0xf0 => 0xffff,
+            _ => 0x10000,
+        });
+        with_buffer!(&mut self.0, |units| {
+            units.reserve(text.chars().count());
+            while !text.is_empty() {
+                let piece;
+                (piece, text) = text.split_at(text.floor_char_boundary(64));
+                if piece.is_ascii() { append(units, piece.as_bytes()) } else { append_chars(units, piece) }
+            }
+        })
+    }
+
+    /// Appends a number in decimal.
+    #[inline]
+    pub fn push_int(&mut self, number: i64) {
+        self.push_text(Text::ascii(itoa::Buffer::new().format(number)));
     }
 
     #[inline]
@@ -139,6 +162,17 @@ impl TextBuilder {
 
 fn append<To: Unit, From: Unit>(units: &mut Vec<To>, more: &[From]) {
     units.extend(more.iter().map(|unit| To::truncate(unit.code())));
+}
+
+/// `piece` has at most 64 characters.
+fn append_chars<U: Unit>(units: &mut Vec<U>, piece: &str) {
+    let mut decoded = [U::truncate(0); 64];
+    let count = decoded
+        .iter_mut()
+        .zip(piece.chars())
+        .map(|(slot, code)| *slot = U::truncate(code.into()))
+        .fold(0, |count, ()| count + 1);
+    units.extend_from_slice(&decoded[..count]);
 }
 
 impl Default for TextBuilder {

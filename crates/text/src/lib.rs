@@ -16,4 +16,4 @@ mod utf8;
 pub use builder::TextBuilder;
 pub use text::{Chars, Text};
 pub use unit::Unit;
-pub use utf8::{InvalidUtf8, from_utf8_surrogatepass, push_utf8};
+pub use utf8::{InvalidUtf8, from_utf8_surrogatepass, push_utf8, valid_utf8_prefix};

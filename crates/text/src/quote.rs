@@ -50,8 +50,12 @@ fn quote(out: &mut TextBuilder, text: Text<'_>, escape_apostrophes: bool, is_pri
     let contains = |code| find_char(text, code).is_some();
     let delimiter = if contains(APOSTROPHE) && !contains('"'.into()) { '"'.into() } else { APOSTROPHE };
     out.push(delimiter);
-    let mut copied = 0;
-    for (index, code) in text.chars().enumerate() {
+    let is_plain = |code| (0x20..0x7f).contains(&code) & (code != 0x5c) & (code != APOSTROPHE);
+    let (mut copied, mut next) = (0, 0);
+    loop {
+        let index = next + text.slice(next..).count_leading(is_plain);
+        let Some(code) = text.get(index) else { break };
+        next = index + 1;
         let escape = match code {
             0x09 => Some("\\t"),
             0x0a => Some("\\n"),

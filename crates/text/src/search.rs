@@ -8,19 +8,28 @@ use crate::{Text, TextBuilder, Unit, with_units};
 #[inline]
 pub fn find_char(text: Text<'_>, code: u32) -> Option<usize> {
     match text {
-        Text::Latin1(bytes) => memchr::memchr(u8::narrow(code)?, bytes),
+        Text::Latin1(bytes) => find_byte(bytes, u8::narrow(code)?),
         Text::Ucs2(units) => find_wide_unit(units, Unit::narrow(code)?),
         Text::Ucs4(units) => find_wide_unit(units, code),
     }
 }
 
+/// What is sought is usually near, so the first word is tried without a call.
+#[inline]
+fn find_byte(bytes: &[u8], wanted: u8) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let Some((first, rest)) = bytes.split_first_chunk::<8>() else {
+        return bytes.iter().position(|&byte| byte == wanted);
+    };
+    let differences = u64::from_le_bytes(*first) ^ (ONES * u64::from(wanted));
+    match differences.wrapping_sub(ONES) & !differences & ONES << 7 {
+        0 => Some(8 + memchr::memchr(wanted, rest)?),
+        zeros => Some(zeros.trailing_zeros() as usize / 8),
+    }
+}
+
 fn find_wide_unit<U: Unit>(units: &[U], wanted: U) -> Option<usize> {
-    // Testing a whole chunk without an early exit lets the compiler vectorise it.
-    const CHUNK: usize = 32;
-    let (chunks, _) = units.as_chunks::<CHUNK>();
-    let misses = |chunk: &&[U; CHUNK]| !chunk.iter().fold(false, |hit, &unit| hit | (unit == wanted));
-    let skipped = CHUNK * chunks.iter().take_while(misses).count();
-    Some(skipped + units[skipped..].iter().position(|&unit| unit == wanted)?)
+    Some(U::text(units).count_leading(|code| U::truncate(code) != wanted)).filter(|&index| index < units.len())
 }
 
 /// The index of the last `code`.
@@ -129,6 +138,12 @@ pub fn replace(
     if places.peek().is_none() {
         return Ok(None);
     }
+    if (old.len(), new.len()) == (1, 1)
+        && limit >= text.len()
+        && let Some(out) = with_units!(text, |units| replace_unit(units, old.at(0), new.at(0)))
+    {
+        return Ok(Some(out));
+    }
     let growth = match new.len().saturating_sub(old.len()) {
         0 => 0,
         each => each.saturating_mul(count(text, old).min(limit)),
@@ -143,6 +158,13 @@ pub fn replace(
     }
     out.push_text(text.slice(copied..));
     Ok(Some(out))
+}
+
+/// `None` if the units are too narrow.
+fn replace_unit<U: Unit>(units: &[U], old: u32, new: u32) -> Option<TextBuilder> {
+    let (old, new) = (U::narrow(old)?, U::narrow(new)?);
+    let replaced: Vec<U> = units.iter().map(|&unit| if unit == old { new } else { unit }).collect();
+    Some(U::text(&replaced).into())
 }
 
 /// Resolves the `start` and `end` arguments of `find` and its relatives. `None` means that not even an empty

@@ -88,12 +88,30 @@ impl<'a> Text<'a> {
         }
     }
 
-    pub fn starts_with(self, prefix: Text<'_>) -> bool {
-        prefix.len() <= self.len() && self.slice(..prefix.len()) == prefix
+    /// How many code points at the start pass `test`, which should be branch-free so that it is vectorised.
+    #[inline]
+    pub fn count_leading(self, test: impl Fn(u32) -> bool) -> usize {
+        const CHUNK: usize = 16;
+        with_units!(self, |units| {
+            let passes = |chunk: &&[_; CHUNK]| chunk.iter().fold(true, |all, &unit| all & test(Unit::code(unit)));
+            let skipped = CHUNK * units.as_chunks::<CHUNK>().0.iter().take_while(passes).count();
+            skipped + units[skipped..].iter().take_while(|unit| test(unit.code())).count()
+        })
     }
 
+    /// The first code points decide most of these without a call.
+    #[inline]
+    pub fn starts_with(self, prefix: Text<'_>) -> bool {
+        match prefix.len() {
+            0 => true,
+            length if length > self.len() || self.at(0) != prefix.at(0) => false,
+            length => length == 1 || self.slice(..length) == prefix,
+        }
+    }
+
+    #[inline]
     pub fn ends_with(self, suffix: Text<'_>) -> bool {
-        suffix.len() <= self.len() && self.slice(self.len() - suffix.len()..) == suffix
+        self.len().checked_sub(suffix.len()).is_some_and(|start| self.slice(start..).starts_with(suffix))
     }
 }
 
@@ -124,8 +142,10 @@ impl PartialOrd for Text<'_> {
 }
 
 impl Ord for Text<'_> {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         match (*self, *other) {
+            (Text::Latin1([left, ..]), Text::Latin1([right, ..])) if left != right => left.cmp(right),
             (Text::Latin1(left), Text::Latin1(right)) => left.cmp(right),
             (Text::Ucs2(left), Text::Ucs2(right)) => left.cmp(right),
             (Text::Ucs4(left), Text::Ucs4(right)) => left.cmp(right),
@@ -137,6 +157,12 @@ impl Ord for Text<'_> {
 /// Writes U+FFFD for each surrogate.
 impl fmt::Display for Text<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Text::Latin1(bytes) = *self
+            && bytes.is_ascii()
+            && let Ok(ascii) = str::from_utf8(bytes)
+        {
+            return out.write_str(ascii);
+        }
         self.chars().try_for_each(|code| out.write_char(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)))
     }
 }
@@ -165,6 +191,20 @@ impl Iterator for Chars<'_> {
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         self.rest.size_hint()
+    }
+
+    /// This and `all` test the width once.
+    #[inline]
+    fn fold<B, F: FnMut(B, u32) -> B>(self, start: B, step: F) -> B {
+        with_units!(self.text, |units| units[self.rest].iter().map(|unit| unit.code()).fold(start, step))
+    }
+
+    #[inline]
+    fn all<F: FnMut(u32) -> bool>(&mut self, mut test: F) -> bool {
+        let failure =
+            with_units!(self.text, |units| units[self.rest.clone()].iter().position(|unit| !test(unit.code())));
+        self.rest.start = failure.map_or(self.rest.end, |offset| self.rest.start + offset + 1);
+        failure.is_none()
     }
 }
 

@@ -66,14 +66,26 @@ pub fn builtin(vm: &Vm, name: &str) -> Result<Value> {
     vm.current_builtin(Str::intern(name))
 }
 
+/// Appends `repr(value)`, without making a string for the commonest items.
+#[inline]
+pub fn push_repr(vm: &Vm, out: &mut TextBuilder, value: &Value) -> Result<()> {
+    match (value.as_small_int(), value.exact::<Str>()) {
+        (Some(number), _) => out.push_int(number),
+        (_, Some(text)) => imugi_text::quote::repr_str(out, text.text()),
+        _ => out.push_text(vm.repr(value)?.text()),
+    }
+    Ok(())
+}
+
 /// The items' reprs, separated by commas, between `open` and `close`.
 pub fn join_reprs(vm: &Vm, open: &str, items: impl Iterator<Item = Value>, close: &str) -> Result<TextBuilder> {
-    let mut result = TextBuilder::from(open);
+    let mut result = TextBuilder::with_capacity(64);
+    result.push_str(open);
     for (index, item) in items.enumerate() {
         if index > 0 {
             result.push_str(", ");
         }
-        result.push_text(vm.repr(&item)?.text());
+        push_repr(vm, &mut result, &item)?;
     }
     result.push_str(close);
     Ok(result)

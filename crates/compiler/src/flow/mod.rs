@@ -83,7 +83,7 @@ impl Graph {
         let mut places = vec![0; labels];
         let mut blocks = vec![Block::default()];
         let mut is_closed = false;
-        for instruction in sequence {
+        for (index, instruction) in sequence.iter().enumerate() {
             let is_label = instruction.op == Op::Label;
             if is_label && !is_used[instruction.target()] {
                 continue;
@@ -99,6 +99,13 @@ impl Graph {
                 places[instruction.target()] = current as u32;
                 blocks[current].is_labelled = true;
             } else {
+                if blocks[current].code.is_empty() {
+                    let stays =
+                        |next: &&Instruction| !next.op.is_jump() && (next.op != Op::Label || !is_used[next.target()]);
+                    blocks[current]
+                        .code
+                        .reserve_exact(2 + sequence[index..].iter().take_while(stays).take(256).count());
+                }
                 blocks[current].code.push(*instruction);
             }
         }

@@ -77,6 +77,23 @@ pub(super) fn hash_bytes(bytes: &[u8]) -> i64 {
     }
 }
 
+/// Most strings are short, and two overlapping moves copy those in less time than a call takes.
+///
+/// # Safety
+/// `target` has room for the bytes, and does not overlap them.
+#[inline(always)]
+unsafe fn copy_bytes(bytes: &[u8], target: *mut u8) {
+    let (source, length) = (bytes.as_ptr(), bytes.len());
+    // SAFETY: each move is within the length.
+    let copy = |start: usize, count| unsafe { target.add(start).copy_from_nonoverlapping(source.add(start), count) };
+    match length {
+        1..4 => [0, length / 2, length - 1].into_iter().for_each(|start| copy(start, 1)),
+        4..8 => [0, length - 4].into_iter().for_each(|start| copy(start, 4)),
+        8..=16 => [0, length - 8].into_iter().for_each(|start| copy(start, 8)),
+        _ => copy(0, length),
+    }
+}
+
 impl Str {
     pub const LENGTH_OFFSET: usize = std::mem::offset_of!(Str, length);
     pub const STATE_OFFSET: usize = std::mem::offset_of!(Str, state);
@@ -138,6 +155,20 @@ impl Str {
         }
     }
 
+    /// A copy of an ASCII string with each character converted to another.
+    #[inline(always)]
+    pub fn map_ascii(&self, vm: &Vm, convert: impl Fn(u8) -> u8) -> Option<Obj<Str>> {
+        let bytes = self.as_ascii()?.as_bytes();
+        if let [only] = *bytes {
+            return Some(Str::latin1_char(convert(only)).to_obj());
+        }
+        let copy = Str::join(vm, 0x7f, bytes.len(), [Text::Latin1(bytes)]);
+        // SAFETY: the copy is empty or is not yet shared, and it stays ASCII.
+        let units = unsafe { std::slice::from_raw_parts_mut(copy.data(), bytes.len()) };
+        units.iter_mut().zip(bytes).for_each(|(unit, &byte)| *unit = convert(byte) & 0x7f);
+        Some(copy)
+    }
+
     /// Joins strings, allocating once.
     pub fn concat<'a>(vm: &Vm, parts: impl Iterator<Item = &'a Str> + Clone) -> Result<Obj<Str>> {
         let (max_char, length) =
@@ -162,17 +193,17 @@ impl Str {
                 string.tail().cast::<[usize; 2]>().write([0, 0]);
             }
             let (is_ascii, mut position) = (max_char < 0x80, 0);
-            for part in parts {
+            parts.into_iter().for_each(|part| {
                 position = match part {
                     Text::Latin1(bytes) if is_ascii && position + bytes.len() <= length => {
                         let target = string.tail().cast::<u8>().add(position);
-                        target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                        copy_bytes(bytes, target);
                         target.add(bytes.len()).write(0);
                         position + bytes.len()
                     }
                     _ => string.write(position, part),
                 };
-            }
+            });
             assert!(position == length);
             string
         }

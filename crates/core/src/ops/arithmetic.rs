@@ -106,7 +106,15 @@ fn double_words(op: BinaryOp, left: &Value, right: &Value) -> Option<i128> {
 /// The result when both operands are exact ints or floats that have the operator.
 #[inline]
 pub(super) fn exact_numbers(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) -> Option<Result<Value>> {
-    if let Some(result) = double_words(op, left, right) {
+    if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int())
+        && let Some(result) = machine_ints(op, left, right)
+    {
+        return Some(Ok(result.into()));
+    } else if let (Some(left), Some(right), BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) =
+        (left.as_small_float(), right.as_small_float(), op)
+    {
+        return Some(floats(vm, op, left, right));
+    } else if let Some(result) = double_words(op, left, right) {
         return Some(Ok(result.into()));
     }
     let is_number = |value: &Value| value.is_exactly::<Int>() || value.is_exactly::<Float>();

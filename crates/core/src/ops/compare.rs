@@ -65,12 +65,33 @@ pub fn equal_inertly(left: &Value, right: &Value) -> Option<bool> {
     if left.as_bool().is_some() && right.as_bool().is_some() {
         return Some(false);
     }
-    Some(left.exact::<Str>()?.equals(right.exact()?))
+    match left.exact::<Str>() {
+        Some(left) => Some(left.equals(right.exact()?)),
+        None => order_flat_tuples(left.exact()?, right.exact()?).map(Ordering::is_eq),
+    }
 }
 
-/// The comparison's truth, if the operands are of the commonest builtin types.
+/// The order of two tuples, if identical items, numbers and strings decide it.
+#[inline(never)]
+fn order_flat_tuples(left: &Tuple, right: &Tuple) -> Option<Ordering> {
+    for (left, right) in left.items().iter().zip(right.items()).filter(|(left, right)| left.word() != right.word()) {
+        let ordering = if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
+            left.cmp(&right)
+        } else if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
+            left.partial_cmp(&right)?
+        } else {
+            left.exact::<Str>()?.text().cmp(&right.exact::<Str>()?.text())
+        };
+        if ordering.is_ne() {
+            return Some(ordering);
+        }
+    }
+    Some(left.len().cmp(&right.len()))
+}
+
+/// The comparison's truth, if the operands are of the commonest builtin types. It runs no Python.
 #[inline(always)]
-fn compare_builtins(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
+pub fn compare_builtins(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
     if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
         return Some(op.holds(Some(left.cmp(&right))));
     }
@@ -79,6 +100,9 @@ fn compare_builtins(op: CompareOp, left: &Value, right: &Value) -> Option<bool> 
     }
     if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
         return Some(op.holds(left.partial_cmp(&right)));
+    }
+    if let Some(left) = left.exact::<Tuple>() {
+        return Some(op.holds(Some(order_flat_tuples(left, right.exact()?)?)));
     }
     let (left, right) = (left.exact::<Str>()?, right.exact::<Str>()?);
     Some(match op {

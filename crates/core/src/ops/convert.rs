@@ -39,6 +39,9 @@ impl Vm {
 
     /// An integer within the range of the C type called `name`.
     pub fn to_bounded(&self, value: &Value, min: i128, max: i128, name: &str) -> Result<i128> {
+        if let Some(number) = value.as_small_int().map(i128::from).filter(|number| (min..=max).contains(number)) {
+            return Ok(number);
+        }
         let number = self.index(value)?.as_int().map(IntRef::to_big).unwrap_or_default();
         i128::try_from(&number).ok().filter(|number| (min..=max).contains(number)).ok_or_else(|| {
             let problem = if min == 0 && number < 0.into() {

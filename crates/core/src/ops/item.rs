@@ -214,6 +214,9 @@ impl Vm {
             list.extend_from_list(other);
         } else if let Some(tuple) = iterable.exact::<Tuple>() {
             list.extend_from_slice(tuple.items());
+        } else if let Some(bytes) = iterable.exact::<crate::Bytes>() {
+            list.reserve(bytes.as_slice().len());
+            bytes.as_slice().iter().for_each(|&byte| list.push(byte.into()));
         } else {
             let items = self.iterate(iterable)?;
             if iterable.class().slot(Special::Len).is_native() {

@@ -16,6 +16,7 @@ const VALUES: [Option<u8>; 256] = {
 };
 
 /// A short group is filled with zeros.
+#[inline(always)]
 fn sextets(group: &[u8]) -> [u8; 4] {
     let bits = (0..3).fold(0, |bits, index| bits << 8 | group.get(index).map_or(0, |&byte| u32::from(byte)));
     [18, 12, 6, 0].map(|shift| (bits >> shift & 63) as u8)
@@ -29,6 +30,17 @@ struct Decoder {
 }
 
 impl Decoder {
+    /// Decodes the leading groups of four Base64 characters, and returns what follows them.
+    fn push_groups<'a>(&mut self, mut text: &'a [u8]) -> &'a [u8] {
+        while let Some((group, rest)) = text.split_first_chunk::<4>()
+            && let [Some(a), Some(b), Some(c), Some(d)] = group.map(|character| VALUES[usize::from(character)])
+        {
+            self.bytes.extend_from_slice(&[a << 2 | b >> 4, b << 4 | c >> 2, c << 6 | d]);
+            (text, self.count) = (rest, self.count + 4);
+        }
+        text
+    }
+
     fn push(&mut self, sextet: u8) {
         (self.bits, self.count) = (self.bits << 6 | u32::from(sextet), self.count + 1);
         if self.count % 4 != 1 {
@@ -40,11 +52,12 @@ impl Decoder {
 /// Encodes bytes as a line of Base64.
 #[function(signature = "(data, /, *, newline=True)")]
 pub fn b2a_base64(data: Buffer, newline: bool) -> Vec<u8> {
-    let mut text = Vec::with_capacity(data.len() / 3 * 4 + 5);
-    for group in data.as_slice().chunks(3) {
-        let mut characters = sextets(group).map(|sextet| ALPHABET[usize::from(sextet)]);
-        characters[group.len() + 1..].fill(b'=');
-        text.extend(characters);
+    let spell = |group: &[u8]| sextets(group).map(|sextet| ALPHABET[usize::from(sextet)]);
+    let (mut text, (groups, rest)) = (Vec::with_capacity(data.len() / 3 * 4 + 5), data.as_slice().as_chunks::<3>());
+    text.extend(groups.iter().flat_map(|group| spell(group)));
+    if !rest.is_empty() {
+        text.extend(&spell(rest)[..=rest.len()]);
+        text.extend(&b"=="[rest.len() - 1..]);
     }
     text.extend(newline.then_some(b'\n'));
     text
@@ -54,7 +67,13 @@ pub fn b2a_base64(data: Buffer, newline: bool) -> Vec<u8> {
 #[function(signature = "(data, /, *, strict_mode=False)")]
 pub fn a2b_base64(vm: &Vm, data: Ascii<'_>, is_strict: bool) -> Result<Vec<u8>> {
     let (mut decoder, mut padding) = (Decoder::default(), 0);
-    for &character in data.as_slice() {
+    let mut rest = data.as_slice();
+    decoder.bytes.reserve(rest.len() / 4 * 3);
+    loop {
+        if decoder.count % 4 == 0 && padding == 0 {
+            rest = decoder.push_groups(rest);
+        }
+        let Some(&character) = rest.split_off_first() else { break };
         let (place, sextet) = (decoder.count % 4, VALUES[usize::from(character)]);
         let complaint = match (character, sextet) {
             _ if !is_strict => None,

@@ -70,9 +70,9 @@ pub(super) fn pad(
     let fill = spec.fill();
     out.try_reserve(len + padding, if padding > 0 { fill } else { 0 })?;
     out.push_repeated(fill, before);
-    head.iter().for_each(|&part| out.push_text(part));
+    head.iter().filter(|part| !part.is_empty()).for_each(|&part| out.push_text(part));
     out.push_repeated(fill, between);
-    body.iter().for_each(|&part| out.push_text(part));
+    body.iter().filter(|part| !part.is_empty()).for_each(|&part| out.push_text(part));
     out.push_repeated(fill, padding - before - between);
     Ok(())
 }

@@ -54,12 +54,27 @@ pub fn format_text(out: &mut TextBuilder, text: Text<'_>, spec: &Spec, context: 
 
 /// `int.__format__` for a machine integer.
 pub fn format_i64(out: &mut TextBuilder, value: i64, spec: &Spec, context: &Context<'_>) -> Result<()> {
-    if spec.code.is_some_and(|code| code != u32::from('d')) || spec.precision.is_some() || spec.coerce_zero {
-        return format_int(out, &value.into(), spec, context);
+    let is_plain = spec.precision.is_none() && !spec.coerce_zero && spec.grouping != Some(',');
+    let (mut decimal, mut hexadecimal, magnitude) = (itoa::Buffer::new(), [0; 16], value.unsigned_abs());
+    let (prefix, whole, group): (_, _, &[u8]) = match spec.code.and_then(char::from_u32) {
+        Some('x') if is_plain => ("0x", hex_digits(magnitude, b'a', &mut hexadecimal), &[4]),
+        Some('X') if is_plain => ("0X", hex_digits(magnitude, b'A', &mut hexadecimal), &[4]),
+        _ if spec.code.is_none_or(|code| code == u32::from('d')) && spec.precision.is_none() && !spec.coerce_zero => {
+            ("", decimal.format(magnitude), &[3])
+        }
+        _ => return format_int(out, &value.into(), spec, context),
+    };
+    let number =
+        Number { negative: value < 0, prefix: if spec.alternate { prefix } else { "" }, whole, ..Number::default() };
+    number.write(out, spec, context.locale.for_spec(spec, group))
+}
+
+fn hex_digits(number: u64, ten: u8, space: &mut [u8; 16]) -> &str {
+    for (place, slot) in space.iter_mut().rev().enumerate() {
+        let digit = (number >> (4 * place) & 15) as u8;
+        *slot = if digit < 10 { b'0' + digit } else { ten + digit - 10 };
     }
-    let mut buffer = itoa::Buffer::new();
-    let number = Number { negative: value < 0, whole: buffer.format(value.unsigned_abs()), ..Number::default() };
-    number.write(out, spec, context.locale.for_spec(spec, &[3]))
+    str::from_utf8(&space[(number | 1).leading_zeros() as usize / 4..]).unwrap_or_default()
 }
 
 /// `int.__format__`.

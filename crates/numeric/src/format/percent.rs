@@ -134,10 +134,11 @@ impl Options {
 
     /// [`Self::write_int`] for a machine integer.
     pub fn write_i64(&self, out: &mut TextBuilder, value: i64, code: char) -> Result<()> {
-        if code != 'd' || self.precision.is_some() {
+        if self.precision.is_some() {
             return self.write_int(out, &value.into(), code, 0);
         }
-        super::format_i64(out, value, &self.spec(), &super::Context::new("int"))
+        let code = matches!(code, 'o' | 'x' | 'X').then_some(code.into());
+        super::format_i64(out, value, &Spec { code, ..self.spec() }, &super::Context::new("int"))
     }
 
     /// `%e`, `%f`, `%g` or their capitals.

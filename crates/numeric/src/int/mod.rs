@@ -219,7 +219,9 @@ pub fn to_bytes(value: &IBig, out: &mut [u8], order: ByteOrder, signed: bool) ->
     }
     let fill = if negative { 0xff } else { 0 };
     out.fill(fill);
-    out.iter_mut().zip(magnitude.to_le_bytes()).for_each(|(slot, byte)| *slot = byte ^ fill);
+    out.iter_mut()
+        .zip(magnitude.as_words().iter().flat_map(|word| word.to_le_bytes()))
+        .for_each(|(slot, byte)| *slot = byte ^ fill);
     if order == ByteOrder::Big {
         out.reverse();
     }

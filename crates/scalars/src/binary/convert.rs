@@ -20,7 +20,11 @@ pub fn collect(vm: &Vm, source: &Value, target: &str) -> Result<Vec<u8>> {
         return Err(vm.type_error(format!("cannot convert '{}' object to {target}", source.type_name())));
     }
     let noun = if target == "bytes" { "bytes" } else { "byte" };
-    vm.iterate(source)?.map(|item| to_byte(vm, &item?, noun)).collect()
+    let mut bytes = Vec::with_capacity(vm.builtin_len(source).unwrap_or(0));
+    for item in vm.iterate(source)? {
+        bytes.push(to_byte(vm, &item?, noun)?);
+    }
+    Ok(bytes)
 }
 
 pub fn ask_bytes(vm: &Vm, source: &Value) -> Result<Option<Obj<Bytes>>> {

@@ -20,15 +20,22 @@ pub fn separator(vm: &Vm, separator: Option<&Value>) -> Result<Option<u8>> {
     }
 }
 
+#[inline]
+fn digits(byte: u8) -> [u8; 2] {
+    [byte >> 4, byte & 15].map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 })
+}
+
 /// Groups are counted from the right, or from the left if their size is negative.
 pub fn to_hex(bytes: &[u8], separator: Option<u8>, group: i32) -> TextBuilder {
+    if separator.is_none() {
+        return TextBuilder::from_latin1(bytes.iter().flat_map(|&byte| digits(byte)).collect());
+    }
     let (mut out, size) = (Vec::with_capacity(bytes.len() * 2), group.unsigned_abs() as usize);
     for (index, byte) in bytes.iter().enumerate() {
-        if separator.is_some() && index > 0 && if group < 0 { index } else { bytes.len() - index }.is_multiple_of(size)
-        {
+        if index > 0 && if group < 0 { index } else { bytes.len() - index }.is_multiple_of(size) {
             out.extend(separator);
         }
-        out.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+        out.extend(digits(*byte));
     }
     TextBuilder::from_latin1(out)
 }
@@ -53,6 +60,17 @@ pub fn from_hex(vm: &Vm, source: &Value) -> Result<Vec<u8>> {
             vm.value_error(format!("non-hexadecimal number found in fromhex() arg at position {position}"))
         })
     };
+    // Input without spaces or errors converts without a branch.
+    if let Text::Latin1(bytes) = text
+        && let (pairs, []) = bytes.as_chunks::<2>()
+        && text.count_leading(|code| (code as u8).is_ascii_hexdigit()) == text.len()
+    {
+        return Ok(pairs
+            .iter()
+            .map(|pair| pair.map(|digit| (digit & 15) + 9 * (digit >> 6)))
+            .map(|[high, low]| high << 4 | low)
+            .collect());
+    }
     let (mut out, mut codes) = (Vec::with_capacity(text.len() / 2), text.chars().enumerate());
     while let Some(high) = codes.find(|&(_, code)| !imugi_text::unicode::is_ascii_space(code)) {
         let odd = || vm.value_error("fromhex() arg must contain an even number of hexadecimal digits");

@@ -1,6 +1,6 @@
 //! Codecs that are defined by a table of bytes.
 
-use imugi_core::{Bytes, Dict, Obj, Result, Str, Value, Vm, exc, function};
+use imugi_core::{Bytes, Dict, Obj, Result, Str, Text, Value, Vm, exc, function};
 
 use super::Builtin;
 use super::recovery::{Encoder, Stop, decode};
@@ -28,16 +28,35 @@ pub fn charmap_encode(vm: &Vm, text: &Str, errors: Option<&str>, mapping: Option
     let Some(mapping) = mapping else {
         return Builtin::Latin1.encode(vm, text, errors, &mut out).map(|()| (out, text.len()));
     };
-    Encoder { name: "charmap", reason: UNDEFINED, unit: 1 }.run(vm, text, errors, &mut out, |out, code| {
+    // The last character with each low byte that a dict mapped to one byte.
+    let mut known = [(u32::MAX, 0); 256];
+    let mut put = |out: &mut Vec<u8>, code: u32| {
+        let slot = &mut known[code as usize % 256];
+        if slot.0 == code {
+            out.push(slot.1);
+            return Ok(true);
+        }
         let Some(mapped) = look_up(vm, mapping, code)? else { return Ok(false) };
         if let Some(number) = mapped.as_int() {
             let byte = number.to_i64().and_then(|byte| u8::try_from(byte).ok());
-            out.push(byte.ok_or_else(|| vm.type_error("character mapping must be in range(256)"))?);
+            let byte = byte.ok_or_else(|| vm.type_error("character mapping must be in range(256)"))?;
+            out.push(byte);
+            if mapping.is_exactly::<Dict>() {
+                *slot = (code, byte);
+            }
         } else {
             let misuse = || format!("character mapping must return integer, bytes or None, not {}", mapped.type_name());
             out.extend_from_slice(mapped.downcast::<Bytes>().ok_or_else(|| vm.type_error(misuse()))?.as_slice());
         }
         Ok(true)
+    };
+    Encoder { name: "charmap", reason: UNDEFINED, unit: 1 }.run(vm, text, errors, &mut out, |out, rest| {
+        for (count, code) in rest.chars().enumerate() {
+            if !put(out, code)? {
+                return Ok(count);
+            }
+        }
+        Ok(rest.len())
     })?;
     Ok((out, text.len()))
 }
@@ -52,6 +71,16 @@ pub fn charmap_decode(
     let errors = errors.unwrap_or("strict");
     let Some(mapping) = mapping else { return Builtin::Latin1.decode(vm, data.as_slice(), errors, true) };
     decode(vm, "charmap", (data.as_slice(), 0), errors, |rest, out| {
+        if let Some(Text::Ucs2(table)) = mapping.exact::<Str>().map(Str::text)
+            && let Some(table) = table.first_chunk::<256>()
+        {
+            let mut codes = [0xfffe; 128];
+            codes.iter_mut().zip(*rest).for_each(|(code, &byte)| *code = table[usize::from(byte)]);
+            let count = Text::Ucs2(&codes).count_leading(|code| code != 0xfffe);
+            out.push_text(Text::Ucs2(&codes[..count]));
+            *rest = &rest[count..];
+            return if count == 0 { Err(Stop::Invalid(1, UNDEFINED)) } else { Ok(()) };
+        }
         let byte = rest[0];
         let code = match mapping.exact::<Str>() {
             Some(table) => table.text().get(byte.into()),

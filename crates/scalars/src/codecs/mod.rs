@@ -28,10 +28,15 @@ impl Builtin {
         if encoding == "utf-8" {
             return Some(Builtin::Utf8);
         }
-        match encoding.to_ascii_lowercase().replace(['-', ' '], "_").as_str() {
-            "utf_8" | "utf8" => Some(Builtin::Utf8),
-            "ascii" | "us_ascii" | "ansi_x3.4_1968" => Some(Builtin::Ascii),
-            "latin_1" | "latin1" | "iso_8859_1" | "iso8859_1" => Some(Builtin::Latin1),
+        let mut space = [0; 16];
+        let name = space.get_mut(..encoding.len())?;
+        for (letter, given) in name.iter_mut().zip(encoding.bytes()) {
+            *letter = if matches!(given, b'-' | b' ') { b'_' } else { given.to_ascii_lowercase() };
+        }
+        match &*name {
+            b"utf_8" | b"utf8" => Some(Builtin::Utf8),
+            b"ascii" | b"us_ascii" | b"ansi_x3.4_1968" => Some(Builtin::Ascii),
+            b"latin_1" | b"latin1" | b"iso_8859_1" | b"iso8859_1" => Some(Builtin::Latin1),
             _ => None,
         }
     }

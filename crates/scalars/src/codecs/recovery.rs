@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use imugi_core::{Bytes, Exception, Obj, Raised, Result, Str, TextBuilder, Tuple, Type, Value, Vm, exc};
+use imugi_core::{Bytes, Exception, Obj, Raised, Result, Str, Text, TextBuilder, Tuple, Type, Value, Vm, exc};
 
 use super::handlers::lookup_error;
 
@@ -54,25 +54,25 @@ pub(super) struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    /// `put` appends one character's bytes, or returns false.
-    #[inline]
+    /// `put` appends the bytes of the characters up to the first that it refuses, and says how many those are.
     pub fn run(
         &self,
         vm: &Vm,
         source: &Str,
         errors: &str,
         out: &mut Vec<u8>,
-        mut put: impl FnMut(&mut Vec<u8>, u32) -> Result<bool>,
+        mut put: impl FnMut(&mut Vec<u8>, Text<'_>) -> Result<usize>,
     ) -> Result<()> {
         let (text, mut position, mut exception) = (source.text(), 0, None);
         out.reserve(text.len() * self.unit);
-        while let Some(code) = text.get(position) {
-            position = match put(out, code)? {
-                true => position + 1,
-                false => self.recover(vm, (source, position), errors, &mut exception, out, &mut put)?,
-            };
+        loop {
+            position += put(out, text.slice(position..))?;
+            if position == text.len() {
+                return Ok(());
+            }
+            let mut put_one = |out: &mut Vec<u8>, code| Ok(put(out, Text::Ucs4(&[code]))? == 1);
+            position = self.recover(vm, (source, position), errors, &mut exception, out, &mut put_one)?;
         }
-        Ok(())
     }
 
     #[cold]
@@ -89,6 +89,8 @@ impl Encoder<'_> {
         let text = source.text();
         if errors == "surrogateescape" && self.unit == 1 && (0xdc80..=0xdcff).contains(&text.at(start)) {
             out.push(text.at(start) as u8);
+            return Ok(start + 1);
+        } else if errors == "ignore" || errors == "replace" && put(out, '?'.into())? {
             return Ok(start + 1);
         }
         let mut end = start + 1;

@@ -1,6 +1,6 @@
 //! ASCII, Latin-1 and the UTF-8, UTF-16 and UTF-32 encodings.
 
-use imugi_core::{Obj, Result, Str, Vm};
+use imugi_core::{Obj, Result, Str, Text, TextBuilder, Vm};
 
 use super::recovery::{Encoder, Stop, decode};
 
@@ -11,8 +11,10 @@ pub(super) fn is_surrogate(code: u32) -> bool {
 }
 
 pub(super) fn encode_utf8(vm: &Vm, text: &Str, errors: &str, out: &mut Vec<u8>) -> Result<()> {
-    Encoder { name: "utf-8", reason: SURROGATES, unit: 1 }.run(vm, text, errors, out, |out, code| {
-        Ok((!is_surrogate(code)).then(|| imugi_text::push_utf8(out, code)).is_some())
+    Encoder { name: "utf-8", reason: SURROGATES, unit: 1 }.run(vm, text, errors, out, |out, rest| {
+        let count = rest.count_leading(|code| !is_surrogate(code));
+        rest.slice(..count).append_utf8(out);
+        Ok(count)
     })
 }
 
@@ -22,26 +24,29 @@ pub(super) fn encode_below(vm: &Vm, text: &Str, errors: &str, limit: u32, out: &
         128 => ("ascii", "ordinal not in range(128)"),
         _ => ("latin-1", "ordinal not in range(256)"),
     };
-    Encoder { name, reason, unit: 1 }
-        .run(vm, text, errors, out, |out, code| Ok((code < limit).then(|| out.push(code as u8)).is_some()))
+    Encoder { name, reason, unit: 1 }.run(vm, text, errors, out, |out, rest| {
+        let count = rest.count_leading(|code| code < limit);
+        imugi_text::with_units!(rest.slice(..count), |units| out
+            .extend(units.iter().map(|&unit| imugi_text::Unit::code(unit) as u8)));
+        Ok(count)
+    })
 }
 
 pub(super) fn decode_ascii(vm: &Vm, bytes: &[u8], errors: &str) -> Result<(Obj<Str>, usize)> {
     decode(vm, "ascii", (bytes, 0), errors, |rest, out| {
-        while let [byte @ ..0x80, after @ ..] = rest {
-            out.push(u32::from(*byte));
-            *rest = after;
-        }
+        let ascii;
+        (ascii, *rest) = rest.split_at(Text::Latin1(rest).count_leading(|code| code < 0x80));
+        out.push_text(Text::Latin1(ascii));
         if rest.is_empty() { Ok(()) } else { Err(Stop::Invalid(1, "ordinal not in range(128)")) }
     })
 }
 
 pub(super) fn decode_utf8(vm: &Vm, bytes: &[u8], errors: &str, is_final: bool) -> Result<(Obj<Str>, usize)> {
     decode(vm, "utf-8", (bytes, 0), errors, |rest, out| {
-        let Some(chunk) = rest.utf8_chunks().next() else { return Ok(()) };
-        out.push_str(chunk.valid());
-        *rest = &rest[chunk.valid().len()..];
-        let length = chunk.invalid().len();
+        let valid = imugi_text::valid_utf8_prefix(rest);
+        out.push_str(valid);
+        *rest = &rest[valid.len()..];
+        let length = rest.utf8_chunks().next().map_or(0, |chunk| chunk.invalid().len());
         Err(match **rest {
             [] => return Ok(()),
             [..0xc2 | 0xf5.., ..] => Stop::Invalid(1, "invalid start byte"),
@@ -79,6 +84,46 @@ impl Wide {
         Some(if self.order > 0 { bytes.fold(0, shift_in) } else { bytes.rev().fold(0, shift_in) })
     }
 
+    /// As `write`, for a run of units that `convert` turns into bytes.
+    fn write_all<const UNIT: usize>(out: &mut Vec<u8>, units: Text<'_>, convert: impl Fn(u32) -> [u8; UNIT]) {
+        imugi_text::with_units!(units, |units| out
+            .extend(units.iter().flat_map(|&unit| convert(imugi_text::Unit::code(unit)))));
+    }
+
+    /// Encodes the characters before the first surrogate, and says how many they are.
+    fn put(self, out: &mut Vec<u8>, text: Text<'_>) -> usize {
+        let (limit, mut position) = (if self.unit == 2 { 0x10000 } else { u32::MAX }, 0);
+        loop {
+            let rest = text.slice(position..);
+            let run = rest.slice(..rest.count_leading(|code| !is_surrogate(code) & (code < limit)));
+            match (self.unit, self.order > 0) {
+                (2, false) => Wide::write_all(out, run, |code| (code as u16).to_le_bytes()),
+                (2, true) => Wide::write_all(out, run, |code| (code as u16).to_be_bytes()),
+                (_, false) => Wide::write_all(out, run, u32::to_le_bytes),
+                (_, true) => Wide::write_all(out, run, u32::to_be_bytes),
+            }
+            position += run.len();
+            let Some(code @ 0x10000..) = text.get(position) else { return position };
+            self.write(out, 0xd7c0 + (code >> 10));
+            self.write(out, 0xdc00 | code & 0x3ff);
+            position += 1;
+        }
+    }
+
+    /// Decodes some of the leading units that are characters by themselves, and says how many bytes they took.
+    fn take_plain<const UNIT: usize>(
+        bytes: &[u8],
+        out: &mut TextBuilder,
+        convert: impl Fn([u8; UNIT]) -> u32,
+    ) -> usize {
+        let (mut codes, units) = ([0; 128], bytes.as_chunks::<UNIT>().0);
+        codes.iter_mut().zip(units).for_each(|(code, &unit)| *code = convert(unit));
+        let codes = Text::Ucs4(&codes[..units.len().min(codes.len())]);
+        let count = codes.count_leading(|code| !is_surrogate(code) & (code < 0x110000));
+        out.push_text(codes.slice(..count));
+        count * UNIT
+    }
+
     pub fn encode(self, vm: &Vm, text: &Str, errors: &str) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         if self.order == 0 {
@@ -89,17 +134,7 @@ impl Wide {
             text,
             errors,
             &mut out,
-            |out, code| {
-                if is_surrogate(code) {
-                    return Ok(false);
-                } else if self.unit == 2 && code > 0xffff {
-                    self.write(out, 0xd7c0 + (code >> 10));
-                    self.write(out, 0xdc00 | code & 0x3ff);
-                } else {
-                    self.write(out, code);
-                }
-                Ok(true)
-            },
+            |out, rest| Ok(self.put(out, rest)),
         )?;
         Ok(out)
     }
@@ -124,7 +159,16 @@ impl Wide {
                     return Err(Stop::Invalid(4, "code point in surrogate code point range(0xd800, 0xe000)"));
                 }
                 (_, 0x110000..) => return Err(Stop::Invalid(4, "code point not in range(0x110000)")),
-                (unit, code) => (code, unit),
+                _ => {
+                    let taken = match (self.unit, self.order > 0) {
+                        (2, false) => Wide::take_plain(rest, out, |unit| u16::from_le_bytes(unit).into()),
+                        (2, true) => Wide::take_plain(rest, out, |unit| u16::from_be_bytes(unit).into()),
+                        (_, false) => Wide::take_plain(rest, out, u32::from_le_bytes),
+                        (_, true) => Wide::take_plain(rest, out, u32::from_be_bytes),
+                    };
+                    *rest = &rest[taken..];
+                    return Ok(());
+                }
             };
             out.push(code);
             *rest = &rest[length..];

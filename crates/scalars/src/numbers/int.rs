@@ -2,7 +2,7 @@
 
 use imugi_core::ops::arithmetic;
 use imugi_core::{
-    BinaryOp, Bool, Bytes, CompareOp, Int, IntRef, IntoValue, Obj, Object, Result, Special, Str, Text, Type, Value, Vm,
+    BinaryOp, Bool, Bytes, CompareOp, Int, IntRef, IntoValue, Obj, Object, Result, Special, Str, Type, Value, Vm,
     methods,
 };
 use imugi_numeric::int::ByteOrder;
@@ -90,21 +90,6 @@ fn byte_order(vm: &Vm, name: &Str) -> Result<ByteOrder> {
     }
 }
 
-/// Writes the number in decimal at the end of `space`.
-fn decimal_digits(number: i64, space: &mut [u8; 20]) -> Text<'_> {
-    let (mut start, mut rest) = (space.len(), number.unsigned_abs());
-    while rest != 0 || start == space.len() {
-        start -= 1;
-        space[start] = b'0' + (rest % 10) as u8;
-        rest /= 10;
-    }
-    if number < 0 {
-        start -= 1;
-        space[start] = b'-';
-    }
-    Text::Latin1(&space[start..])
-}
-
 comparisons!(COMPARISONS, Int, compare);
 operators!(
     OPERATORS, Int, apply,
@@ -142,7 +127,7 @@ impl Int {
     #[method]
     fn __repr__(this: &Value, vm: &Vm) -> Result<Value> {
         match number(this) {
-            IntRef::Small(number) => Ok(Str::from_text(vm, decimal_digits(number, &mut [0; 20])).into()),
+            IntRef::Small(number) => Ok(Str::new(vm, itoa::Buffer::new().format(number)).into()),
             IntRef::Big(number) => int::to_decimal(&number, vm.state::<DigitLimit>().get()).into_result(vm),
         }
     }

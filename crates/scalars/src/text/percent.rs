@@ -60,6 +60,13 @@ fn bytes_of(vm: &Vm, value: &Value) -> Result<Value> {
 fn write(vm: &Vm, out: &mut TextBuilder, is_str: bool, directive: &Directive<'_>, value: &Value) -> Result<()> {
     let options = &directive.options;
     let written = match char::from_u32(directive.code).unwrap_or_default() {
+        's' if is_str && options.width == 0 && options.precision.is_none() => {
+            match value.as_small_int() {
+                Some(number) => out.push_int(number),
+                None => out.push_text(vm.str(value)?.text()),
+            }
+            Ok(())
+        }
         's' if is_str => options.write_text(out, vm.str(value)?.text()),
         'r' if is_str => options.write_text(out, vm.repr(value)?.text()),
         'r' | 'a' => options.write_text(out, vm.ascii(value)?.text()),

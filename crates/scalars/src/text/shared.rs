@@ -239,6 +239,7 @@ impl Str {
             (None, View::Held(_)) => return Err(vm.raise_class(&exc::MemoryError)),
         }
         Ok(match this {
+            View::Str(text) if count <= 8 => Str::concat(vm, std::iter::repeat_n(text, count))?.into(),
             View::Str(text) => {
                 with_units!(text.text(), |units| this.make(vm, imugi_text::Unit::text(&units.repeat(count))))
             }

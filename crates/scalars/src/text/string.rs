@@ -56,6 +56,11 @@ fn join(vm: &Vm, separator: &Str, items: &[Value]) -> Result<Obj<Str>> {
     }
 }
 
+#[inline(always)]
+fn change_case(vm: &Vm, text: &Str, ascii: impl Fn(&u8) -> u8, general: fn(Text<'_>) -> TextBuilder) -> Obj<Str> {
+    text.map_ascii(vm, |byte| ascii(&byte)).unwrap_or_else(|| Str::from_text(vm, general(text.text()).as_text()))
+}
+
 /// Appends what a translation table makes of one character.
 fn translate_character(vm: &Vm, table: &Value, code: u32, out: &mut TextBuilder) -> Result<()> {
     let mapped = match table.exact::<Dict>() {
@@ -144,9 +149,10 @@ impl Str {
         if format_spec.is_empty() {
             return vm.str(&self.into());
         }
-        let (name, mut out) = (self.class().full_name(), TextBuilder::new());
-        Spec::parse(format_spec.text(), &name)
-            .and_then(|spec| format_text(&mut out, self.text(), &spec, &Context::new(&name)))
+        let heap_name = self.class().is_heap_type().then(|| self.class().full_name());
+        let (name, mut out) = (heap_name.as_deref().unwrap_or("str"), TextBuilder::with_capacity(self.len() + 32));
+        Spec::parse(format_spec.text(), name)
+            .and_then(|spec| format_text(&mut out, self.text(), &spec, &Context::new(name)))
             .map_err(|error| vm.numeric_error(error))?;
         Ok(Str::from_text(vm, out.as_text()))
     }
@@ -187,20 +193,20 @@ impl Str {
 
     /// A copy in lowercase.
     #[method]
-    fn lower(&self) -> TextBuilder {
-        unicode::lower(self.text())
+    fn lower(&self, vm: &Vm) -> Obj<Str> {
+        change_case(vm, self, u8::to_ascii_lowercase, unicode::lower)
     }
 
     /// A copy in uppercase.
     #[method]
-    fn upper(&self) -> TextBuilder {
-        unicode::upper(self.text())
+    fn upper(&self, vm: &Vm) -> Obj<Str> {
+        change_case(vm, self, u8::to_ascii_uppercase, unicode::upper)
     }
 
     /// A copy for comparing without regard to case.
     #[method]
-    fn casefold(&self) -> TextBuilder {
-        unicode::casefold(self.text())
+    fn casefold(&self, vm: &Vm) -> Obj<Str> {
+        change_case(vm, self, u8::to_ascii_lowercase, unicode::casefold)
     }
 
     /// A copy in which each word begins with a capital.
@@ -254,20 +260,30 @@ impl Str {
     /// Replaces each character that the table maps, by code point, to a string, a code point or None.
     #[method]
     fn translate(&self, vm: &Vm, table: &Value) -> Result<TextBuilder> {
-        // What each ASCII character became, if that was one ASCII character.
-        let (mut known, mut out) = ([u8::MAX; 128], TextBuilder::with_capacity(self.len()));
-        for code in self.text().chars() {
-            match known.get(code as usize) {
-                Some(&mapped @ ..0x80) => out.push(mapped.into()),
-                _ => {
-                    let start = out.len();
-                    translate_character(vm, table, code, &mut out)?;
-                    if let (Some(slot), Text::Latin1(&[mapped])) =
-                        (known.get_mut(code as usize), out.as_text().slice(start..))
-                    {
-                        *slot = mapped;
-                    }
-                }
+        // What each Latin-1 character became, if that was one ASCII character.
+        let (mut known, mut out) = ([u8::MAX; 256], TextBuilder::with_capacity(self.len()));
+        let mut rest = self.text();
+        while let Some(code) = rest.get(0) {
+            if let Text::Latin1(bytes) = rest
+                && known[code as usize] < 0x80
+            {
+                let mut mapped = [u8::MAX; 32];
+                mapped.iter_mut().zip(bytes).for_each(|(slot, &byte)| *slot = known[usize::from(byte)]);
+                let count = Text::Latin1(&mapped).count_leading(|code| code < 0x80);
+                out.push_text(Text::Latin1(&mapped[..count]));
+                rest = rest.slice(count..);
+                continue;
+            }
+            rest = rest.slice(1..);
+            if let Some(&mapped @ ..0x80) = known.get(code as usize) {
+                out.push(mapped.into());
+                continue;
+            }
+            let start = out.len();
+            translate_character(vm, table, code, &mut out)?;
+            if let (Some(slot), Text::Latin1(&[mapped])) = (known.get_mut(code as usize), out.as_text().slice(start..))
+            {
+                *slot = mapped;
             }
         }
         Ok(out)

@@ -283,9 +283,7 @@ impl<'a> Convert<'a> for Literal<'a> {
         } else if let Some(number) = value.exact::<Complex>() {
             Literal::Complex(number.real, number.imag)
         } else if let Some(text) = value.exact::<Str>() {
-            let mut bytes = Vec::new();
-            text.text().chars().for_each(|code| imugi_text::push_utf8(&mut bytes, code));
-            Literal::Str(arena.alloc_slice_copy(&bytes))
+            Literal::Str(arena.alloc_slice_copy(&text.text().to_utf8_surrogatepass()))
         } else if let Some(bytes) = value.exact::<Bytes>() {
             Literal::Bytes(arena.alloc_slice_copy(bytes.as_slice()))
         } else if value.is_exactly::<Tuple>() {

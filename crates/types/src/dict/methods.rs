@@ -63,9 +63,9 @@ impl Dict {
             let mut result = TextBuilder::from("{");
             for (index, (key, value)) in self.iter().enumerate() {
                 result.push_str(if index == 0 { "" } else { ", " });
-                result.push_text(vm.repr(&key)?.text());
+                crate::support::push_repr(vm, &mut result, &key)?;
                 result.push_str(": ");
-                result.push_text(vm.repr(&value)?.text());
+                crate::support::push_repr(vm, &mut result, &value)?;
             }
             result.push_str("}");
             Ok(result)

@@ -7,12 +7,17 @@ use imugi_core::*;
 use super::common::*;
 use crate::iterators::{SELF_ITERATOR, reduce_iterator};
 use crate::sort_list;
-use crate::support::{any, builtin, join_reprs};
+use crate::support::{builtin, join_reprs};
 
 fn compare(list: &List, vm: &Vm, op: CompareOp, other: &Value) -> Result<Value> {
     let Some(other) = other.downcast::<List>() else { return Ok(Value::not_implemented()) };
     if list.len() == other.len() || !matches!(op, CompareOp::Eq | CompareOp::Ne) {
-        for (index, (left, right)) in list.iter().zip(other.iter()).enumerate() {
+        // SAFETY: comparing words changes no list.
+        let identical = unsafe { list.items().iter().zip(other.items()) }
+            .take_while(|(left, right)| left.word() == right.word())
+            .count();
+        for (index, left, right) in (identical..).map_while(|index| Some((index, list.get(index)?, other.get(index)?)))
+        {
             if !vm.equal(&left, &right)? {
                 // The comparison may have shortened the lists.
                 let Some((left, right)) = list.get(index).zip(other.get(index)) else { break };
@@ -26,6 +31,10 @@ fn compare(list: &List, vm: &Vm, op: CompareOp, other: &Value) -> Result<Value> 
 comparisons!(COMPARISONS, List, compare);
 
 fn find(vm: &Vm, list: &List, value: &Value, range: std::ops::Range<usize>) -> Result<Option<usize>> {
+    // SAFETY: inert comparisons change no list.
+    let items = unsafe { list.items() }.get(range.start..range.end.min(list.len())).unwrap_or_default().iter();
+    let range = range.start + items.take_while(|item| ops::compare::equal_inertly(item, value) == Some(false)).count()
+        ..range.end;
     for (position, item) in range.map_while(|position| Some((position, list.get(position)?))) {
         if vm.equal(&item, value)? {
             return Ok(Some(position));
@@ -124,7 +133,7 @@ impl List {
 
     #[method]
     fn __contains__(&self, vm: &Vm, key: &Value) -> Result<bool> {
-        any(self.iter(), |item| vm.equal(&item, key))
+        Ok(find(vm, self, key, 0..usize::MAX)?.is_some())
     }
 
     #[method]
@@ -175,7 +184,13 @@ impl List {
         // SAFETY: cloning changes no list.
         Ok(match unsafe { self.items() } {
             [item] => List::new(vm, (0..count).map(|_| item.clone())),
-            items => List::new(vm, repeated(items, count)),
+            items if items.len() < 16 => List::new(vm, repeated(items, count)),
+            items => {
+                let list = List::empty(vm);
+                list.reserve(items.len() * count);
+                (0..count).for_each(|_| list.extend_from_slice(items));
+                list
+            }
         })
     }
 

@@ -1,7 +1,7 @@
 //! `list.sort`. Keys of one builtin type have a total order and use the standard library's sort; any others go
 //! through a merge sort that survives comparisons that fail or contradict each other.
 
-use imugi_core::{CompareOp, List, Result, Str, Tuple, Value, Vm};
+use imugi_core::{CompareOp, List, Result, Str, Text, Tuple, Value, Vm};
 
 /// Runs shorter than this are extended by binary insertion.
 const MIN_RUN: usize = 32;
@@ -60,20 +60,48 @@ fn tagged<'a, T>(keys: &'a [Value], convert: impl Fn(&'a Value) -> Option<T>) ->
     Some(pairs)
 }
 
+/// An integer that orders Latin-1 strings by their first eight characters.
+#[inline]
+fn prefix_rank(value: &Value) -> Option<i64> {
+    let Text::Latin1(bytes) = value.exact::<Str>()?.text() else { return None };
+    let short = || bytes.iter().zip((0..8).rev()).fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place));
+    Some(bytes.first_chunk().map_or_else(short, |first| u64::from_be_bytes(*first)) as i64 ^ i64::MIN)
+}
+
+/// The keys' indices, sorted by the rank of the `part` of each, if those are all of one simple type.
+fn ranked(keys: &[Value], part: impl Fn(&Value) -> Option<&Value>) -> Option<Vec<(i64, usize)>> {
+    let mut pairs = tagged(keys, |key| part(key)?.as_small_int())
+        .or_else(|| tagged(keys, |key| float_rank(part(key)?)))
+        .or_else(|| tagged(keys, |key| prefix_rank(part(key)?)))?;
+    pairs.sort_by_key(|pair| pair.0);
+    Some(pairs)
+}
+
 fn sorted_order(vm: &Vm, keys: &[Value]) -> Result<Vec<usize>> {
     fn order<T>(pairs: Vec<(T, usize)>) -> Vec<usize> {
         pairs.into_iter().map(|pair| pair.1).collect()
     }
-    if let Some(mut pairs) = tagged(keys, Value::as_small_int).or_else(|| tagged(keys, float_rank)) {
-        pairs.sort_by_key(|pair| pair.0);
+    fn ties(pairs: &mut [(i64, usize)]) -> impl Iterator<Item = &mut [(i64, usize)]> {
+        pairs.chunk_by_mut(|left, right| left.0 == right.0).filter(|tie| tie.len() > 1)
+    }
+    let text = |index: usize| keys[index].exact().map(Str::text);
+    if let Some(mut pairs) = ranked(keys, |key| Some(key)) {
+        if text(0).is_some() {
+            ties(&mut pairs).for_each(|tie| tie.sort_by_key(|pair| text(pair.1)));
+        }
         return Ok(order(pairs));
     }
     if let Some(mut pairs) = tagged(keys, |key| key.exact().map(Str::text)) {
         pairs.sort_by(|left, right| left.0.cmp(&right.0));
         return Ok(order(pairs));
     }
-    if let Some(mut pairs) = tagged(keys, |key| key.exact().map(Tuple::items)) {
-        merge_sort(&mut pairs, &mut |left, right| is_tuple_less(vm, left.0, right.0))?;
+    if keys.iter().all(Value::is_exactly::<Tuple>) {
+        let items = |index: usize| keys[index].exact().map_or(&[][..], Tuple::items);
+        let by_first = ranked(keys, |key| key.exact::<Tuple>()?.items().first());
+        let mut pairs = by_first.unwrap_or_else(|| (0..keys.len()).map(|index| (0, index)).collect());
+        for tie in ties(&mut pairs) {
+            merge_sort(tie, &mut |left, right| is_tuple_less(vm, items(left.1), items(right.1)))?;
+        }
         return Ok(order(pairs));
     }
     let mut order: Vec<usize> = (0..keys.len()).collect();
@@ -97,6 +125,9 @@ fn is_tuple_less(vm: &Vm, left: &[Value], right: &[Value]) -> Result<bool> {
 
 /// A natural merge sort that merges neighbouring runs once they are of similar length.
 fn merge_sort<T: Copy>(items: &mut [T], less: &mut impl FnMut(T, T) -> Result<bool>) -> Result<()> {
+    if items.len() < 2 * MIN_RUN {
+        return sort_first_run(items, less).map(drop);
+    }
     let (mut starts, mut scratch, mut end) = (Vec::new(), Vec::new(), 0);
     while end < items.len() {
         starts.push(end);
