@@ -6,6 +6,7 @@ mod import;
 mod introspection;
 mod lifecycle;
 mod marshal;
+mod module_lock;
 mod modules;
 mod records;
 mod report;

@@ -176,3 +176,43 @@ fn the_hash_seed_gives_cpythons_hashes() {
     assert_eq!(hash("42"), printed("3374363974520578739\n"));
     assert_ne!(hash("random"), hash("random"));
 }
+
+#[test]
+fn warns_of_mixing_bytes_and_text_on_request() {
+    let mixed = |option| run(imugi().args([option, "-c", "print(b'a' == 'a')"]));
+    assert_eq!(mixed("-I"), printed("False\n"));
+    assert!(mixed("-b").stderr.starts_with("<string>:1: BytesWarning: Comparison between bytes and string\n"));
+    assert_eq!(mixed("-bb").status, Some(1));
+}
+
+#[test]
+fn reads_options_and_variables() {
+    let source = "import os, sys; print(os.cpu_count(), sys.flags.optimize, sys.get_int_max_str_digits())";
+    let variables = [("PYTHONOPTIMIZE", "2"), ("PYTHONINTMAXSTRDIGITS", "700")];
+    assert_eq!(run(imugi().envs(variables).args(["-X", "cpu_count=7", "-c", source])), printed("7 2 700\n"));
+    assert_eq!(run(imugi().envs(variables).args(["-EXcpu_count=3", "-c", source])), printed("3 0 4300\n"));
+}
+
+/// CPython crashes on these, so they cannot be among the programs.
+#[test]
+fn refuses_bytecode_that_would_use_a_null() {
+    let source = "
+import dis
+def unbound():
+    if unbound is None:
+        x = 1
+    return x
+def empty():
+    return -None
+for function, old, new in (unbound, 'LOAD_FAST_CHECK', 'LOAD_FAST'), (empty, 'LOAD_CONST', 'PUSH_NULL'):
+    code = bytearray(function.__code__.co_code)
+    code[[each.offset for each in dis.get_instructions(function) if each.opname == old][-1]] = dis.opmap[new]
+    function.__code__ = function.__code__.replace(co_code=bytes(code))
+    try:
+        function()
+    except SystemError as error:
+        print(error)
+";
+    let expected = ["unbound", "empty"].map(|name| format!("malformed bytecode in {name}: an operand may be null\n"));
+    assert_eq!(command(source), printed(&expected.concat()));
+}

@@ -178,7 +178,14 @@ impl ByteArray {
     #[method]
     fn extend(&self, vm: &Vm, iterable_of_ints: &Value) -> Result<()> {
         if Buffer::is_supported(iterable_of_ints) {
-            return self.push_buffer(vm, Buffer::get(vm, iterable_of_ints)?);
+            // `__buffer__` may add bytes, and those stay last.
+            let (end, more) = (self.store.len(), Buffer::get(vm, iterable_of_ints)?);
+            let added = self.store.len().saturating_sub(end);
+            self.push_buffer(vm, more)?;
+            if added > 0 {
+                self.store.with(|bytes| bytes[end..].rotate_left(added));
+            }
+            return Ok(());
         }
         match iterable_of_ints.downcast::<Str>() {
             Some(text) if text.is_empty() => Ok(()),

@@ -1,6 +1,5 @@
 //! `_imp`: what `importlib` needs from the interpreter.
 
-use std::cell::Cell;
 use std::hash::Hasher;
 
 use imugi_core::{Module, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
@@ -8,8 +7,10 @@ use imugi_interpreter::Code;
 
 use super::{frozen, library};
 use crate::Config;
+use crate::module_lock::ModuleLock;
 
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
+    vm.interpreter.threads.fork_handlers.borrow_mut().push(|vm| vm.state::<ImportLock>().0.take_from_lost_owner(vm));
     module.add_functions(vm, functions![acquire_lock, release_lock, lock_held, source_hash, _fix_co_filename]);
     module.add_functions(vm, functions![is_builtin, create_builtin, exec_builtin]);
     module.add_functions(vm, functions![extension_suffixes, create_dynamic, exec_dynamic]);
@@ -21,26 +22,24 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
 }
 
 #[derive(Default)]
-struct LockDepth(Cell<usize>);
+struct ImportLock(ModuleLock);
 
 /// Takes the import lock, which is reentrant.
 #[function]
-fn acquire_lock(vm: &Vm) {
-    vm.state::<LockDepth>().0.update(|depth| depth + 1);
+fn acquire_lock(vm: &Vm) -> Result<()> {
+    vm.state::<ImportLock>().0.acquire(vm)
 }
 
 /// Releases the import lock.
 #[function]
 fn release_lock(vm: &Vm) -> Result<()> {
-    let depth = &vm.state::<LockDepth>().0;
-    depth.set(depth.get().checked_sub(1).ok_or_else(|| vm.runtime_error("not holding the import lock"))?);
-    Ok(())
+    vm.state::<ImportLock>().0.release(vm).then_some(()).ok_or_else(|| vm.runtime_error("not holding the import lock"))
 }
 
 /// Returns whether the import lock is held.
 #[function]
 fn lock_held(vm: &Vm) -> bool {
-    vm.state::<LockDepth>().0.get() > 0
+    vm.state::<ImportLock>().0.is_held()
 }
 
 /// Returns the hash by which a .pyc file may identify its source.

@@ -9,6 +9,7 @@ use imugi_core::{
 use imugi_interpreter::FrameObject;
 
 use crate::builtins::write_to;
+use crate::module_lock::ModuleLock;
 
 struct State {
     /// The last filters that `warnings` was seen to have.
@@ -16,7 +17,7 @@ struct State {
     once_registry: Obj<Dict>,
     /// Changes with the filters, which makes the modules' registries stale.
     version: Cell<i64>,
-    lock_depth: Cell<usize>,
+    lock: ModuleLock,
 }
 
 impl Default for State {
@@ -37,7 +38,7 @@ impl Default for State {
             filters: Field::new(List::new(vm, filters).into()),
             once_registry: Dict::new(vm),
             version: 0.into(),
-            lock_depth: 0.into(),
+            lock: ModuleLock::default(),
         }
     }
 }
@@ -45,6 +46,7 @@ impl Default for State {
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     let state = vm.state::<State>();
     module.add_functions(vm, functions![warn, warn_explicit, _filters_mutated_lock_held, _acquire_lock, _release_lock]);
+    vm.interpreter.threads.fork_handlers.borrow_mut().push(|vm| vm.state::<State>().lock.take_from_lost_owner(vm));
     module.add_functions(vm, functions![lazy_attribute]);
     module.add(vm, "filters", state.filters.get())?;
     module.add(vm, "_onceregistry", state.once_registry.clone())?;
@@ -68,15 +70,17 @@ fn _filters_mutated_lock_held(vm: &Vm) {
 }
 
 #[function]
-fn _acquire_lock(vm: &Vm) {
-    vm.state::<State>().lock_depth.update(|depth| depth + 1);
+fn _acquire_lock(vm: &Vm) -> Result<()> {
+    vm.state::<State>().lock.acquire(vm)
 }
 
 #[function]
 fn _release_lock(vm: &Vm) -> Result<()> {
-    let depth = &vm.state::<State>().lock_depth;
-    depth.set(depth.get().checked_sub(1).ok_or_else(|| vm.runtime_error("cannot release un-acquired lock"))?);
-    Ok(())
+    vm.state::<State>()
+        .lock
+        .release(vm)
+        .then_some(())
+        .ok_or_else(|| vm.runtime_error("cannot release un-acquired lock"))
 }
 
 /// An attribute of `warnings`, if that has been imported.

@@ -3,7 +3,7 @@
 use imugi_core::*;
 
 use super::substitution::{parameters_of, substitute};
-use super::{UNION_OPERATORS, as_tuple, join_types, type_repr};
+use super::{UNION_OPERATORS, as_tuple, type_repr};
 use crate::support::{builtin, constructor_args};
 
 /// A class with type arguments, such as `list[int]`.
@@ -69,7 +69,10 @@ impl GenericAlias {
     #[method]
     fn __repr__(&self, vm: &Vm) -> Result<String> {
         let describe = |arg: &Value| match arg.exact::<List>() {
-            Some(list) => Ok(format!("[{}]", join_types(vm, &list.to_vec(), ", ")?)),
+            Some(list) => {
+                let items = (0..list.len()).map(|index| type_repr(vm, &vm.get_item(arg, &index.into())?));
+                Ok(format!("[{}]", items.collect::<Result<Vec<_>>>()?.join(", ")))
+            }
             None => type_repr(vm, arg),
         };
         let args = self.args.items().iter().map(describe).collect::<Result<Vec<_>>>()?.join(", ");
