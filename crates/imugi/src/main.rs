@@ -25,6 +25,7 @@ fn run(mut config: Config) -> Exit {
         imugi_unix::MODULES,
         imugi_crypto::MODULES,
         imugi_library::MODULES,
+        imugi_xml::MODULES,
         imugi_sqlite::MODULES,
         imugi_profiling::MODULES,
         imugi_calendar::MODULES,

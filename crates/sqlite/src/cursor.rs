@@ -344,7 +344,8 @@ impl Cursor {
 
     #[setter]
     fn set_arraysize(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
-        size(vm, crate::connection::assigned(vm, "arraysize", value)?).map(|size| self.array_size.set(size))
+        size(vm, value.ok_or_else(|| vm.attribute_error("attribute 'arraysize' cannot be deleted"))?)
+            .map(|size| self.array_size.set(size))
     }
 
     #[getter]

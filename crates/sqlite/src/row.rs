@@ -59,7 +59,7 @@ impl Row {
             None => name.equals(wanted),
         };
         let item = self.names().position(matches).and_then(|index| self.data.items().get(index));
-        item.cloned().ok_or_else(|| vm.index_error("No item with that key"))
+        item.cloned().ok_or_else(|| vm.index_error(format!("No item with key '{wanted}'")))
     }
 
     #[method]

@@ -4,7 +4,7 @@ use imugi_core::*;
 
 use super::rule::{self, Change, Named};
 use crate::Delta;
-use crate::civil::SECOND;
+use crate::civil::{SECOND, SECONDS_PER_DAY};
 
 /// A way of keeping time, such as British Summer Time.
 #[derive(Clone)]
@@ -55,6 +55,10 @@ impl Future {
         };
         let (start, end) =
             (instant(start.in_year(year), standard, daylight), instant(end.in_year(year), daylight, standard));
+        if end - start >= 365 * SECONDS_PER_DAY - 2 * (daylight.seconds - standard.seconds).abs() {
+            // This is how a rule says that daylight saving never ends.
+            return (daylight, None);
+        }
         if if start < end { (start..end).contains(&time) } else { !(end..start).contains(&time) } {
             (daylight, Some((start, standard)))
         } else {

@@ -29,7 +29,7 @@ struct State {
 }
 
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
-    vm.import("datetime")?;
+    vm.import("_datetime")?;
     module.add_type(vm, ZoneInfo::type_object());
     let state = vm.state::<State>();
     state.paths.set(Some(vm.import("zoneinfo._tzpath")?));
