@@ -1,24 +1,28 @@
 //! The interpreter's lock, and how its threads take turns and wait for one another.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::{Interrupt, Result, Vm, exc};
 
-/// Turns are taken in the order that they were asked for, so a busy thread cannot starve the others.
+/// A thread that finds the lock free takes it, so a short system call seldom costs a switch. Once the first in the
+/// queue has waited for the switch interval, the lock goes to it next, so a busy thread cannot starve the others.
 #[derive(Default)]
 struct Turns {
-    serving: u64,
-    last: u64,
     /// The address of the running thread's state, or 0.
     holder: usize,
+    /// The address of each waiting thread's state, and what it sleeps on.
+    queue: VecDeque<(usize, Arc<Condvar>)>,
+    is_first_overdue: bool,
+    /// Whether the first has been woken and has not looked yet.
+    is_first_called: bool,
 }
 
 pub struct Threads {
     turns: Mutex<Turns>,
-    changed: Condvar,
     /// `sys.getswitchinterval()`, in nanoseconds.
     pub switch_interval: AtomicU64,
     /// Whether a second thread was ever started. Until then the lock is never released.
@@ -35,9 +39,9 @@ pub struct Threads {
 
 impl Threads {
     pub(crate) fn new() -> Threads {
-        let (turns, changed, is_shared, is_closed, states, waiters, fork_handlers) = Default::default();
+        let (turns, is_shared, is_closed, states, waiters, fork_handlers) = Default::default();
         let switch_interval = AtomicU64::new(5_000_000);
-        Threads { turns, changed, switch_interval, is_shared, is_closed, states, waiters, fork_handlers }
+        Threads { turns, switch_interval, is_shared, is_closed, states, waiters, fork_handlers }
     }
 
     pub fn all(&self) -> Vec<&'static Vm> {
@@ -61,7 +65,7 @@ impl Threads {
         if process != 0 {
             return Ok(process);
         }
-        *turns = Turns::default();
+        *turns = Turns { holder: std::ptr::from_ref(vm) as usize, ..Turns::default() };
         drop(turns);
         self.is_shared.set(false);
         self.waiters.borrow_mut().retain(|&(_, waiter)| std::ptr::eq(waiter, vm));
@@ -102,27 +106,40 @@ impl Threads {
     }
 
     pub(crate) fn acquire(&self, vm: &Vm) {
-        let mut turns = self.turns.lock().unwrap();
-        turns.last += 1;
-        let ticket = turns.last;
-        while turns.serving != ticket {
-            let (before, patience) = (turns.serving, Duration::from_nanos(self.switch_interval.load(Relaxed)));
-            let (guard, wait) = self.changed.wait_timeout(turns, patience).unwrap();
-            turns = guard;
-            // SAFETY: a thread clears `holder` before its state is freed, and interrupting it is atomic.
-            let holder = unsafe { (turns.holder as *const Vm).as_ref() };
-            holder
-                .filter(|_| wait.timed_out() && turns.serving == before)
-                .inspect(|holder| holder.interrupt(Interrupt::SWITCH));
+        let (mut turns, own) = (self.turns.lock().unwrap(), std::ptr::from_ref(vm) as usize);
+        if turns.holder == 0 && !turns.is_first_overdue {
+            turns.holder = own;
+            return;
         }
-        turns.holder = std::ptr::from_ref(vm) as usize;
+        let call = Arc::new(Condvar::new());
+        turns.queue.push_back((own, call.clone()));
+        turns = call.wait_while(turns, |turns| turns.queue[0].0 != own).unwrap();
+        let deadline = Instant::now() + Duration::from_nanos(self.switch_interval.load(Relaxed));
+        while turns.holder != 0 {
+            turns.is_first_called = false;
+            turns = match deadline.checked_duration_since(Instant::now()) {
+                Some(left) => call.wait_timeout(turns, left).unwrap().0,
+                None => {
+                    turns.is_first_overdue = true;
+                    // SAFETY: a thread clears `holder` before its state is freed, and interrupting it is atomic.
+                    unsafe { &*(turns.holder as *const Vm) }.interrupt(Interrupt::SWITCH);
+                    call.wait(turns).unwrap()
+                }
+            };
+        }
+        turns.queue.pop_front();
+        (turns.holder, turns.is_first_overdue, turns.is_first_called) = (own, false, true);
+        // The next thread is first now, and starts its own clock.
+        turns.queue.front().inspect(|(_, call)| call.notify_one());
     }
 
     pub(crate) fn release(&self) {
         let mut turns = self.turns.lock().unwrap();
-        (turns.serving, turns.holder) = (turns.serving + 1, 0);
-        if turns.last >= turns.serving {
-            self.changed.notify_all();
+        turns.holder = 0;
+        if !turns.queue.is_empty() && !std::mem::replace(&mut turns.is_first_called, true) {
+            let call = turns.queue[0].1.clone();
+            drop(turns);
+            call.notify_one();
         }
     }
 }
@@ -145,8 +162,9 @@ impl Vm {
         }
         threads.release();
         let result = action();
-        threads.acquire(self);
+        // Cleared first, since a request that comes once the lock is held again is not repeated.
         self.acknowledge(Interrupt::SWITCH);
+        threads.acquire(self);
         result
     }
 

@@ -123,6 +123,7 @@ const _: () = {
 };
 
 /// What a new thread needs to join an interpreter.
+#[derive(Clone)]
 pub struct ThreadSeed {
     interpreter: &'static Interpreter,
     compiler: *const (),
@@ -222,6 +223,11 @@ impl Vm {
         debug_assert!(!CURRENT.get().is_null());
         // SAFETY: values cannot be sent between threads, so whoever has one is on a thread with a state.
         unsafe { &*CURRENT.get() }
+    }
+
+    /// This thread's state, unless the thread is a C library's own.
+    pub fn try_current() -> Option<&'static Vm> {
+        (!CURRENT.get().is_null()).then(Vm::current)
     }
 
     #[inline(always)]

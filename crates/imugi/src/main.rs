@@ -23,6 +23,7 @@ fn run(mut config: Config) -> Exit {
     config.modules = [
         imugi_io::MODULES,
         imugi_unix::MODULES,
+        imugi_foreign::MODULES,
         imugi_asynchronous::MODULES,
         imugi_crypto::MODULES,
         imugi_library::MODULES,

@@ -115,7 +115,5 @@ pub fn close_range(first: i32, last: i32) {
 
 /// Issues the `ResourceWarning` for something that was not closed.
 pub fn warn_of_leak(vm: &Vm, kind: &str, source: &Value) -> Result<()> {
-    let message = imugi_core::Str::new(vm, &format!("unclosed {kind}{}", vm.repr(source)?));
-    let arguments = [message.into(), imugi_core::exc::ResourceWarning.ready().into(), 1.into(), source.clone()];
-    vm.call(&vm.import_from("_warnings", "warn")?, &arguments).map(drop)
+    vm.warn_of_resource(&format!("unclosed {kind}{}", vm.repr(source)?), source)
 }

@@ -45,6 +45,8 @@ pub(super) struct Layout {
     pub dimensions: u8,
     /// A native `struct` code.
     pub format: u8,
+    /// The format to show, if it is more than that code.
+    pub description: Option<&'static imugi_core::Str>,
     pub read_only: bool,
 }
 
@@ -59,6 +61,7 @@ impl Layout {
             item_size,
             dimensions: 1,
             format,
+            description: None,
             read_only,
         }
     }
@@ -72,7 +75,7 @@ impl Layout {
     }
 
     pub fn item_count(&self) -> usize {
-        if self.dimensions == 1 { self.count } else { self.size() / self.item_size }
+        if self.dimensions == 1 { self.count } else { self.size() / self.item_size.max(1) }
     }
 
     pub fn row(&self, index: usize) -> *mut u8 {
@@ -150,6 +153,22 @@ impl MemoryView {
         exports: &Cell<usize>,
     ) -> Obj<MemoryView> {
         MemoryView::of_buffer(vm, Buffer::pin(owner, Layout::packed(data, size, b'B', read_only), Some(exports)))
+    }
+
+    /// The same contiguous bytes as an array of any shape, whose items have a format in the syntax of PEP 3118.
+    pub fn described(&self, vm: &Vm, format: &str, item_size: usize, shape: &[usize]) -> Result<Obj<MemoryView>> {
+        let (count, row_shape) = shape.split_first().map_or((1, shape), |(&count, rest)| (count, rest));
+        let row_size = row_shape.iter().product::<usize>() * item_size;
+        assert!(self.layout.is_contiguous() && count * row_size <= self.layout.size());
+        let code = match format.as_bytes() {
+            &[code] | &[b'<', code] if self::item_size(code) == Some(item_size) => code,
+            _ => b'T',
+        };
+        let (description, dimensions, stride) =
+            (Some(imugi_core::Str::intern(format)), shape.len() as u8, row_size as isize);
+        let layout =
+            Layout { count, stride, row_size, item_size, dimensions, format: code, description, ..self.layout };
+        Ok(MemoryView::sharing(vm, self.share(vm)?, layout, row_shape))
     }
 
     pub(super) fn of_buffer(vm: &Vm, buffer: Buffer) -> Obj<MemoryView> {

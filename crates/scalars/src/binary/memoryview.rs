@@ -277,8 +277,8 @@ impl MemoryView {
         let source = Buffer::export(vm, value, FULL_READ_ONLY)?.map_or_else(|| Buffer::get(vm, value), Ok)?;
         let target = self.slice(vm, slice)?.hold(vm)?;
         self.held(vm)?;
-        if (source.layout.format, source.layout.count, source.layout.dimensions)
-            != (target.layout.format, target.layout.count, 1)
+        if (source.layout.format, source.layout.item_size, source.layout.count, source.layout.dimensions)
+            != (target.layout.format, size, target.layout.count, 1)
         {
             return Err(vm.value_error("memoryview assignment: lvalue and rvalue have different structures"));
         }
@@ -393,7 +393,16 @@ impl MemoryView {
         }
         let ((&count, row_shape), dimensions) = (shape.split_first().unwrap_or((&1, &[])), shape.len() as u8);
         let row_size = item_size * row_shape.iter().product::<usize>();
-        let layout = Layout { count, stride: row_size as isize, row_size, item_size, dimensions, format, ..old };
+        let layout = Layout {
+            count,
+            stride: row_size as isize,
+            row_size,
+            item_size,
+            dimensions,
+            format,
+            description: None,
+            ..old
+        };
         Ok(MemoryView::sharing(vm, export, layout, row_shape))
     }
 
@@ -437,7 +446,7 @@ impl MemoryView {
 
     #[getter]
     fn format(&self, vm: &Vm) -> Result<&'static Str> {
-        Ok(Str::latin1_char(self.live_layout(vm)?.format))
+        self.live_layout(vm).map(|layout| layout.description.unwrap_or(Str::latin1_char(layout.format)))
     }
 
     #[getter]
