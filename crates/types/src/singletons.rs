@@ -14,7 +14,7 @@ fn construct(vm: &Vm, name: &str, args: Args<'_>, instance: Value) -> Result<Val
 
 #[methods(NONE)]
 impl NoneType {
-    #[method]
+    #[method(signature = "()")]
     fn __new__(_class: &Type, vm: &Vm, args: Args<'_>) -> Result<Value> {
         construct(vm, "NoneType", args, Value::none())
     }
@@ -42,7 +42,7 @@ impl NoneType {
 
 #[methods(NOT_IMPLEMENTED)]
 impl NotImplementedType {
-    #[method]
+    #[method(signature = "()")]
     fn __new__(_class: &Type, vm: &Vm, args: Args<'_>) -> Result<Value> {
         construct(vm, "NotImplementedType", args, Value::not_implemented())
     }
@@ -61,7 +61,7 @@ impl NotImplementedType {
 
 #[methods(ELLIPSIS)]
 impl Ellipsis {
-    #[method]
+    #[method(signature = "()")]
     fn __new__(_class: &Type, vm: &Vm, args: Args<'_>) -> Result<Value> {
         construct(vm, "EllipsisType", args, Value::ellipsis())
     }

@@ -136,13 +136,23 @@ impl Type {
     }
 
     #[getter]
-    fn __text_signature__(&self) -> Option<&'static str> {
+    fn __text_signature__(&self, vm: &Vm) -> Option<Value> {
         if self.is(BaseObject::declared_type()) {
-            return Some("()");
+            return Some(text(vm, "()"));
+        }
+        // A docstring may begin `Name(parameters)\n--\n\n`.
+        let doc = self.dict(vm).get_str(name!("__doc__")).and_then(|doc| doc.downcast::<Str>().map(Str::to_string));
+        if let Some((line, _)) = doc.as_ref().and_then(|doc| doc.split_once("\n--\n\n"))
+            && let Some(signature) = line.strip_prefix(&*self.short_name())
+            && signature.starts_with('(')
+            && signature.ends_with(')')
+            && !signature.contains("\n\n")
+        {
+            return Some(text(vm, signature));
         }
         let is_constructor = |native: &&&Native| matches!(native.name(), "__new__" | "__init__");
         let mut texts = self.natives().iter().filter(is_constructor).map(|native| native.signature.text);
-        texts.find(|text| *text != "(*args, **kwargs)")
+        texts.find(|text| *text != "(*args, **kwargs)").map(|signature| text(vm, signature))
     }
 
     #[getter]
