@@ -9,6 +9,7 @@ extern crate self as imugi_core;
 
 mod error;
 pub mod exc;
+pub mod foreign;
 pub mod heap;
 pub mod native;
 mod obj;
@@ -32,4 +33,4 @@ pub use objects::*;
 pub use ops::{BinaryOp, CompareOp};
 pub use types::{Special, Type, TypeSpec, flags as type_flags};
 pub use value::{FLOAT_BIAS, Value};
-pub use vm::{HandledException, Hooks, Interpreter, Interrupt, ThreadSeed, Vm};
+pub use vm::{HandledException, Hooks, Interpreter, Interrupt, Permissions, ThreadSeed, Vm};

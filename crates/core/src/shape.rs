@@ -108,7 +108,7 @@ impl Header {
 
     /// The members, then the inline attributes.
     #[inline(always)]
-    pub(crate) fn added_fields(&self) -> &[Field<Option<Value>>] {
+    pub fn added_fields(&self) -> &[Field<Option<Value>>] {
         let (class, inline) = (self.class(), self.pre_header().map_or(0, |pre_header| pre_header.shape.get().count()));
         let start = class.spec().size;
         // SAFETY: members fill the words from the end of the layout to the basic size, and attributes follow.
@@ -124,9 +124,16 @@ impl Header {
         self.pre_header().filter(|_| self.class().has_flag(type_flags::MANAGED_DICT))
     }
 
+    /// Where the instance's dict is, once it has one.
+    pub fn dict_field(&self) -> Option<&Field<Option<Obj<Dict>>>> {
+        // SAFETY: the class's instances have a word for a dict there.
+        let foreign = || Some(unsafe { &*std::ptr::from_ref(self.field_at(self.class().dict_offset()?)).cast() });
+        self.attribute_store().map(|store| &store.dict).or_else(foreign)
+    }
+
     /// An attribute of the instance itself.
     pub fn own_attribute(&self, vm: &Vm, name: &Str) -> Option<Value> {
-        let store = self.attribute_store()?;
+        let Some(store) = self.attribute_store() else { return self.dict_field()?.get()?.get_str(name) };
         match store.shape.get() {
             Shape::DICT => store.dict.get()?.get_str(name),
             shape => self.inline_attribute(shape.position(vm, name.interned()?)?).get(),
@@ -135,9 +142,9 @@ impl Header {
 
     /// Returns false if the instance cannot have attributes.
     pub fn set_own_attribute(&self, vm: &Vm, name: &Str, value: Value) -> bool {
-        let Some(store) = self.attribute_store() else { return false };
-        let shape = store.shape.get();
-        if shape != Shape::DICT
+        if let Some(store) = self.attribute_store()
+            && let shape = store.shape.get()
+            && shape != Shape::DICT
             && let Some(name) = name.interned()
         {
             if let Some(position) = shape.position(vm, name) {
@@ -157,22 +164,21 @@ impl Header {
 
     /// The instance's `__dict__`, if its type gives it one.
     pub fn instance_dict(&self, vm: &Vm) -> Option<Obj<Dict>> {
-        let store = self.attribute_store()?;
-        if !store.dict.is_set() {
-            let dict = Dict::new(vm);
-            for (position, name) in store.shape.replace(Shape::DICT).names(vm).into_iter().enumerate() {
+        let field = self.dict_field()?;
+        if !field.is_set() {
+            let (dict, shape) = (Dict::new(vm), self.attribute_store().map(|store| store.shape.replace(Shape::DICT)));
+            for (position, name) in shape.unwrap_or(Shape::DICT).names(vm).into_iter().enumerate() {
                 dict.set_str(name, self.inline_attribute(position).take().unwrap_or_default());
             }
-            store.dict.set(Some(dict));
+            field.set(Some(dict));
         }
-        store.dict.get()
+        field.get()
     }
 
     /// Replaces the instance's `__dict__`. Returns false if its type gives it none.
     pub fn set_instance_dict(&self, dict: Option<Obj<Dict>>) -> bool {
-        let Some(store) = self.attribute_store() else { return false };
-        (0..store.shape.replace(Shape::DICT).count()).for_each(|position| self.inline_attribute(position).set(None));
-        store.dict.set(dict);
-        true
+        let inline = self.attribute_store().map_or(0, |store| store.shape.replace(Shape::DICT).count());
+        (0..inline).for_each(|position| self.inline_attribute(position).set(None));
+        self.dict_field().map(|field| field.set(dict)).is_some()
     }
 }

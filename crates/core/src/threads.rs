@@ -156,32 +156,48 @@ impl Vm {
     /// Lets other threads run during `action`, which must touch no object.
     #[inline]
     pub fn unlocked<T>(&self, action: impl FnOnce() -> T) -> T {
-        let threads = &self.interpreter.threads;
-        if !threads.is_shared.get() {
-            return action();
-        }
-        threads.release();
+        // SAFETY: the action touches no object, and the lock is taken again at once.
+        unsafe { self.unlock() };
         let result = action();
-        // Cleared first, since a request that comes once the lock is held again is not repeated.
-        self.acknowledge(Interrupt::SWITCH);
-        threads.acquire(self);
+        self.relock();
         result
     }
 
     /// Runs a callback from a C library, which may be inside `unlocked`, with the lock held.
     pub fn locked<T>(&self, action: impl FnOnce() -> T) -> T {
-        let threads = &self.interpreter.threads;
-        let turns = threads.turns.lock().unwrap();
-        let is_held =
-            turns.holder == std::ptr::from_ref(self) as usize || turns.holder == 0 && !threads.is_shared.get();
-        drop(turns);
-        if is_held {
-            return action();
+        let (was_unlocked, result) = (self.relock(), action());
+        if was_unlocked {
+            // SAFETY: the caller was running without the lock.
+            unsafe { self.unlock() };
         }
-        threads.acquire(self);
-        let result = action();
-        threads.release();
         result
+    }
+
+    /// # Safety
+    /// The thread touches no object until it has called `relock`.
+    #[inline]
+    pub unsafe fn unlock(&self) {
+        let threads = &self.interpreter.threads;
+        if threads.is_shared.get() {
+            self.is_unlocked.set(true);
+            threads.release();
+        }
+    }
+
+    /// Takes the lock, unless the thread has it. Returns whether it had to.
+    #[inline]
+    pub fn relock(&self) -> bool {
+        let was_unlocked = self.is_unlocked.replace(false);
+        if was_unlocked {
+            // Cleared first, since a request that comes once the lock is held again is not repeated.
+            self.acknowledge(Interrupt::SWITCH);
+            self.interpreter.threads.acquire(self);
+        }
+        was_unlocked
+    }
+
+    pub fn holds_lock(&self) -> bool {
+        !self.is_unlocked.get()
     }
 
     /// Waits until `is_done` or the time is up. It is tested after each signal, and each `notify` of `key`.

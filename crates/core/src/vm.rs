@@ -32,14 +32,34 @@ pub struct Hooks {
     pub handle_signals: fn(&Vm) -> Result<()>,
 }
 
+/// What an interpreter's programs may do.
+#[derive(Clone, Copy)]
+pub struct Permissions {
+    pub fork: bool,
+    pub exec: bool,
+    pub threads: bool,
+    pub daemon_threads: bool,
+}
+
+impl Default for Permissions {
+    fn default() -> Permissions {
+        Permissions { fork: true, exec: true, threads: true, daemon_threads: true }
+    }
+}
+
 /// What the threads of one interpreter share.
 #[repr(C)]
 pub struct Interpreter {
     pub heap: Heap,
+    /// line_profiler counts in a word of `PyInterpreterState` that lies in here.
+    c_reserved: Cell<[usize; 600]>,
     pub collector: Collector,
     pub hooks: Hooks,
     pub watchpoints: Watchpoints,
     pub threads: Threads,
+    /// The main interpreter's is 0.
+    pub id: Cell<u64>,
+    pub permissions: Cell<Permissions>,
     pub(crate) types: TypeTables,
     pub(crate) shapes: Shapes,
     pub(crate) weak_references: WeakTable,
@@ -91,17 +111,19 @@ pub struct Vm {
     pub delegate_finished: Cell<bool>,
     /// While a tool's callback runs, its event plus one. Any other number but zero also keeps events from being raised.
     pub callback_event: Cell<u8>,
-    unused: usize,
+    /// Whether the thread has let go of the interpreter's lock.
+    pub(crate) is_unlocked: Cell<bool>,
+    c_tracing: Cell<usize>,
     /// The JIT, if there is one. Its type belongs to the interpreter.
     pub compiler: Cell<*const ()>,
     /// The innermost frame. Its layout belongs to the interpreter.
     pub frame: Cell<*mut u8>,
-    c_trace_hooks: [usize; 2],
+    c_trace_hooks: Cell<[usize; 2]>,
     pub profile_function: Field<Option<Value>>,
     pub trace_function: Field<Option<Value>>,
     pub exception: Field<Option<Obj<Exception>>>,
     pub handled: Cell<*const HandledException>,
-    unused_tail: [usize; 2],
+    c_counters: Cell<[usize; 2]>,
     own_handled: HandledException,
     pub(crate) deferred: RefCell<Vec<Deferred>>,
     pub(crate) postponed: RefCell<Vec<*mut Header>>,
@@ -120,10 +142,11 @@ const _: () = {
     assert!(offset_of!(Vm, interpreter) == 16 && offset_of!(Vm, frame) == 72);
     assert!(offset_of!(Vm, exception) == 112 && offset_of!(Vm, handled) == 120);
     assert!(offset_of!(Interpreter, heap) == 0);
+    assert!(offset_of!(Interpreter, c_reserved) <= 7328 && offset_of!(Interpreter, collector) > 7328);
 };
 
 /// What a new thread needs to join an interpreter.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct ThreadSeed {
     interpreter: &'static Interpreter,
     compiler: *const (),
@@ -136,12 +159,30 @@ unsafe impl Send for ThreadSeed {}
 impl ThreadSeed {
     /// Runs `action` with a state for this thread, which may use `stack_size` more bytes of stack.
     pub fn run(self, stack_size: usize, action: impl FnOnce(&Vm)) {
+        let vm = self.enter(stack_size);
+        action(vm);
+        // SAFETY: the action has returned, and could not keep the state.
+        unsafe { vm.leave() };
+    }
+
+    /// Gives this thread a state, which holds the lock.
+    pub fn enter(self, stack_size: usize) -> &'static Vm {
         let (vm, threads) = (Vm::for_this_thread(self.interpreter, stack_size), &self.interpreter.threads);
         vm.compiler.set(self.compiler);
         vm.recursion_limit.set(self.recursion_limit);
         threads.acquire(vm);
         threads.add(vm);
-        action(vm);
+        vm
+    }
+}
+
+impl Vm {
+    /// Ends the state that `ThreadSeed::enter` made, and releases the lock.
+    ///
+    /// # Safety
+    /// It is this thread's, and is not used again.
+    pub unsafe fn leave(&self) {
+        let (vm, threads) = (self, &self.interpreter.threads);
         vm.clear_thread_states();
         threads.remove(vm);
         threads.release();
@@ -165,10 +206,13 @@ impl Vm {
         crate::types::ready_core_types();
         let interpreter = Box::leak(Box::new(Interpreter {
             heap: Heap::new(),
+            c_reserved: Cell::new([0; 600]),
             collector: Collector::new(),
             hooks,
             watchpoints: Watchpoints::default(),
             threads: Threads::new(),
+            id: Cell::new(0),
+            permissions: Cell::default(),
             types: TypeTables::new(),
             shapes: Shapes::new(),
             weak_references: WeakTable::default(),
@@ -193,15 +237,16 @@ impl Vm {
             stack_floor,
             delegate_finished: Cell::new(false),
             callback_event: Cell::new(0),
-            unused: 0,
+            is_unlocked: Cell::new(false),
+            c_tracing: Cell::new(0),
             compiler: Cell::new(null()),
             frame: Cell::default(),
-            c_trace_hooks: [0; 2],
+            c_trace_hooks: Cell::default(),
             profile_function: Field::empty(),
             trace_function: Field::empty(),
             exception: Field::empty(),
             handled: Cell::new(null()),
-            unused_tail: [0; 2],
+            c_counters: Cell::default(),
             own_handled: HandledException::default(),
             deferred: RefCell::default(),
             postponed: RefCell::default(),
@@ -217,6 +262,37 @@ impl Vm {
         vm
     }
 
+    /// Frees the interpreter, whose finalisers have run. `last` runs once no object is left to need it.
+    ///
+    /// # Safety
+    /// This is its only thread, and neither it nor any of its objects is used again.
+    pub unsafe fn dispose(&'static self, last: impl FnOnce()) {
+        let interpreter = self.interpreter;
+        collector::clear_all(self);
+        interpreter.types.clear();
+        // Dropping an object may ask for a state that is gone, which is then made again.
+        loop {
+            let states = interpreter.states.take();
+            if states.is_empty() {
+                break;
+            }
+            // SAFETY: each was leaked from a box, and only running code borrows it.
+            states.into_values().for_each(|state| drop(unsafe { Box::from_raw(std::ptr::from_ref(state).cast_mut()) }));
+            while !self.deferred.take().is_empty() {}
+        }
+        last();
+        // SAFETY: both were leaked from boxes. The objects that their fields still hold go with the heap's pages.
+        let (vm, interpreter) = unsafe {
+            (
+                *Box::from_raw(std::ptr::from_ref(self).cast_mut()),
+                *Box::from_raw(std::ptr::from_ref(interpreter).cast_mut()),
+            )
+        };
+        std::mem::forget((vm.exception, vm.own_handled, vm.deferred, vm.thread_states));
+        std::mem::forget((interpreter.dicts, interpreter.collector));
+        CURRENT.set(null());
+    }
+
     /// This thread's state, for code such as `Drop` that cannot be handed it.
     #[inline(always)]
     pub fn current() -> &'static Vm {
@@ -225,9 +301,11 @@ impl Vm {
         unsafe { &*CURRENT.get() }
     }
 
-    /// This thread's state, unless the thread is a C library's own.
+    /// `None` on a thread that C has started.
+    #[inline]
     pub fn try_current() -> Option<&'static Vm> {
-        (!CURRENT.get().is_null()).then(Vm::current)
+        // SAFETY: the pointer is null or this thread's state.
+        unsafe { CURRENT.get().as_ref() }
     }
 
     #[inline(always)]

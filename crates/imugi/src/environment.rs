@@ -113,6 +113,13 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
         config.int_max_str_digits =
             Some(limit.ok_or("int_max_str_digits: invalid limit; must be >= 640 or 0 for unlimited.")?);
     }
+    for (frames, source) in
+        [(text("PYTHONTRACEMALLOC"), "PYTHONTRACEMALLOC"), (option("tracemalloc"), "-X tracemalloc=NFRAME")]
+    {
+        let Some(frames) = frames else { continue };
+        let frames = if frames.is_empty() { Ok(1) } else { frames.parse() };
+        config.tracemalloc = frames.map_err(|_| format!("{source}: invalid number of frames"))?;
+    }
     config.jit_stats = option("jit-stats").is_some();
     config.jit = match option("jit").as_deref() {
         None if text("PYTHON_JIT").is_some_and(|setting| setting.starts_with('0')) => JitMode::Off,

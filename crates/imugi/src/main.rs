@@ -10,7 +10,7 @@ mod locale;
 use std::io::Write;
 
 use arguments::Request;
-use imugi_system::{Config, Exit, JitMode};
+use imugi_system::{Config, Exit};
 
 /// Address space for the native stack. Only the pages that are used take memory.
 const STACK_SIZE: usize = 256 << 20;
@@ -30,6 +30,7 @@ fn run(mut config: Config) -> Exit {
         imugi_xml::MODULES,
         imugi_sqlite::MODULES,
         imugi_profiling::MODULES,
+        imugi_subinterpreters::MODULES,
         imugi_calendar::MODULES,
         imugi_formats::MODULES,
         imugi_compression::MODULES,
@@ -39,12 +40,9 @@ fn run(mut config: Config) -> Exit {
     config.open_stream = Some(imugi_io::standard_stream);
     let (jit, reports_jit) = (config.jit, config.jit_stats);
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
-    match jit {
-        JitMode::On => imugi_jit::install(vm, imugi_jit::Mode::Adaptive),
-        JitMode::Eager => imugi_jit::install(vm, imugi_jit::Mode::Eager),
-        JitMode::Off => {}
-    }
+    imugi_jit::install(vm, jit);
     let exit = imugi_system::run(vm);
+    imugi_subinterpreters::close_all();
     if reports_jit {
         _ = write!(std::io::stderr(), "{}", imugi_jit::report(vm));
     }

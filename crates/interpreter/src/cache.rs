@@ -263,6 +263,7 @@ pub fn resolve_load(vm: &Vm, class: &Type, shape: Option<Shape>, in_dict: bool, 
         );
     }
     let guard = match shape {
+        None if class.dict_offset().is_some() => return GENERIC,
         None => Guard::None,
         Some(Shape::DICT) if in_dict => return (Guard::Shape(Shape::DICT), Action::DictEntry),
         Some(Shape::DICT) => Guard::NotInDict,

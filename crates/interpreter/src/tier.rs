@@ -13,6 +13,15 @@ use crate::frame::Frame;
 pub const RESUME: u64 = 4;
 pub const RESUME_RAISING: u64 = 8;
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum JitMode {
+    Off,
+    #[default]
+    On,
+    /// Compiles every function before its first instruction, to test the compiler.
+    Eager,
+}
+
 pub trait Compiler {
     /// Compiles the frame's function from an entry point that the frame is at, or postpones that.
     fn compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint);

@@ -9,9 +9,9 @@ use imugi_core::{Trace, Value, Visitor, Vm};
 use imugi_interpreter::body::{Body, Instr, seen};
 use imugi_interpreter::cache::Case;
 use imugi_interpreter::frame::{Continuation, Frame};
-use imugi_interpreter::tier::EntryPoint;
+use imugi_interpreter::tier::{EntryPoint, JitMode};
 
-use crate::{Jit, Mode};
+use crate::Jit;
 
 /// The visits that the interpreter gets, to bring the profiles up to date, before discarded code is compiled again.
 const REPROFILE: i32 = 300;
@@ -132,7 +132,7 @@ impl Dependent for Compiled {
         jit.statistics.borrow_mut().invalidations += 1;
         // SAFETY: a compiled frame's counter is its stack pointer.
         Frame::interpret_where(vm, |frame| self.contains(unsafe { *return_slot(frame) }));
-        entry.discard(if jit.mode == Mode::Eager { 0 } else { REPROFILE << entry.compilations.get().min(12) });
+        entry.discard(if jit.mode == JitMode::Eager { 0 } else { REPROFILE << entry.compilations.get().min(12) });
         self.release_if_idle();
     }
 }

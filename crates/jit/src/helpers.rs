@@ -155,6 +155,10 @@ pub extern "C" fn reserve_item(list: &List) {
     list.reserve(1);
 }
 
+pub extern "C" fn push_item(list: &List, item: Borrowed) {
+    list.push(Value::clone(&item));
+}
+
 pub extern "C" fn are_identical(left: Borrowed, right: Borrowed) -> u64 {
     left.is(&right).into()
 }

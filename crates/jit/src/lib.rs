@@ -17,7 +17,7 @@ use hashbrown::HashMap;
 use imugi_backend::{Backend, Target};
 use imugi_core::Vm;
 use imugi_interpreter::frame::Frame;
-use imugi_interpreter::tier::{Compiler, EntryPoint, Tier};
+use imugi_interpreter::tier::{Compiler, EntryPoint, JitMode, Tier};
 
 use crate::compiled::Compiled;
 use crate::statistics::Statistics;
@@ -31,13 +31,6 @@ const MAX_COMPILATIONS: u32 = 24;
 /// The largest function, in instructions, that is compiled.
 const MAX_INSTRUCTIONS: usize = 4000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    Adaptive,
-    /// Compiles every function before its first instruction, for testing.
-    Eager,
-}
-
 struct Abandoned {
     compiled: Rc<Compiled>,
     innermost: &'static Frame,
@@ -45,7 +38,7 @@ struct Abandoned {
 }
 
 struct Jit {
-    mode: Mode,
+    mode: JitMode,
     /// Made on first use, so that short programs pay nothing.
     backend: RefCell<Option<Backend>>,
     /// The code that is mapped, by address.
@@ -58,15 +51,32 @@ struct Jit {
 }
 
 /// Turns the JIT on for an interpreter that has run no code yet. Other processors keep interpreting.
-pub fn install(vm: &Vm, mode: Mode) {
-    if cfg!(target_arch = "x86_64") {
+pub fn install(vm: &Vm, mode: JitMode) {
+    if cfg!(target_arch = "x86_64") && mode != JitMode::Off {
         // Low thresholds make any test suite exercise speculation and deoptimisation.
         let chosen = std::env::var("IMUGI_JIT_THRESHOLD").ok().and_then(|text| text.parse::<u16>().ok());
         let thresholds =
-            if mode == Mode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
+            if mode == JitMode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
         let (backend, code, abandoned, exiting, statistics) = Default::default();
         let compiler: &Jit = Box::leak(Box::new(Jit { mode, backend, code, abandoned, exiting, statistics }));
         Tier { compiler, enter: Default::default(), thresholds }.install(vm);
+    }
+}
+
+/// # Safety
+/// The interpreter will run no more code, and has none that is compiled.
+pub unsafe fn uninstall(vm: &Vm) {
+    if let Some(tier) = Tier::of(vm) {
+        let jit = Jit::of(vm);
+        drop(jit.exiting.take());
+        // SAFETY: `install` leaked both from boxes.
+        unsafe {
+            drop((
+                Box::from_raw(std::ptr::from_ref(jit).cast_mut()),
+                Box::from_raw(std::ptr::from_ref(tier).cast_mut()),
+            ))
+        };
+        vm.compiler.set(std::ptr::null());
     }
 }
 
@@ -106,7 +116,7 @@ impl Jit {
         if entry.compilations.get() >= MAX_COMPILATIONS || frame.body().instrs.len() > MAX_INSTRUCTIONS {
             return Err("too large, or recompiled too often".into());
         }
-        let prunes = self.mode == Mode::Adaptive && entry.compilations.get() < SPECULATIVE_COMPILATIONS;
+        let prunes = self.mode == JitMode::On && entry.compilations.get() < SPECULATIVE_COMPILATIONS;
         entry.compilations.set(entry.compilations.get() + 1);
         let (mut graph, assumptions) = build::build(vm, frame, entry, prunes);
         imugi_ir::optimize(&mut graph);

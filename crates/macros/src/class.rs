@@ -13,6 +13,7 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream>
     let mut flags = Vec::new();
     let (mut traced, mut own_trace) = (false, false);
     let mut subclass_flag = quote!(0);
+    let mut export = None;
     syn::meta::parser(|option| {
         let key = option.path.require_ident()?.to_string();
         match key.as_str() {
@@ -33,6 +34,10 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream>
             "size" | "item_size" => {
                 let (field, size) = (&option.path, option.value()?.parse::<Expr>()?);
                 settings.push(quote!(#field: #size));
+            }
+            "export" => {
+                let symbol: syn::LitStr = option.value()?.parse()?;
+                export = Some(quote!(#[unsafe(export_name = #symbol)]));
             }
             "own_trace" => (traced, own_trace) = (true, true),
             "gc" => traced = true,
@@ -92,6 +97,7 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream>
                 #(#settings,)*
                 ..::imugi_core::TypeSpec::of::<#ident>()
             };
+            #export
             static TYPE: ::imugi_core::Type = ::imugi_core::Type::builtin(&SPEC);
             unsafe impl ::imugi_core::Object for #ident {
                 const TRACED: bool = #traced;

@@ -1,5 +1,6 @@
 //! Attributes that declare builtin classes, methods and modules. `imugi_core::native` describes their use.
 
+mod api;
 mod class;
 mod definition;
 mod signature;
@@ -27,4 +28,11 @@ pub fn methods(table: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn function(options: TokenStream, item: TokenStream) -> TokenStream {
     finish(definition::expand_function(options.into(), &parse_macro_input!(item)))
+}
+
+/// Exports a function of the C API under its own name, and under those in `also`. With `variadic`, its last parameter
+/// is a `va_list`, and it is exported under those names with `...` in its place.
+#[proc_macro_attribute]
+pub fn api(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(api::expand(options.into(), &parse_macro_input!(item)))
 }

@@ -5,7 +5,6 @@ mod lsprof;
 mod tracemalloc;
 
 use imugi_core::{Module, Result, Vm};
-pub use tracemalloc::start as start_tracing_memory;
 
 type Initializer = fn(&Vm, &Module) -> Result<()>;
 

@@ -85,7 +85,7 @@ impl Observer for Tracer {
 
 /// Starts tracing allocations, with up to `nframe` frames for each.
 #[function(signature = "(nframe=1, /)")]
-pub fn start(vm: &Vm, nframe: i32) -> Result<()> {
+fn start(vm: &Vm, nframe: i32) -> Result<()> {
     if !(1..=u16::MAX.into()).contains(&nframe) {
         return Err(vm.value_error(format!("the number of frames must be in range [1; {}]", u16::MAX)));
     }

@@ -42,7 +42,7 @@ mod iterators;
 mod numbers;
 mod text;
 
-pub use binary::{Buffer, ByteArray, MemoryView};
+pub use binary::{Buffer, ByteArray, MemoryView, ViewedMemory, is_packed};
 pub use checks::enable_checks;
 pub use codecs::{fs_decode, fs_encode};
 use imugi_core::{Bool, Bytes, Complex, Float, Int, Module, Object, Result, Str, Vm};

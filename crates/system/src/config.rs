@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use imugi_core::{Module, Result, Value, Vm};
+use imugi_core::{Module, Permissions, Result, Value, Vm};
+use imugi_interpreter::tier::JitMode;
 
 pub type ModuleInitializer = fn(&Vm, &Module) -> Result<()>;
 
@@ -17,21 +18,22 @@ pub enum Program {
     File(PathBuf),
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum JitMode {
-    Off,
-    #[default]
-    On,
-    /// Compiles code as soon as it can be, to test the compiler.
-    Eager,
-}
-
 /// `fn(vm, descriptor, encoding, errors, unbuffered)`.
 type StreamOpener = fn(&Vm, i32, &str, &str, bool) -> Result<Value>;
 
+/// Makes the module of a C extension from its spec, and runs its initialisation.
+#[derive(Clone, Copy)]
+pub struct ExtensionLoader {
+    pub create: fn(&Vm, &Value) -> Result<Value>,
+    pub execute: fn(&Vm, &Value) -> Result<()>,
+}
+
 /// Fields that `sys.flags` shows have its names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Config {
+    /// 0 for the main interpreter.
+    pub interpreter_id: u64,
+    pub permissions: Permissions,
     pub program: Program,
     pub argv: Vec<OsString>,
     pub orig_argv: Vec<OsString>,
@@ -79,10 +81,13 @@ pub struct Config {
     pub x_options: Vec<String>,
     pub jit: JitMode,
     pub jit_stats: bool,
+    /// How many frames `tracemalloc` keeps from the start, or 0.
+    pub tracemalloc: u16,
     /// The native modules of the crates that this one does not know, and what they add to `builtins`.
     pub modules: Vec<(&'static str, ModuleInitializer)>,
     pub builtins: Vec<ModuleInitializer>,
     pub open_stream: Option<StreamOpener>,
+    pub extension_loader: Option<ExtensionLoader>,
 }
 
 impl Config {

@@ -5,18 +5,20 @@ mod config;
 mod import;
 mod introspection;
 mod lifecycle;
-mod marshal;
+pub mod marshal;
 mod module_lock;
 mod modules;
 mod records;
-mod report;
+pub mod report;
 pub mod source;
 mod support;
 mod sys;
 
-pub use config::{Config, JitMode, ModuleInitializer, Program};
-pub use lifecycle::{Exit, create_vm, invoked_path, run};
+pub use config::{Config, ExtensionLoader, ModuleInitializer, Program};
+pub use imugi_interpreter::tier::JitMode;
+pub use lifecycle::{Exit, compile_program, create_vm, finish, invoked_path, main_globals, run, start_subinterpreter};
 pub use modules::signal::die_of_interrupt;
+pub use support::namespace;
 pub use sys::{VERSION, long_version};
 
 use support::*;

@@ -24,20 +24,24 @@ pub struct PreHeader {
 impl PreHeader {
     pub(crate) const OLD: u32 = 1;
     pub(crate) const CANDIDATE: u32 = 2;
-    pub(crate) const FINALIZED: u32 = 4;
-    pub(crate) const WEAKLY_REFERENCED: u32 = 8;
+    pub const FINALIZED: u32 = 4;
+    pub const WEAKLY_REFERENCED: u32 = 8;
     /// Old, but not yet examined by a full collection.
     pub(crate) const MIDDLE_AGED: u32 = 16;
     pub(crate) const FROZEN: u32 = 32;
+    /// C can read the object's fields, which hold no immediate number.
+    pub const EXPOSED: u32 = 16;
+    /// C has said that its part of the object must not be traversed.
+    pub const UNTRACKED: u32 = 32;
     pub(crate) const ONE_REFERENCE: u32 = 256;
 
     #[inline(always)]
-    pub(crate) fn has(&self, flag: u32) -> bool {
+    pub fn has(&self, flag: u32) -> bool {
         self.bits.get() & flag != 0
     }
 
     #[inline(always)]
-    pub(crate) fn set(&self, flag: u32, on: bool) {
+    pub fn set(&self, flag: u32, on: bool) {
         self.bits.set(if on { self.bits.get() | flag } else { self.bits.get() & !flag });
     }
 }
@@ -118,15 +122,16 @@ pub fn observed_block(object: &Header) -> usize {
 /// # Safety
 /// `object` is a traced object that has been destroyed.
 #[inline(always)]
-pub(super) unsafe fn free_traced(object: *mut Header) {
+pub unsafe fn free_traced(object: *mut Header) {
     let cell = object.cast::<u8>().wrapping_sub(PRE_HEADER);
     // SAFETY: the caller's promise; the address tells which allocator it was.
     unsafe { if is_cell(cell) { free_cell(cell) } else { Vm::current().heap().free_large(cell) } }
 }
 
 impl Vm {
+    /// Uninitialised room for an object, after a pre-header if it is `traced`.
     #[inline(always)]
-    fn allocate_memory(&self, size: usize, traced: bool, shape: Shape) -> *mut u8 {
+    pub fn allocate_memory(&self, size: usize, traced: bool, shape: Shape) -> *mut u8 {
         if !traced {
             return self.heap().allocate(size);
         }
@@ -198,7 +203,8 @@ impl Vm {
         }
         // SAFETY: the class extends `T`'s layout, and the caller initialises the trailing bytes.
         unsafe {
-            let memory = self.allocate_extended(class, class.spec().size, extra).cast::<T>();
+            let memory =
+                self.allocate_extended(class, size_of::<T>().next_multiple_of(size_of::<Value>()), extra).cast::<T>();
             memory.write(object);
             memory.cast::<Header>().write(Header::with(1, class));
             Ok(Obj::from_value(Value::from_word(memory as u64)))

@@ -175,6 +175,15 @@ pub fn freeze(vm: &Vm, is_frozen: bool) {
     }
 }
 
+/// Breaks every reference between traced objects, for an interpreter that will run no more code.
+pub(crate) fn clear_all(vm: &Vm) {
+    let objects = all_objects(vm);
+    for object in objects.iter().filter_map(Value::header) {
+        bits(object).set(PreHeader::FINALIZED, true);
+        clear_object(object);
+    }
+}
+
 /// The objects whose finalisers have yet to run and have something to do.
 pub fn awaiting_finalizer(vm: &Vm) -> Vec<Value> {
     objects_where(vm, |object| needs_finalizer(object, bits(object)))

@@ -19,6 +19,8 @@ pub enum Deferred {
         callback: Value,
         reference: Value,
     },
+    /// Passes the last reference to an object to a function that may run Python as it frees that.
+    Release(fn(Value), Value),
     /// Cyclic garbage whose finalisers were queued before it. What they did not resurrect is freed.
     Recollect(Vec<Value>),
 }
@@ -163,6 +165,7 @@ impl Vm {
                         self.report_unraisable_in("Exception ignored while calling weakref callback", &callback);
                     }
                 }
+                Some(Deferred::Release(release, object)) => release(object),
                 Some(Deferred::Recollect(garbage)) => collector::recollect(self, garbage),
             }
         }

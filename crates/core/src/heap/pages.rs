@@ -2,8 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr::null_mut;
-use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
 
 use crate::{Interrupt, Vm};
 
@@ -23,6 +23,8 @@ const CURRENT: i32 = 1 << 30;
 static RANGE_START: AtomicUsize = AtomicUsize::new(0);
 static RANGE_SIZE: AtomicUsize = AtomicUsize::new(0);
 static RANGE_USED: AtomicUsize = AtomicUsize::new(0);
+/// What closed interpreters have given back.
+static FREE_CHUNKS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
@@ -149,6 +151,9 @@ fn reserve_range() {
 fn new_chunk() -> usize {
     static RESERVE: Once = Once::new();
     RESERVE.call_once(reserve_range);
+    if let Some(chunk) = FREE_CHUNKS.lock().unwrap().pop() {
+        return chunk;
+    }
     let offset = RANGE_USED.fetch_add(CHUNK, Relaxed);
     let start = (RANGE_START.load(Relaxed) + offset) as *mut libc::c_void;
     // SAFETY: the chunk is inside the reserved range and was not handed out before.
@@ -378,6 +383,17 @@ impl Heap {
     }
 }
 
+impl Drop for Heap {
+    fn drop(&mut self) {
+        let pages = self.pages.get_mut().iter().map(|&page| std::ptr::from_ref(page) as usize);
+        for chunk in pages.filter(|page| page.is_multiple_of(CHUNK)) {
+            // SAFETY: the chunk was this heap's alone, and none of its objects is used again.
+            unsafe { libc::madvise(chunk as *mut libc::c_void, CHUNK, libc::MADV_DONTNEED) };
+            FREE_CHUNKS.lock().unwrap().push(chunk);
+        }
+    }
+}
+
 #[inline(always)]
 pub(super) fn is_cell(block: *mut u8) -> bool {
     (block as usize).wrapping_sub(RANGE_START.load(Relaxed)) < RANGE_SIZE.load(Relaxed)
@@ -407,6 +423,19 @@ pub unsafe fn free(block: *mut u8) {
             free_cell(block);
         } else if !block.is_null() {
             free_block(block);
+        }
+    }
+}
+
+/// # Safety
+/// `block` is null or came from `Heap::allocate`.
+pub unsafe fn block_size(block: *mut u8) -> usize {
+    // SAFETY: the caller's promise; the address tells which allocator it was.
+    unsafe {
+        if is_cell(block) {
+            (*((block as usize & !(PAGE_SIZE - 1)) as *const Page)).cell_size()
+        } else {
+            libc::malloc_usable_size(block.cast())
         }
     }
 }

@@ -23,7 +23,8 @@
 //! ```
 //!
 //! - Class options: `name`, `methods`, `base`, `subclassable`, `gc`, `own_trace`, `dict`, `weakrefs`, `sequence`,
-//!   `mapping`, `keyed`, `match_self`, `method_descriptor`. A class with a `base` repeats that base's fields first.
+//!   `mapping`, `keyed`, `match_self`, `method_descriptor`, and `export` for the type's name in C.
+//!   A class with a `base` repeats that base's fields first.
 //! - Roles: `method`, `class_method`, `static_method`, `getter`, `setter`. Each takes `name` and `signature`, and one
 //!   function may have several. The receiver is `&self`, a `&Value` (needed for ints and floats, which may be
 //!   immediate), or the `&Type` of a class method or `__new__`. `vm: &Vm` is optional and may stand anywhere.

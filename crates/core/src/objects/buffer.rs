@@ -11,9 +11,10 @@ use crate::{Result, Trace, Vm, class, exc};
 pub struct ByteStore {
     length: Cell<usize>,
     capacity: Cell<usize>,
-    data: Cell<*mut u8>,
     /// How many bytes were removed from the front. The allocation begins this far before `data`.
     skipped: Cell<usize>,
+    /// Where C looks for a bytearray's.
+    data: Cell<*mut u8>,
     /// How many views hold the address. Meanwhile the length must not change.
     pub exports: Cell<usize>,
 }

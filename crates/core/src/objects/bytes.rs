@@ -6,7 +6,7 @@ use super::singletons::Static;
 use crate::{Header, Obj, Object, Result, Type, Vm, class};
 
 /// bytes([source[, encoding[, errors]]]) -> an immutable sequence of bytes
-#[class(name = "bytes", flag = BYTES, subclassable, match_self, item_size = 1)]
+#[class(name = "bytes", export = "PyBytes_Type", flag = BYTES, subclassable, match_self, item_size = 1)]
 pub struct Bytes {
     length: usize,
     hash: Cell<i64>,

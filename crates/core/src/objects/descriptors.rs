@@ -9,26 +9,26 @@ use crate::{
 use crate::{class, methods, name};
 
 /// Binds a function to an object.
-#[class(name = "method", methods = [BOUND_METHOD], weakrefs)]
+#[class(name = "method", export = "PyMethod_Type", methods = [BOUND_METHOD], weakrefs)]
 pub struct BoundMethod {
     pub function: Value,
     pub receiver: Value,
 }
 
 /// Turns a function into a class method.
-#[class(name = "classmethod", methods = [CLASS_METHOD], subclassable, dict)]
+#[class(name = "classmethod", export = "PyClassMethod_Type", methods = [CLASS_METHOD], subclassable, dict)]
 pub struct ClassMethod {
     pub function: Field<Value>,
 }
 
 /// Turns a function into a static method.
-#[class(name = "staticmethod", methods = [STATIC_METHOD], subclassable, dict)]
+#[class(name = "staticmethod", export = "PyStaticMethod_Type", methods = [STATIC_METHOD], subclassable, dict)]
 pub struct StaticMethod {
     pub function: Field<Value>,
 }
 
 /// An attribute that functions get, set and delete.
-#[class(name = "property", methods = [PROPERTY], subclassable, gc)]
+#[class(name = "property", export = "PyProperty_Type", methods = [PROPERTY], subclassable, gc)]
 #[derive(Default)]
 pub struct Property {
     pub getter: Field<Option<Value>>,

@@ -21,7 +21,7 @@ struct Entry {
 }
 
 /// A mapping that remembers the order of insertion.
-#[class(name = "dict", flag = DICT, subclassable, mapping, match_self, own_trace)]
+#[class(name = "dict", export = "PyDict_Type", flag = DICT, subclassable, mapping, match_self, own_trace)]
 pub struct Dict {
     used: Cell<usize>,
     /// Null, or the entries, which are preceded by `1 << log_slots` positions.
@@ -197,6 +197,18 @@ impl Dict {
         let position = self.probe(hash, key.word(), |other| crate::ops::compare::equal_inertly(other, key))?;
         // SAFETY: the borrow ends at once.
         Some(position.and_then(|position| unsafe { self.entry(position).value.peek() }.as_ref()).map_or(0, Value::word))
+    }
+
+    pub fn position(&self, vm: &Vm, key: &Value) -> Result<Option<usize>> {
+        self.find(vm, key, Dict::hash_key(vm, key)?)
+    }
+
+    /// The key and the value at a position that is in use.
+    ///
+    /// # Safety
+    /// They are only replaced by identical objects, and not used once the dict has changed.
+    pub unsafe fn fields_at(&self, position: usize) -> [&Field<Option<Value>>; 2] {
+        [&self.entry(position).key, &self.entry(position).value]
     }
 
     /// For names: only keys that are strings can match, and no Python runs.

@@ -53,12 +53,12 @@ impl BuiltinFunction {
         if !class.has(Special::New) {
             return Err(vm.type_error(format!("cannot create '{}' instances", class.full_name())));
         }
-        if class.builtin_base().slot(Special::New) != owner.slot(Special::New) {
-            return fail(format!(
-                "({}) is not safe, use {}.__new__()",
-                class.full_name(),
-                class.builtin_base().full_name()
-            ));
+        let native_base = class
+            .base_chain()
+            .find(|base| base.has_flag(crate::type_flags::DEFINED_IN_C) && base.slot(Special::New).is_native());
+        let native_base = native_base.unwrap_or(class.builtin_base());
+        if native_base.slot(Special::New) != owner.slot(Special::New) {
+            return fail(format!("({}) is not safe, use {}.__new__()", class.full_name(), native_base.full_name()));
         }
         // SAFETY: the receiver is a type.
         unsafe { self.native.call(vm, first, args) }

@@ -1,6 +1,8 @@
 //! The process's table of interned strings. Names are immortal, so caches and shapes identify them by address.
 
+use std::cell::RefCell;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hashbrown::HashTable;
 use imugi_text::Text;
@@ -9,6 +11,35 @@ use super::string::{INTERNED, hash_bytes};
 use crate::{Obj, Object, Str, Vm};
 
 static TABLE: Mutex<HashTable<&'static Str>> = Mutex::new(HashTable::new());
+
+/// Whether there have been several interpreters. Counts are not atomic, so then the table holds immortal strings only.
+static IS_SHARED: AtomicBool = AtomicBool::new(false);
+
+/// Where an interpreter then keeps its other interned strings.
+#[derive(Default)]
+struct OwnTable(RefCell<HashTable<Obj<Str>>>);
+
+/// Call it before making a second interpreter.
+pub fn share_interned_strings() {
+    if !IS_SHARED.swap(true, Relaxed) {
+        TABLE.lock().unwrap().iter().for_each(|string| string.head.make_immortal());
+    }
+}
+
+fn intern_privately(string: &Str) -> Obj<Str> {
+    let (mut table, hash) = (Vm::current().state::<OwnTable>().0.borrow_mut(), string.hash() as u64);
+    if let Some(known) =
+        table.find(hash, |known| known.equals(string)).map(|known| &**known).or_else(|| string.interned())
+    {
+        return known.to_obj();
+    }
+    if table.len() == table.capacity() {
+        table.retain(|known| !known.as_value().is_unique());
+        let kept = table.len();
+        table.reserve(kept, |known| known.hash() as u64);
+    }
+    table.insert_unique(hash, string.to_obj(), |known| known.hash() as u64).get().clone()
+}
 
 /// The interned, immortal string for a literal: `&'static Str`.
 #[macro_export]
@@ -96,6 +127,8 @@ impl Str {
     pub fn intern_weakly(&self) -> Obj<Str> {
         if self.is_interned() {
             return self.to_obj();
+        } else if IS_SHARED.load(Relaxed) {
+            return intern_privately(self);
         }
         let mut table = TABLE.lock().unwrap();
         let entry = table.entry(self.hash() as u64, |known| known.equals(self), |known| known.hash() as u64);

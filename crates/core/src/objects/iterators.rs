@@ -26,7 +26,7 @@ pub struct RangeIterator {
 }
 
 /// Pairs each item of an iterable with a count.
-#[class(name = "enumerate", methods = [ENUMERATE], subclassable, gc)]
+#[class(name = "enumerate", export = "PyEnum_Type", methods = [ENUMERATE], subclassable, gc)]
 pub struct Enumerate {
     /// An exact int.
     pub index: Field<Value>,

@@ -7,11 +7,23 @@ use std::ptr::null_mut;
 use crate::{Field, Header, Obj, SliceIndices, Trace, Tuple, Value, Visitor, Vm, class, heap};
 
 /// A mutable sequence.
-#[class(name = "list", flag = LIST, subclassable, sequence, match_self, own_trace)]
+#[class(name = "list", export = "PyList_Type", flag = LIST, subclassable, sequence, match_self, own_trace)]
 pub struct List {
     length: Cell<usize>,
     items: Cell<*mut Value>,
+    /// With `EXPOSED`, which makes it negative, so that no list that C can see seems to have room.
     capacity: Cell<usize>,
+}
+
+/// C reads the items directly, so each has to be given the form that it expects.
+const EXPOSED: usize = 1 << 63;
+
+#[cold]
+fn exposed(item: Value) -> Value {
+    match crate::foreign::bridge() {
+        Some(bridge) => (bridge.expose)(item),
+        None => item,
+    }
 }
 
 const _: () = assert!(size_of::<List>() == 40);
@@ -58,7 +70,29 @@ impl List {
 
     #[inline(always)]
     pub fn capacity(&self) -> usize {
-        self.capacity.get()
+        self.capacity.get() & !EXPOSED
+    }
+
+    #[inline(always)]
+    pub fn is_exposed(&self) -> bool {
+        self.capacity.get() & EXPOSED != 0
+    }
+
+    /// From now on C can see the list. The caller exposes the items that it has.
+    pub fn mark_exposed(&self) {
+        self.capacity.update(|capacity| capacity | EXPOSED);
+    }
+
+    #[inline(always)]
+    fn admit(&self, item: Value) -> Value {
+        if self.is_exposed() { exposed(item) } else { item }
+    }
+
+    #[inline(always)]
+    fn admit_range(&self, range: Range<usize>) {
+        if self.is_exposed() {
+            range.filter_map(|index| self.field(index)).for_each(|field| field.set(exposed(field.get())));
+        }
     }
 
     /// # Safety
@@ -83,7 +117,7 @@ impl List {
     /// Returns the old item, or `None` if the index is out of range.
     #[inline(always)]
     pub fn replace(&self, index: usize, item: Value) -> Option<Value> {
-        self.field(index).map(|field| field.replace(item))
+        self.field(index).map(|field| field.replace(self.admit(item)))
     }
 
     /// Exchanges two items, if both exist.
@@ -140,7 +174,7 @@ impl List {
         let storage =
             unsafe { Vm::current().heap().reallocate(self.items.get().cast(), self.len() * word, capacity * word) };
         self.items.set(storage.cast());
-        self.capacity.set(capacity);
+        self.capacity.update(|old| old & EXPOSED | capacity);
     }
 
     #[inline(always)]
@@ -151,11 +185,19 @@ impl List {
     }
 
     #[inline(always)]
-    pub fn push(&self, item: Value) {
-        self.reserve(1);
+    pub fn push(&self, mut item: Value) {
+        if self.len() as isize >= self.capacity.get() as isize {
+            item = self.prepare_push(item);
+        }
         // SAFETY: there is room.
         unsafe { self.items.get().add(self.len()).write(item) };
         self.length.set(self.len() + 1);
+    }
+
+    #[inline(never)]
+    fn prepare_push(&self, item: Value) -> Value {
+        self.reserve(1);
+        self.admit(item)
     }
 
     pub fn extend_from_slice(&self, items: &[Value]) {
@@ -171,7 +213,7 @@ impl List {
     #[inline]
     pub fn insert(&self, index: usize, item: Value) {
         self.reserve(1);
-        let index = index.min(self.len());
+        let (index, item) = (index.min(self.len()), self.admit(item));
         // SAFETY: there is room, and the gap is filled.
         unsafe {
             let place = self.items.get().add(index);
@@ -213,6 +255,7 @@ impl List {
             items.iter().enumerate().for_each(|(index, item)| place.add(index).write(item.clone()));
         }
         self.length.set(length - removed + items.len());
+        self.admit_range(start..start + items.len());
         if removed > items.len() {
             self.shrink_if_sparse();
         }
@@ -236,7 +279,9 @@ impl List {
     fn swap(&self, other: &List) {
         self.length.swap(&other.length);
         self.items.swap(&other.items);
-        self.capacity.swap(&other.capacity);
+        let (own, others) = (self.capacity(), other.capacity());
+        self.capacity.update(|old| old & EXPOSED | others);
+        other.capacity.update(|old| old & EXPOSED | own);
     }
 
     /// Lends the items to `action`, during which the list looks empty. Also returns whether anything was added to it
@@ -251,6 +296,7 @@ impl List {
             unsafe { std::slice::from_raw_parts_mut(taken.items.get(), taken.len()) }
         });
         self.swap(&taken);
+        self.admit_range(0..self.len());
         (result, taken.capacity() != 0)
     }
 }

@@ -23,6 +23,7 @@ pub use descriptors::{BoundMethod, ClassMethod, GetSet, Member, Property, Static
 pub use dict::Dict;
 pub use exception::Exception;
 pub use functions::{BuiltinFunction, ClassMethodDescriptor, MethodDescriptor, MethodWrapper, SlotWrapper};
+pub use intern::share_interned_strings;
 pub use iterators::{Enumerate, ListIterator, RangeIterator, TupleIterator};
 pub use list::List;
 pub use module::{CellObject, Module};

@@ -5,11 +5,12 @@ use crate::{
 };
 
 /// Makes a module with a name and an optional docstring.
-#[class(name = "module", methods = [crate::ops::attribute::MODULE_ATTRIBUTES], subclassable, dict, weakrefs)]
+#[class(name = "module", export = "PyModule_Type", methods = [crate::ops::attribute::MODULE_ATTRIBUTES],
+        subclassable, dict, weakrefs)]
 pub struct Module {}
 
 /// A variable that nested functions share.
-#[class(name = "cell", gc)]
+#[class(name = "cell", export = "PyCell_Type", gc)]
 pub struct CellObject {
     pub value: Field<Option<Value>>,
 }

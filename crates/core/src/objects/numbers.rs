@@ -6,8 +6,8 @@ use dashu_int::{IBig, Sign, UBig};
 
 use crate::{Header, Obj, Object, Result, Type, Value, Vm, class};
 
-/// CPython's sign codes are 0 for positive, 1 for zero and 2 for negative. This one says that an `IBig` follows.
-const LIMBS: usize = 3;
+/// With a sign code, it says that an `IBig` follows. C takes it for more digits than it ever reads by itself.
+const LIMBS: usize = 1 << 48;
 const DIGIT_BITS: usize = 30;
 
 /// int([x]) -> integer
@@ -17,27 +17,28 @@ const DIGIT_BITS: usize = 30;
 ///
 /// >>> int('0x1f', 0)
 /// 31
-#[class(name = "int", flag = INT, subclassable, match_self, item_size = 4)]
+#[class(name = "int", export = "PyLong_Type", flag = INT, subclassable, match_self, item_size = 4)]
 pub struct Int {
-    /// `LIMBS`, or the number of 30-bit digits above a sign code in three bits. Subclasses always use digits.
+    /// `LIMBS` or the number of 30-bit digits, above a sign code in three bits: 0 for positive, 1 for zero and 2 for
+    /// negative. Subclasses always use digits.
     tag: usize,
 }
 
 /// bool(x) -> whether x is true
-#[class(name = "bool", base = Int)]
+#[class(name = "bool", export = "PyBool_Type", base = Int)]
 pub struct Bool {
     tag: usize,
     digit: u32,
 }
 
 /// Converts a string or number to a floating-point number.
-#[class(name = "float", subclassable, match_self)]
+#[class(name = "float", export = "PyFloat_Type", subclassable, match_self)]
 pub struct Float {
     pub value: f64,
 }
 
 /// Makes a complex number from a string, or from real and imaginary parts.
-#[class(name = "complex", subclassable)]
+#[class(name = "complex", export = "PyComplex_Type", subclassable)]
 pub struct Complex {
     pub real: f64,
     pub imag: f64,
@@ -101,7 +102,7 @@ impl Int {
 
     #[inline]
     pub fn value(&self) -> IntRef<'_> {
-        if self.tag == LIMBS {
+        if self.tag >= LIMBS {
             // SAFETY: the tag says what follows.
             return IntRef::of(Cow::Borrowed(unsafe { &*self.trailing::<IBig>() }));
         }
@@ -121,7 +122,7 @@ impl Int {
     #[inline(always)]
     pub(crate) fn to_double_word(&self) -> Option<i128> {
         // SAFETY: the tag says what follows.
-        let (sign, words) = (self.tag == LIMBS).then(|| unsafe { &*self.trailing::<IBig>() })?.as_sign_words();
+        let (sign, words) = (self.tag >= LIMBS).then(|| unsafe { &*self.trailing::<IBig>() })?.as_sign_words();
         let magnitude = match *words {
             [low] => i128::from(low),
             [low, high] => i128::from(i64::try_from(high).ok()?) << 64 | i128::from(low),
@@ -132,9 +133,10 @@ impl Int {
 
     #[inline]
     fn boxed(number: IBig) -> Value {
+        let tag = LIMBS | if number.sign() == Sign::Negative { 2 } else { 0 };
         // SAFETY: the trailing bytes are written before the object can be dropped.
         unsafe {
-            let object = Vm::current().alloc_trailing(Int { head: Header::new(), tag: LIMBS }, size_of::<IBig>());
+            let object = Vm::current().alloc_trailing(Int { head: Header::new(), tag }, size_of::<IBig>());
             object.trailing::<IBig>().write(number);
             object.into()
         }
@@ -145,6 +147,11 @@ impl Int {
         if class.is(Int::declared_type()) {
             return Ok(number.to_value());
         }
+        Int::with_digits(vm, class, number)
+    }
+
+    /// An object in CPython's layout, whatever its size.
+    pub fn with_digits(vm: &Vm, class: &Type, number: IntRef<'_>) -> Result<Value> {
         let sign = if number.is_negative() { 2 } else { usize::from(number == IntRef::Small(0)) };
         let chunks = number.to_big().into_parts().1.to_chunks(DIGIT_BITS);
         let header = Int { head: Header::new(), tag: chunks.len() << 3 | sign };
@@ -161,7 +168,7 @@ impl Int {
 
 impl Drop for Int {
     fn drop(&mut self) {
-        if self.tag == LIMBS {
+        if self.tag >= LIMBS {
             // SAFETY: the tag says what follows, and only allocated objects have this tag.
             unsafe { self.trailing::<IBig>().drop_in_place() }
         }

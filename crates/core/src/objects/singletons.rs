@@ -13,7 +13,7 @@ pub struct NoneType {}
 pub struct NotImplementedType {}
 
 /// The type of the Ellipsis singleton.
-#[class(name = "ellipsis")]
+#[class(name = "ellipsis", export = "PyEllipsis_Type")]
 pub struct Ellipsis {}
 
 /// An immortal object in a static.
@@ -23,10 +23,15 @@ pub struct Static<T>(pub(crate) T);
 // SAFETY: an immortal object's count is never written, and its type is set once before any interpreter runs.
 unsafe impl<T> Sync for Static<T> {}
 
+#[unsafe(export_name = "_Py_NoneStruct")]
 pub static NONE: Static<Header> = Static(Header::immortal(null()));
+#[unsafe(export_name = "_Py_NotImplementedStruct")]
 pub static NOT_IMPLEMENTED: Static<Header> = Static(Header::immortal(null()));
+#[unsafe(export_name = "_Py_EllipsisObject")]
 pub static ELLIPSIS: Static<Header> = Static(Header::immortal(null()));
+#[unsafe(export_name = "_Py_TrueStruct")]
 pub static TRUE: Static<Bool> = Static(Bool::constant(true));
+#[unsafe(export_name = "_Py_FalseStruct")]
 pub static FALSE: Static<Bool> = Static(Bool::constant(false));
 
 pub(crate) fn link_types() {

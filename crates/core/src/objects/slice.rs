@@ -4,7 +4,7 @@ use crate::{Header, Obj, Result, Special, Value, Vm, class};
 
 /// slice(stop)
 /// slice(start, stop[, step])
-#[class(name = "slice", gc)]
+#[class(name = "slice", export = "PySlice_Type", gc)]
 pub struct Slice {
     pub start: Value,
     pub stop: Value,
@@ -13,7 +13,7 @@ pub struct Slice {
 
 /// range(stop) -> range object
 /// range(start, stop[, step]) -> range object
-#[class(name = "range", sequence)]
+#[class(name = "range", export = "PyRange_Type", sequence)]
 pub struct Range {
     /// All four are exact ints.
     pub start: Value,

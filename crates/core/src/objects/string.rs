@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::hash::Hasher;
 use std::ptr::null;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use imugi_text::{Text, TextBuilder, Unit, with_units};
 
@@ -17,7 +18,7 @@ const ASCII: u32 = 1 << 6;
 
 /// str(object='') -> str
 /// str(bytes_or_buffer[, encoding[, errors]]) -> str
-#[class(name = "str", flag = STR, subclassable, match_self, size = 64)]
+#[class(name = "str", export = "PyUnicode_Type", flag = STR, subclassable, match_self, size = 64)]
 pub struct Str {
     length: Cell<usize>,
     hash: Cell<i64>,
@@ -209,6 +210,18 @@ impl Str {
         }
     }
 
+    /// A string of NULs for C to overwrite, wide enough for `max_char`.
+    pub fn blank(vm: &Vm, length: usize, max_char: u32) -> Obj<Str> {
+        let header = Str::header(Header::new(), length, Str::state_for(max_char));
+        let extra = header.allocated_size(length) - size_of::<Str>();
+        // SAFETY: the tail and the characters are written here.
+        unsafe {
+            let string = vm.alloc_trailing(header, extra);
+            string.tail().cast::<u8>().write_bytes(0, extra);
+            string
+        }
+    }
+
     /// An instance of `str` or a subclass.
     pub fn new_as(vm: &Vm, class: &Type, text: Text<'_>) -> Result<Obj<Str>> {
         if class.is(Str::declared_type()) {
@@ -288,8 +301,9 @@ impl Str {
         (self.address() + size_of::<Str>()) as *mut Tail
     }
 
+    /// The characters, which a zero follows.
     #[inline(always)]
-    fn data(&self) -> *mut u8 {
+    pub fn data(&self) -> *mut u8 {
         match self.state.get() & Str::COMPACT_ASCII {
             Str::COMPACT_ASCII => self.tail().cast(),
             COMPACT => self.tail().cast::<u8>().wrapping_add(COMPACT_TAIL),
@@ -305,7 +319,7 @@ impl Str {
     }
 
     #[inline]
-    fn max_char_bound(&self) -> u32 {
+    pub fn max_char_bound(&self) -> u32 {
         if self.is_ascii() { 0x7f } else { u32::MAX >> (32 - 8 * self.width()) }
     }
 
@@ -351,12 +365,18 @@ impl Str {
     }
 
     #[inline]
+    fn utf8_fields(&self) -> Option<&[AtomicUsize; 2]> {
+        // SAFETY: a string that is not ASCII has them. They are atomic because interpreters share immortal strings.
+        (!self.is_ascii()).then(|| unsafe { &*self.tail().cast() })
+    }
+
     fn cached_utf8(&self) -> Option<&str> {
-        // SAFETY: a string that is not ASCII has these two fields, which are zero or describe a leaked `str`.
-        unsafe {
-            let [length, bytes] = (!self.is_ascii()).then(|| self.tail().cast::<[usize; 2]>().read())?;
-            (bytes != 0).then(|| std::str::from_utf8_unchecked(std::slice::from_raw_parts(bytes as *const u8, length)))
-        }
+        let [length, bytes] = self.utf8_fields()?;
+        let bytes = std::ptr::NonNull::new(bytes.load(Ordering::Acquire) as *mut u8)?;
+        // SAFETY: the fields describe a leaked `str`.
+        Some(unsafe {
+            str::from_utf8_unchecked(std::slice::from_raw_parts(bytes.as_ptr(), length.load(Ordering::Relaxed)))
+        })
     }
 
     /// The text as UTF-8. A lone surrogate raises `UnicodeEncodeError`.
@@ -371,9 +391,13 @@ impl Str {
                 &[name!("utf-8").into(), self.into(), position.into(), (position + 1).into(), reason],
             )
         })?;
-        let text = Box::leak(text.into_boxed_str());
-        // SAFETY: a string that is not ASCII has these fields.
-        unsafe { self.tail().cast::<[usize; 2]>().write([text.len(), text.as_mut_ptr() as usize]) };
+        // C expects a terminator.
+        let length = text.len();
+        let text = &mut Box::leak((text + "\0").into_boxed_str())[..length];
+        if let Some([length, bytes]) = self.utf8_fields() {
+            length.store(text.len(), Ordering::Relaxed);
+            bytes.store(text.as_mut_ptr() as usize, Ordering::Release);
+        }
         Ok(text)
     }
 
@@ -420,7 +444,7 @@ impl Drop for Str {
         // SAFETY: the string owns its UTF-8 copy and, unless it is compact, its characters.
         unsafe {
             if let Some(text) = self.cached_utf8() {
-                drop(Box::from_raw(std::ptr::from_ref(text).cast_mut()));
+                drop(Box::from_raw(std::ptr::slice_from_raw_parts_mut(text.as_ptr().cast_mut(), text.len() + 1)));
             }
             if self.state.get() & COMPACT == 0 {
                 heap::free(self.data());

@@ -6,7 +6,8 @@ use super::singletons::Static;
 use crate::{Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class};
 
 /// An immutable sequence.
-#[class(name = "tuple", flag = TUPLE, subclassable, sequence, match_self, own_trace, item_size = 8)]
+#[class(name = "tuple", export = "PyTuple_Type", flag = TUPLE, subclassable, sequence, match_self, own_trace,
+        item_size = 8)]
 pub struct Tuple {
     length: usize,
     /// -1 until it is known.
@@ -103,6 +104,7 @@ impl Tuple {
         // SAFETY: the caller's promise.
         unsafe { (*self.storage())[index] = item };
         self.hash.set(-1);
+        self.head.pre_header().inspect(|pre_header| pre_header.set(crate::heap::PreHeader::EXPOSED, false));
     }
 
     #[inline(always)]

@@ -7,13 +7,13 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::heap::{Deferred, PreHeader};
-use crate::{Field, Header, Obj, Object, Result, Type, Value, Vm, class, type_flags};
+use crate::{Field, Header, Obj, Object, Result, Type, Value, Vm, class};
 
 #[derive(Default)]
 pub(crate) struct WeakTable(RefCell<HashMap<usize, SmallVec<[*const WeakRef; 1]>>>);
 
 /// A reference that does not keep its object alive.
-#[class(name = "weakref.ReferenceType", subclassable, gc)]
+#[class(name = "weakref.ReferenceType", export = "_PyWeakref_RefType", subclassable, gc)]
 pub struct WeakRef {
     referent: Cell<*const Header>,
     pub callback: Field<Option<Value>>,
@@ -23,8 +23,7 @@ pub struct WeakRef {
 impl WeakRef {
     /// A new reference, even if an equivalent one exists. `class` has this layout.
     pub fn new(vm: &Vm, class: &Type, referent: &Value, callback: Option<Value>) -> Result<Obj<WeakRef>> {
-        let Some(header) = referent.header().filter(|header| header.class().has_flag(type_flags::MANAGED_WEAKREFS))
-        else {
+        let Some(header) = referent.header().filter(|header| header.class().allows_weak_references()) else {
             return Err(vm.type_error(format!("cannot create weak reference to '{}' object", referent.type_name())));
         };
         let callback = Field::new(callback);
@@ -33,6 +32,10 @@ impl WeakRef {
             WeakRef { head: Header::new(), referent: Cell::new(null()), callback, hash: Cell::new(None) },
         )?;
         reference.referent.set(header);
+        if let Some(offset) = header.class().weak_list_offset() {
+            // SAFETY: C set the word aside for this. It only tests it for null, and `None` is not counted.
+            unsafe { header.field_at(offset) }.set(Some(Value::none()));
+        }
         header.pre_header().inspect(|pre_header| pre_header.set(PreHeader::WEAKLY_REFERENCED, true));
         vm.interpreter.weak_references.0.borrow_mut().entry(referent.word() as usize).or_default().push(&*reference);
         Ok(reference)
@@ -42,6 +45,11 @@ impl WeakRef {
     pub fn get(&self) -> Option<Value> {
         // SAFETY: the pointer is cleared when the referent dies.
         unsafe { self.referent.get().as_ref() }.map(Header::to_value)
+    }
+
+    /// Clears the references to an object that C is freeing.
+    pub fn clear_all(object: &Header) {
+        clear_references(object, |_| true);
     }
 
     /// The references to an object, oldest first.

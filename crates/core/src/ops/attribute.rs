@@ -180,7 +180,7 @@ impl Vm {
     pub fn generic_set_attr(&self, object: &Value, name: &Str, value: Option<Value>) -> Result<()> {
         let Some(value) = self.write_descriptor(object, name, value)? else { return Ok(()) };
         let class = object.class();
-        let holder = object.header().filter(|_| class.has_flag(type_flags::MANAGED_DICT));
+        let holder = object.header().filter(|_| class.gives_dict());
         let is_done = holder.is_some_and(|header| match value {
             Some(value) => header.set_own_attribute(self, name, value),
             None => header.instance_dict(self).and_then(|dict| dict.remove_str(name)).is_some(),

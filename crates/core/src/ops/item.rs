@@ -4,7 +4,7 @@ use crate::{Dict, Field, Header, List, ListIterator, Obj, Object, Raised, RangeI
 use crate::{TupleIterator, Type, Value, Vm, class, exc, methods, name, type_flags};
 
 /// Iterates by calling `__getitem__` with 0, 1, 2 and so on.
-#[class(name = "iterator", methods = [SEQUENCE_ITERATOR], gc)]
+#[class(name = "iterator", export = "PySeqIter_Type", methods = [SEQUENCE_ITERATOR], gc)]
 pub struct SequenceIterator {
     pub index: std::cell::Cell<usize>,
     pub sequence: Field<Option<Value>>,

@@ -84,20 +84,20 @@ impl Type {
         Type {
             head: Header::immortal(null()),
             item_count: 0,
-            c_name: 0,
+            c_name: Cell::new(0),
             basic_size: Cell::new(0),
             item_size: Cell::new(0),
             dealloc: spec.dealloc,
-            c_slots: [0; 14],
+            c_slots: Cell::new([0; 15]),
             flags: Cell::new(spec.flags | flags::IMMUTABLE),
-            more_c_slots: [0; 10],
+            more_c_slots: Cell::new([0; 10]),
             base: Cell::new(null()),
-            last_c_slots: [0; 11],
+            last_c_slots: Cell::new([0; 11]),
             class: AtomicPtr::new(null_mut()),
             spec,
-            c_tail: [0; 2],
+            c_del: Cell::new(0),
             version: Cell::new(0),
-            c_end: [0; 3],
+            c_end: Cell::new([0; 3]),
         }
     }
 
@@ -166,6 +166,8 @@ impl Type {
         };
         BUILTIN_TYPES[id as usize].store(std::ptr::from_ref(self).cast_mut(), Ordering::Release);
         self.class.store(Box::into_raw(Box::new(class)), Ordering::Release);
+        drop(extensions);
+        crate::foreign::bridge().inspect(|bridge| (bridge.builtin_ready)(self));
     }
 
     /// The builtins that this type itself defines.

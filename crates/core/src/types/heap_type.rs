@@ -5,7 +5,7 @@ use std::ptr::null;
 use std::sync::atomic::Ordering;
 
 use super::builtin::MAX_BUILTIN_TYPES;
-use super::{BaseObject, Class, HeapParts, Special, flags};
+use super::{BaseObject, Class, HeapParts, Special, TypeSpec, flags};
 use crate::heap::destroy_extended;
 use crate::shape::{MAX_INLINE, Shape};
 use crate::watch::Fact;
@@ -25,6 +25,18 @@ fn types_in(tuple: &Tuple) -> impl Iterator<Item = &Type> {
     tuple.items().iter().filter_map(Value::downcast)
 }
 
+impl HeapParts {
+    pub fn new(name: Obj<Str>, bases: Obj<Tuple>, dict: Obj<Dict>) -> HeapParts {
+        HeapParts {
+            name: Field::new(name.clone()),
+            qualname: Field::new(name),
+            bases: Field::new(bases),
+            mro: Field::empty(),
+            dict,
+        }
+    }
+}
+
 impl Type {
     /// A class whose method resolution order follows `layout.base` alone until `set_mro` is called. It takes `dict`
     /// for its own, and adds the members' descriptors to it.
@@ -36,7 +48,7 @@ impl Type {
         dict: Obj<Dict>,
         layout: &TypeLayout<'_>,
     ) -> Result<Obj<Type>> {
-        let (base, tables) = (layout.base.ready(), &vm.interpreter.types);
+        let base = layout.base.ready();
         assert!(layout.members.is_empty() || base.item_size() == 0);
         let basic_size = base.basic_size() + size_of_val(layout.members);
         let mut type_flags = base.flags() & (flags::INHERITED | flags::HAS_FINALIZER);
@@ -49,40 +61,81 @@ impl Type {
         }
         let mut object = Type::builtin(base.spec);
         object.dealloc = destroy_extended;
+        if base.has_flag(flags::FOREIGN) {
+            object.dealloc = base.dealloc;
+            for field in [Type::DICT_OFFSET, Type::WEAK_LIST_OFFSET] {
+                // SAFETY: these are fields of `PyTypeObject`.
+                unsafe { object.c_word(field).set(base.c_word(field).get()) };
+            }
+        }
         object.flags.set(type_flags);
         object.basic_size.set(basic_size);
         object.item_size.set(base.item_size());
-        object.version.set(tables.next_version());
+
         let extra = if metatype.is_heap_type() { 0 } else { metatype.basic_size() - size_of::<Type>() };
         // SAFETY: nothing reads the bytes that C's heap types have after the struct.
         let class = unsafe { vm.alloc_trailing_as(metatype, object, extra) }?;
 
-        let index = tables.free_ids.borrow_mut().pop().unwrap_or_else(|| {
-            tables.heap_types.borrow_mut().push(null());
-            tables.heap_types.borrow().len() as u32 - 1
-        });
-        tables.heap_types.borrow_mut()[index as usize] = &*class;
-        let (qualname, bases) = (Field::new(name.clone()), Field::new(bases));
-        let parts = Class {
-            slots: base.parts().slots.clone(),
-            initial_shape: Cell::new(Shape::DICT),
-            instance_size: Cell::new(basic_size),
-            layout: base.layout(),
-            builtin_base: base.builtin_base(),
-            mro: RefCell::new([&*class].into_iter().chain(base.base_chain()).map(std::ptr::from_ref).collect()),
-            natives: Vec::new(),
-            id: MAX_BUILTIN_TYPES + index,
-            heap: Some(HeapParts { name: Field::new(name), qualname, bases, mro: Field::empty(), dict: dict.clone() }),
-        };
-        class.class.store(Box::into_raw(Box::new(parts)), Ordering::Release);
-        class.base.set(base.to_value().into_word() as *const Type);
+        class.install_parts(vm, base, base.builtin_base(), HeapParts::new(name, bases, dict.clone()));
         for (position, member) in layout.members.iter().enumerate() {
             let offset = base.basic_size() + position * size_of::<Value>();
             dict.set_str(member, Member::new(vm, &class, member, offset, false).into());
         }
         class.adopt_dict(vm, &dict);
-        class.link_to_bases(vm, true);
         Ok(class)
+    }
+
+    /// Makes a class of a type that C has filled in. Its order is set next, as for `new`.
+    ///
+    /// # Safety
+    /// The type is immortal, its flags and sizes are final, and it has a base. `builtin_base`'s layout begins its own.
+    pub unsafe fn adopt(
+        class: *mut Type,
+        vm: &Vm,
+        spec: &'static TypeSpec,
+        builtin_base: &'static Type,
+        parts: HeapParts,
+    ) {
+        // SAFETY: the caller's promise; nothing refers to the type as a class yet.
+        let (class, base) = unsafe {
+            ((*class).spec, (*class).dealloc) = (spec, spec.dealloc);
+            (&*class, &*(*class).base.get())
+        };
+        let dict = parts.dict.clone();
+        class.install_parts(vm, base, builtin_base, parts);
+        class.adopt_dict(vm, &dict);
+    }
+
+    fn install_parts(&self, vm: &Vm, base: &Type, builtin_base: &'static Type, parts: HeapParts) {
+        let tables = &vm.interpreter.types;
+        let index = tables.free_ids.borrow_mut().pop().unwrap_or_else(|| {
+            tables.heap_types.borrow_mut().push(null());
+            tables.heap_types.borrow().len() as u32 - 1
+        });
+        tables.heap_types.borrow_mut()[index as usize] = self;
+        let class = Class {
+            slots: base.parts().slots.clone(),
+            initial_shape: Cell::new(Shape::DICT),
+            instance_size: Cell::new(self.basic_size()),
+            layout: builtin_base.layout(),
+            builtin_base,
+            mro: RefCell::new([self].into_iter().chain(base.base_chain()).map(std::ptr::from_ref).collect()),
+            natives: Vec::new(),
+            id: MAX_BUILTIN_TYPES + index,
+            heap: Some(parts),
+        };
+        self.version.set(tables.next_version());
+        self.class.store(Box::into_raw(Box::new(class)), Ordering::Release);
+        self.base.set(base.to_value().into_word() as *const Type);
+        self.link_to_bases(vm, true);
+    }
+
+    /// For the C API, which knows more of a special method than that it has to be looked up.
+    ///
+    /// # Safety
+    /// A native slot accepts the class's instances.
+    pub unsafe fn set_slot(&self, special: Special, slot: super::Slot) {
+        self.parts().slots[special as usize].set(slot);
     }
 
     fn link_to_bases(&self, vm: &Vm, linked: bool) {
@@ -110,7 +163,11 @@ impl Type {
     /// nothing, if one of the classes has a layout that this type's instances lack.
     pub fn set_mro(&self, vm: &Vm, mro: Obj<Tuple>) -> bool {
         let Some(parts) = self.heap_parts() else { return false };
-        if !types_in(&mro).all(|other| self.base_chain().any(|class| class.is(other.solid_base()))) {
+        // C answers for the layouts of its own types, and so of the bases that they bring.
+        let covers = |class: &Type, other: &Type| {
+            class.is(other) || class.has_flag(flags::DEFINED_IN_C) && (class.is(self) || class.is_subtype(other))
+        };
+        if !types_in(&mro).all(|other| self.base_chain().any(|class| covers(class, other.solid_base()))) {
             return false;
         }
         *self.parts().mro.borrow_mut() = types_in(&mro).map(std::ptr::from_ref).collect();
@@ -168,7 +225,7 @@ impl Type {
     pub(crate) fn reserve_attributes(&self, vm: &Vm, count: usize) {
         let (parts, word) = (self.parts(), size_of::<Value>());
         let size = (self.basic_size() + count.min(MAX_INLINE) * word).next_multiple_of(16);
-        if self.has_flag(flags::MANAGED_DICT)
+        if self.flags() & (flags::MANAGED_DICT | flags::FOREIGN) == flags::MANAGED_DICT
             && self.layout().is(BaseObject::declared_type())
             && size > self.instance_size()
         {
@@ -201,7 +258,9 @@ impl Header {
 
 impl Trace for Type {
     fn trace(&self, visitor: &mut Visitor<'_>) {
-        let Some(parts) = self.heap_parts() else { return };
+        // C fills in a type that it has allocated before it makes that ready.
+        let is_ready = !self.class.load(Ordering::Relaxed).is_null();
+        let Some(parts) = is_ready.then(|| self.heap_parts()).flatten() else { return };
         parts.bases.trace(visitor);
         parts.mro.trace(visitor);
         parts.dict.trace(visitor);
@@ -214,6 +273,8 @@ impl Trace for Type {
         // Only the chain of bases stays alive. The dict is cleared in its own right.
         *self.parts().mro.borrow_mut() = self.base_chain().map(std::ptr::from_ref).collect();
         self.version.set(Vm::current().interpreter.types.next_version());
+        // SAFETY: it is a field of `PyTypeObject`, which borrows the tuple.
+        unsafe { self.c_word(Type::C_MRO) }.set(0);
         parts.mro.set(None);
     }
 }

@@ -46,6 +46,10 @@ impl TypeTables {
         }
     }
 
+    pub(crate) fn clear(&self) {
+        drop(self.builtin_dicts.take());
+    }
+
     pub(super) fn next_version(&self) -> u32 {
         self.last_version.set(self.last_version.get() + 1);
         self.last_version.get()
@@ -147,12 +151,13 @@ impl Type {
     }
 
     /// Gives this type and its descendants new versions, and resolves these special methods again.
-    pub(super) fn modified(&self, vm: &Vm, specials: &[Special]) {
+    pub fn modified(&self, vm: &Vm, specials: &[Special]) {
         let mut pending = vec![self.to_obj()];
         while let Some(class) = pending.pop() {
-            if class.is_heap_type() {
+            if class.heap_parts().is_some() {
                 class.version.set(vm.interpreter.types.next_version());
                 specials.iter().for_each(|&special| class.resolve_slot(vm, special));
+                crate::foreign::bridge().inspect(|bridge| (bridge.type_changed)(vm, &class, specials));
             }
             vm.interpreter.watchpoints.fire(vm, class.address(), Fact::Other);
             pending.extend(class.heap_subclasses(vm));

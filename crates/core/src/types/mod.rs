@@ -49,38 +49,50 @@ pub mod flags {
     pub const SEQUENCE_OPERATORS: u64 = 1 << 33;
     /// `__getitem__` takes no positions, although the type is not a mapping.
     pub const KEYED: u64 = 1 << 40;
-    pub(super) const INHERITED: u64 =
-        MANAGED_WEAKREFS | MANAGED_DICT | SEQUENCE | MAPPING | HAVE_GC | MATCH_SELF | 0xff << 24 | SEQUENCE_OPERATORS;
+    /// Instances have a part that C lays out.
+    pub const FOREIGN: u64 = 1 << 34;
+    pub const DEFINED_IN_C: u64 = 1 << 35;
+    pub const INHERITED: u64 = FOREIGN
+        | MANAGED_WEAKREFS
+        | MANAGED_DICT
+        | SEQUENCE
+        | MAPPING
+        | HAVE_GC
+        | MATCH_SELF
+        | 0xff << 24
+        | SEQUENCE_OPERATORS;
 }
 
 /// type(object) -> the object's type
 /// type(name, bases, dict, **kwds) -> a new type
-#[class(name = "type", methods = [crate::ops::attribute::TYPE_ATTRIBUTES, crate::ops::call::TYPE_CALL],
+#[class(name = "type", export = "PyType_Type", methods = [crate::ops::attribute::TYPE_ATTRIBUTES,
+        crate::ops::call::TYPE_CALL],
         flag = TYPE, subclassable, own_trace, weakrefs, size = 936)]
 pub struct Type {
     item_count: usize,
-    c_name: usize,
+    c_name: Cell<usize>,
     basic_size: Cell<usize>,
     item_size: Cell<usize>,
-    pub(crate) dealloc: unsafe extern "C" fn(*mut Header),
-    c_slots: [usize; 14],
+    c_slots: Cell<[usize; 15]>,
     flags: Cell<u64>,
-    more_c_slots: [usize; 10],
+    more_c_slots: Cell<[usize; 10]>,
     /// Counted, in a heap type.
     base: Cell<*const Type>,
-    last_c_slots: [usize; 11],
+    last_c_slots: Cell<[usize; 11]>,
     /// Null until a builtin type is ready.
     class: AtomicPtr<Class>,
     spec: &'static TypeSpec,
-    c_tail: [usize; 2],
+    /// Unlike C's `tp_dealloc`, it never runs Python.
+    pub(crate) dealloc: unsafe extern "C" fn(*mut Header),
+    c_del: Cell<usize>,
     /// Names this state of the type and its bases: it changes whenever a cached look-up could go stale.
     version: Cell<u32>,
-    c_end: [usize; 3],
+    c_end: Cell<[usize; 3]>,
 }
 
 const _: () = {
     use std::mem::offset_of;
-    assert!(size_of::<Type>() == 416 && offset_of!(Type, dealloc) == 48 && offset_of!(Type, flags) == 168);
+    assert!(size_of::<Type>() == 416 && offset_of!(Type, dealloc) == 368 && offset_of!(Type, flags) == 168);
     assert!(offset_of!(Type, base) == 256 && offset_of!(Type, class) == 352 && offset_of!(Type, version) == 384);
 };
 
@@ -112,11 +124,50 @@ pub struct HeapParts {
 }
 
 /// The base class of every class.
-#[class(name = "object", methods = [crate::ops::attribute::OBJECT_ATTRIBUTES], subclassable)]
+#[class(name = "object", export = "PyBaseObject_Type", methods = [crate::ops::attribute::OBJECT_ATTRIBUTES],
+        subclassable)]
 pub struct BaseObject {}
 
 impl Type {
     pub const FLAGS_OFFSET: usize = std::mem::offset_of!(Type, flags);
+
+    const WEAK_LIST_OFFSET: usize = 208;
+    const DICT_OFFSET: usize = 288;
+    const C_MRO: usize = 344;
+
+    /// # Safety
+    /// `offset` is that of a word that only C and the C API give a meaning to, and the type has it.
+    #[inline(always)]
+    pub unsafe fn c_word(&self, offset: usize) -> &Cell<usize> {
+        // SAFETY: the caller's promise.
+        unsafe { &*((self.address() + offset) as *const Cell<usize>) }
+    }
+
+    #[inline]
+    fn foreign_offset(&self, field: usize) -> Option<usize> {
+        // SAFETY: callers name a field of `PyTypeObject`.
+        self.has_flag(flags::FOREIGN).then(|| unsafe { self.c_word(field) }.get()).filter(|&offset| offset as isize > 0)
+    }
+
+    /// Where instances keep their dict, if C chose the place.
+    #[inline]
+    pub fn dict_offset(&self) -> Option<usize> {
+        self.foreign_offset(Type::DICT_OFFSET)
+    }
+
+    /// The word of an instance by which C tells whether there are weak references to clear.
+    pub fn weak_list_offset(&self) -> Option<usize> {
+        self.foreign_offset(Type::WEAK_LIST_OFFSET)
+    }
+
+    /// Whether instances have a `__dict__`.
+    pub fn gives_dict(&self) -> bool {
+        self.has_flag(flags::MANAGED_DICT) || self.dict_offset().is_some()
+    }
+
+    pub fn allows_weak_references(&self) -> bool {
+        self.has_flag(flags::MANAGED_WEAKREFS) || self.weak_list_offset().is_some()
+    }
 
     /// Makes sure that a builtin type can be used. Types that have instances, and `Object::type_object`, already can.
     #[inline(always)]
@@ -227,7 +278,9 @@ impl Type {
         if T::SUBCLASS_FLAG != 0 {
             self.has_flag(T::SUBCLASS_FLAG)
         } else {
+            // C may reach a builtin layout through another of its bases.
             self.base_chain().any(|class| class.is(T::declared_type()))
+                || self.has_flag(flags::FOREIGN) && self.layout().is(T::declared_type())
         }
     }
 
@@ -265,16 +318,17 @@ impl Type {
 
     /// `tp_name`: a builtin type's includes its module.
     pub fn full_name(&self) -> String {
-        self.heap_parts().map_or_else(|| self.spec.name.into(), |parts| parts.name.get().to_string())
+        self.heap_parts()
+            .filter(|_| !self.has_flag(flags::DEFINED_IN_C))
+            .map_or_else(|| self.spec.name.into(), |parts| parts.name.get().to_string())
     }
 
     /// `__name__`.
     pub fn short_name(&self) -> String {
-        if self.is_heap_type() {
-            self.full_name()
-        } else {
-            self.spec.name.rsplit('.').next().unwrap_or_default().into()
-        }
+        self.heap_parts().map_or_else(
+            || self.spec.name.rsplit('.').next().unwrap_or_default().into(),
+            |parts| parts.name.get().to_string(),
+        )
     }
 
     /// `__qualname__`.
@@ -284,7 +338,7 @@ impl Type {
 
     /// `__module__`.
     pub fn module(&self, vm: &crate::Vm) -> Option<Value> {
-        match self.heap_parts() {
+        match self.heap_parts().filter(|_| self.is_heap_type()) {
             Some(parts) => parts.dict.get_str(crate::name!("__module__")),
             None => Some(Str::new(vm, self.spec.name.rsplit_once('.').map_or("builtins", |(module, _)| module)).into()),
         }

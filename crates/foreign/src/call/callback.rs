@@ -132,7 +132,7 @@ unsafe extern "C" fn enter(_: *mut ffi::ffi_cif, result: *mut c_void, arguments:
     };
     with_errno(thunk.entry.uses_errno, || match Vm::try_current() {
         Some(vm) => vm.locked(|| run(vm)),
-        None => thunk.entry.seed.clone().run(stack_left().saturating_sub(STACK_MARGIN), |vm| {
+        None => thunk.entry.seed.run(stack_left().saturating_sub(STACK_MARGIN), |vm| {
             imugi_interpreter::prepare_thread(vm);
             run(vm);
             vm.clear_thread_states();

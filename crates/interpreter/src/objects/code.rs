@@ -10,30 +10,37 @@ use imugi_core::{
 use crate::body::Body;
 use crate::monitor::{CodeMonitor, Monitoring};
 
-/// Everything that defines a code object, under CPython's names.
+/// Everything that defines a code object, under CPython's names, and at its offsets where C reads them.
 #[derive(Clone)]
+#[repr(C)]
 pub struct CodeFields {
+    pub code: Obj<Bytes>,
+    pub consts: Obj<Tuple>,
+    pub names: Obj<Tuple>,
+    pub exceptiontable: Obj<Bytes>,
+    pub flags: u32,
     pub argcount: u32,
     pub posonlyargcount: u32,
     pub kwonlyargcount: u32,
     pub stacksize: u32,
-    pub flags: u32,
     pub firstlineno: u32,
-    pub code: Obj<Bytes>,
-    pub consts: Obj<Tuple>,
-    pub names: Obj<Tuple>,
+    pub linetable: Obj<Bytes>,
+    pub qualname: Obj<Str>,
+    pub padding: usize,
     pub localsplusnames: Obj<Tuple>,
     pub localspluskinds: Obj<Bytes>,
     /// The name that the code was made with. `Code::filename` is the one to show.
     pub filename: Obj<Str>,
     pub name: Obj<Str>,
-    pub qualname: Obj<Str>,
-    pub linetable: Obj<Bytes>,
-    pub exceptiontable: Obj<Bytes>,
 }
 
+const _: () = {
+    use std::mem::offset_of;
+    assert!(offset_of!(Code, fields.flags) == 48 && offset_of!(Code, fields.filename) == 112);
+};
+
 /// Compiled bytecode, with the names and constants that it uses.
-#[class(name = "code", own_trace, weakrefs)]
+#[class(name = "code", export = "PyCode_Type", own_trace, weakrefs)]
 pub struct Code {
     pub fields: CodeFields,
     /// The import system corrects this when a cached file has moved.
@@ -112,6 +119,7 @@ impl Code {
         let names = |names: &[String]| Tuple::new(vm, names.iter().map(|name| Str::intern(name).into()));
         let consts = unit.consts.iter().map(|item| constant(vm, item, filename)).collect::<Result<Vec<_>>>()?;
         let fields = CodeFields {
+            padding: 0,
             argcount: unit.argcount,
             posonlyargcount: unit.posonlyargcount,
             kwonlyargcount: unit.kwonlyargcount,

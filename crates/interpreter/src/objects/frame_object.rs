@@ -9,13 +9,15 @@ use crate::frame::{Continuation, Frame};
 use crate::tier::Tier;
 use crate::{Code, Function, GeneratorCore, GeneratorState};
 
-#[class(name = "frame", own_trace)]
+#[class(name = "frame", export = "PyFrame_Type", own_trace)]
 pub struct FrameObject {
     /// The caller, once the frame has finished.
     back: Field<Option<Obj<FrameObject>>>,
     /// A live frame, which holds this object, or once that has finished a copy that this object owns.
     frame: Cell<*const Frame>,
     pub trace: Field<Option<Value>>,
+    /// The line, if C has set one.
+    c_line: Cell<u32>,
     pub traces_lines: Cell<bool>,
     pub traces_opcodes: Cell<bool>,
     is_detached: Cell<bool>,
@@ -27,7 +29,7 @@ pub struct FrameObject {
     overwritten: RefCell<Vec<Value>>,
 }
 
-#[class(name = "traceback", gc)]
+#[class(name = "traceback", export = "PyTraceBack_Type", gc)]
 pub struct Traceback {
     pub next: Field<Option<Obj<Traceback>>>,
     pub frame: Obj<FrameObject>,
@@ -36,6 +38,8 @@ pub struct Traceback {
     /// -1 means the line of `lasti`.
     pub lineno: i32,
 }
+
+const _: () = assert!(std::mem::offset_of!(FrameObject, c_line) == 40);
 
 impl Traceback {
     pub fn line(&self) -> Option<u32> {
@@ -54,24 +58,35 @@ impl Traceback {
 }
 
 impl FrameObject {
+    fn new(vm: &Vm, frame: &Frame) -> Obj<FrameObject> {
+        vm.alloc(FrameObject {
+            head: Header::new(),
+            back: Field::empty(),
+            frame: Cell::new(frame),
+            trace: Field::empty(),
+            c_line: Cell::new(0),
+            traces_lines: Cell::new(true),
+            traces_opcodes: Cell::new(false),
+            is_detached: Cell::new(false),
+            is_cleared: Cell::new(false),
+            extra_locals: Field::empty(),
+            overwritten: RefCell::default(),
+        })
+    }
+
     pub fn of(vm: &Vm, frame: &Frame) -> Obj<FrameObject> {
         frame.object.get().unwrap_or_else(|| {
-            let (back, trace, is_detached, is_cleared, extra_locals, overwritten) = Default::default();
-            let object = vm.alloc(FrameObject {
-                head: Header::new(),
-                back,
-                frame: Cell::new(frame),
-                trace,
-                traces_lines: Cell::new(true),
-                traces_opcodes: Cell::new(false),
-                is_detached,
-                is_cleared,
-                extra_locals,
-                overwritten,
-            });
+            let object = FrameObject::new(vm, frame);
             frame.object.set(Some(object.clone()));
             object
         })
+    }
+
+    /// A frame that never runs, by which C puts one of its functions in a traceback.
+    pub fn finished(vm: &Vm, function: &Function) -> Result<Obj<FrameObject>> {
+        let object = FrameObject::new(vm, Frame::boxed(function.to_obj(), function.body(vm)?, Continuation::Host));
+        object.is_detached.set(true);
+        Ok(object)
     }
 
     /// The innermost Python frame's.
@@ -153,7 +168,7 @@ impl FrameObject {
     }
 
     pub fn line(&self) -> Option<u32> {
-        self.code().line_at(self.lasti() / 2)
+        Some(self.c_line.get()).filter(|&line| line != 0).or_else(|| self.code().line_at(self.lasti() / 2))
     }
 
     /// The mapping that a module's or class's code keeps its names in. A function has none.

@@ -13,7 +13,8 @@ use crate::Code;
 use crate::body::Body;
 
 /// Makes a function from a code object and a dict of globals.
-#[class(name = "function", methods = [FUNCTION, imugi_types::INSTANCE_DICT], dict, weakrefs, method_descriptor)]
+#[class(name = "function", export = "PyFunction_Type", methods = [FUNCTION, imugi_types::INSTANCE_DICT], dict,
+        weakrefs, method_descriptor)]
 pub struct Function {
     pub globals: Obj<Dict>,
     pub builtins: Value,

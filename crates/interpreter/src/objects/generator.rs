@@ -41,17 +41,18 @@ pub struct GeneratorCore {
     pub async_flags: [Cell<bool>; 3],
 }
 
-#[class(name = "generator", methods = [GENERATOR], own_trace, weakrefs)]
+#[class(name = "generator", export = "PyGen_Type", methods = [GENERATOR], own_trace, weakrefs)]
 pub struct Generator {
     pub core: GeneratorCore,
 }
 
-#[class(name = "coroutine", methods = [COROUTINE], own_trace, weakrefs)]
+#[class(name = "coroutine", export = "PyCoro_Type", methods = [COROUTINE], own_trace, weakrefs)]
 pub struct Coroutine {
     pub core: GeneratorCore,
 }
 
-#[class(name = "async_generator", methods = [ASYNC_GENERATOR, super::async_generator::PROTOCOL], own_trace, weakrefs)]
+#[class(name = "async_generator", export = "PyAsyncGen_Type", methods = [ASYNC_GENERATOR,
+        super::async_generator::PROTOCOL], own_trace, weakrefs)]
 pub struct AsyncGenerator {
     pub core: GeneratorCore,
 }

@@ -162,7 +162,7 @@ pub fn constructor(vm: &Vm, class: &Type) -> Option<Obj<Function>> {
         && same_as(BaseObject::declared_type(), class, Special::New)
         && same_as(Type::declared_type(), class.class(), Special::Call)
         && class.layout().is(BaseObject::declared_type())
-        && !class.has_flag(type_flags::ABSTRACT);
+        && !class.has_flag(type_flags::ABSTRACT | type_flags::FOREIGN);
     is_ordinary.then(|| cache::python_special(vm, class, Special::Init))?
 }
 

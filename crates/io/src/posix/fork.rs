@@ -37,7 +37,9 @@ pub fn with_hooks(vm: &Vm, call: impl FnOnce() -> std::io::Result<i32>) -> Resul
 }
 
 fn checked_fork(vm: &Vm, caller: &str, call: impl FnOnce() -> std::io::Result<i32>) -> Result<i32> {
-    if vm.interpreter.threads.is_closed() {
+    if !vm.interpreter.permissions.get().fork {
+        return Err(vm.runtime_error("fork not supported for isolated subinterpreters"));
+    } else if vm.interpreter.threads.is_closed() {
         return Err(vm.error(&exc::PythonFinalizationError, "can't fork at interpreter shutdown"));
     }
     audit!(vm, &format!("os.{caller}"))?;

@@ -33,9 +33,15 @@ fn parse_environment(vm: &Vm, environment: &Value, caller: &str) -> Result<Vec<F
     entries.collect()
 }
 
+fn check_exec(vm: &Vm) -> Result<()> {
+    let is_allowed = vm.interpreter.permissions.get().exec;
+    if is_allowed { Ok(()) } else { Err(vm.runtime_error("exec not supported for isolated subinterpreters")) }
+}
+
 /// Replaces this process's program.
 #[function]
 fn execv(vm: &Vm, path: FsPath, argv: &Value) -> Result<()> {
+    check_exec(vm)?;
     let arguments = parse_arguments(vm, argv, "execv() arg 2")?;
     audit!(vm, "os.exec", &path, argv, ())?;
     system!(vm, execv(path.as_ptr(), pointers(&arguments).as_ptr()), &path.object).map(drop)
@@ -44,6 +50,7 @@ fn execv(vm: &Vm, path: FsPath, argv: &Value) -> Result<()> {
 /// Replaces this process's program and environment.
 #[function(signature = "(path, argv, env)")]
 fn execve(vm: &Vm, path: Target, argv: &Value, env: &Value) -> Result<()> {
+    check_exec(vm)?;
     let (arguments, environment) = (parse_arguments(vm, argv, "execve: argv")?, parse_environment(vm, env, "execve")?);
     audit!(vm, "os.exec", &path, argv, env)?;
     let (arguments, environment) = (pointers(&arguments), pointers(&environment));

@@ -188,10 +188,7 @@ impl Builder<'_> {
             }
         }
         // What the subject's class alone decides needs no profile.
-        if let Some(class) = self
-            .class_of(subject)
-            .filter(|class| plans.is_empty() && !class.has_flag(imugi_core::type_flags::MANAGED_DICT))
-        {
+        if let Some(class) = self.class_of(subject).filter(|class| plans.is_empty() && !class.gives_dict()) {
             plans.push(of_instance(class.to_obj(), None, false));
         }
         plans

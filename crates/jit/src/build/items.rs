@@ -89,7 +89,25 @@ impl Builder<'_> {
         self.append(Op::Load(indexed(tuple_item(0), Width::Word, region::IMMUTABLE)), OBJECT, &[tuple, index], None)
     }
 
+    /// Whether C can see a list, if it might.
+    fn is_exposed(&mut self, list: Node) -> Option<Node> {
+        imugi_core::foreign::bridge()?;
+        let capacity = self.load_word(list, List::CAPACITY_OFFSET, region::LIST, Repr::Int);
+        Some(self.compare_with(Condition::Less, capacity, 0))
+    }
+
     pub(super) fn append_item(&mut self, list: Node, item: Node) {
+        let Some(is_exposed) = self.is_exposed(list) else { return self.append_directly(list, item) };
+        let (private, effects) =
+            (self.fork(is_exposed), Effects::Writes(1 << region::LIST.0 | 1 << region::LIST_ITEM.0));
+        self.graph.block_mut(self.path.block).cold = true;
+        self.call_leaf(helpers::push_item as _, effects, Repr::Void, &[list, item]);
+        let exposed = std::mem::replace(&mut self.path, private);
+        self.append_directly(list, item);
+        self.merge(vec![self.path.clone(), exposed]);
+    }
+
+    fn append_directly(&mut self, list: Node, item: Node) {
         let (length, capacity) = (
             self.length(list, region::LIST),
             self.load(list, List::CAPACITY_OFFSET, Width::Size, region::LIST, Repr::Int),
@@ -169,6 +187,11 @@ impl Builder<'_> {
                     let length = this.length(subject, region::LIST);
                     let index = this.position(key, length);
                     if let Some(value) = stored {
+                        if let Some(is_exposed) = this.is_exposed(subject) {
+                            let private = this.fork(is_exposed);
+                            this.generic();
+                            this.path = private;
+                        }
                         let items = this.list_items(subject);
                         this.overwrite(indexed(0, Width::Word, region::LIST_ITEM), &[items, index], OBJECT, value);
                         return this.done();

@@ -1,6 +1,7 @@
 //! The buffer protocol, and the layouts of the types that export their memory.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::ffi::CString;
 
 use imugi_core::native::Parameter;
 use imugi_core::types::Slot;
@@ -9,12 +10,14 @@ use imugi_core::{
     name,
 };
 
+use super::foreign::{ForeignMemory, ViewedMemory};
+
 /// `PyBUF_FULL_RO` and `PyBUF_WRITABLE`, which `__buffer__` receives.
 pub(super) const FULL_READ_ONLY: i32 = 0x11c;
 pub(super) const WRITABLE: i32 = 1;
 
 /// bytearray([source[, encoding[, errors]]]) -> a mutable sequence of bytes
-#[class(name = "bytearray", subclassable, match_self)]
+#[class(name = "bytearray", export = "PyByteArray_Type", subclassable, match_self)]
 pub struct ByteArray {
     pub store: ByteStore,
 }
@@ -32,7 +35,7 @@ impl ByteArray {
     }
 }
 
-/// Where a buffer's items are: in rows, each of which is packed. Only a memoryview's may have gaps between its rows, or
+/// Where a buffer's items are: in rows, which are usually packed. Only a memoryview's may have gaps between its rows, or
 /// more than one item in each.
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
@@ -43,11 +46,15 @@ pub(super) struct Layout {
     pub row_size: usize,
     pub item_size: usize,
     pub dimensions: u8,
-    /// A native `struct` code.
+    /// A native `struct` code, or 0 for `source`'s format.
     pub format: u8,
     /// The format to show, if it is more than that code.
     pub description: Option<&'static imugi_core::Str>,
     pub read_only: bool,
+    /// Whether `source`'s strides apply within a row.
+    pub has_scattered_rows: bool,
+    /// Null, or what the export was made from.
+    pub source: *const ViewedMemory,
 }
 
 impl Layout {
@@ -63,11 +70,24 @@ impl Layout {
             format,
             description: None,
             read_only,
+            has_scattered_rows: false,
+            source: std::ptr::null(),
         }
     }
 
+    pub fn source(&self) -> Option<&ViewedMemory> {
+        // SAFETY: a layout is used only while its export is held, which keeps the source.
+        unsafe { self.source.as_ref() }
+    }
+
+    pub fn format_text(&self) -> CString {
+        let foreign = self.source().filter(|_| self.format == 0).map(|source| source.format.clone());
+        let own = || self.description.map_or_else(|| vec![self.format], |text| text.to_string().into_bytes());
+        foreign.unwrap_or_else(|| CString::new(own()).unwrap_or_default())
+    }
+
     pub fn is_contiguous(&self) -> bool {
-        self.count <= 1 || self.stride == self.row_size as isize
+        (self.count <= 1 || self.stride == self.row_size as isize) && !self.has_scattered_rows
     }
 
     pub fn size(&self) -> usize {
@@ -87,8 +107,9 @@ impl Layout {
         if self.dimensions == 1 {
             return self.row(index);
         }
-        let offset = index * self.item_size;
-        self.row(offset / self.row_size).wrapping_add(offset % self.row_size)
+        let (row, offset) = (self.row(index * self.item_size / self.row_size), index * self.item_size % self.row_size);
+        let scattered = self.source().filter(|_| self.has_scattered_rows);
+        row.wrapping_offset(scattered.map_or(offset as isize, |source| source.offset_in_row(offset / self.item_size)))
     }
 }
 
@@ -106,22 +127,29 @@ pub(super) fn item_size(format: u8) -> Option<usize> {
 #[class(name = "managedbuffer", gc)]
 pub(super) struct SharedExport {
     pub buffer: Buffer,
+    pub source: Option<Obj<ForeignMemory>>,
 }
 
 /// Makes a view of an object's memory.
-#[class(name = "memoryview", sequence, weakrefs)]
+#[class(name = "memoryview", export = "PyMemoryView_Type", sequence, weakrefs)]
 pub struct MemoryView {
     /// Empty once the view is released.
     pub(super) export: Field<Option<Obj<SharedExport>>>,
-    #[untraced]
-    pub(super) layout: Layout,
-    /// The extents of the dimensions after the first.
-    pub(super) row_shape: Box<[usize]>,
-    /// Set while `__release_buffer__` has the view, whose memory is about to go: no other view may be made from it.
-    is_restricted: Cell<bool>,
     pub(super) exports: Cell<usize>,
     pub(super) hash: Cell<i64>,
+    /// The extents of the dimensions after the first.
+    pub(super) row_shape: Box<[usize]>,
+    /// The `Py_buffer` that C reads here, and what that points into, once C has seen the view.
+    pub c_view: Cell<[usize; 10]>,
+    #[untraced]
+    pub c_memory: OnceCell<Box<ViewedMemory>>,
+    #[untraced]
+    pub(super) layout: Layout,
+    /// Set while `__release_buffer__` has the view, whose memory is about to go: no other view may be made from it.
+    is_restricted: Cell<bool>,
 }
+
+const _: () = assert!(std::mem::offset_of!(MemoryView, c_view) == 56);
 
 impl MemoryView {
     /// `memoryview(object)`.
@@ -129,7 +157,7 @@ impl MemoryView {
         MemoryView::with_flags(vm, object, FULL_READ_ONLY)
     }
 
-    pub(super) fn with_flags(vm: &Vm, object: &Value, flags: i32) -> Result<Obj<MemoryView>> {
+    pub fn with_flags(vm: &Vm, object: &Value, flags: i32) -> Result<Obj<MemoryView>> {
         if let Some(view) = object.downcast::<MemoryView>() {
             return Ok(MemoryView::sharing(vm, view.share(vm)?, view.layout, &view.row_shape));
         }
@@ -172,7 +200,7 @@ impl MemoryView {
     }
 
     pub(super) fn of_buffer(vm: &Vm, buffer: Buffer) -> Obj<MemoryView> {
-        let export = vm.alloc(SharedExport { head: Header::new(), buffer });
+        let export = vm.alloc(SharedExport { head: Header::new(), buffer, source: None });
         MemoryView::sharing(vm, export.clone(), export.buffer.layout, export.buffer.row_shape())
     }
 
@@ -187,6 +215,8 @@ impl MemoryView {
             is_restricted,
             exports: Cell::new(0),
             hash: Cell::new(-1),
+            c_view: Cell::default(),
+            c_memory: OnceCell::new(),
         })
     }
 
@@ -211,9 +241,14 @@ impl MemoryView {
     }
 
     /// An export of this view's own items.
-    pub(super) fn hold(&self, vm: &Vm) -> Result<Buffer> {
+    pub fn hold(&self, vm: &Vm) -> Result<Buffer> {
         self.held(vm)?;
         Ok(Buffer::pin(&self.into(), self.layout, Some(&self.exports)))
+    }
+
+    /// The object that exports the memory, unless the view is released.
+    pub fn exporter(&self) -> Option<Value> {
+        self.export.get().map(|export| export.buffer.owner.clone())
     }
 
     pub(super) fn held(&self, vm: &Vm) -> Result<Obj<SharedExport>> {
@@ -248,7 +283,7 @@ impl Buffer {
     }
 
     #[inline]
-    fn pin(owner: &Value, layout: Layout, exports: Option<&Cell<usize>>) -> Buffer {
+    pub(super) fn pin(owner: &Value, layout: Layout, exports: Option<&Cell<usize>>) -> Buffer {
         let exports = exports.inspect(|count| count.set(count.get() + 1)).map(std::ptr::from_ref);
         Buffer { owner: owner.clone(), layout, exports, returned: None }
     }

@@ -15,7 +15,8 @@ use crate::{Buffer, MemoryView};
 const MAX_DIMENSIONS: usize = 64;
 
 fn unsupported_format(vm: &Vm, format: u8) -> Raised {
-    vm.not_implemented_error(format!("memoryview: format {} not supported", format as char))
+    let shown = if format == 0 { "of this view".into() } else { char::from(format).to_string() };
+    vm.not_implemented_error(format!("memoryview: format {shown} not supported"))
 }
 
 fn unpack(vm: &Vm, format: u8, item: &[u8]) -> Result<Value> {
@@ -68,12 +69,25 @@ fn is_byte_format(format: u8) -> bool {
     matches!(format, b'B' | b'b' | b'c')
 }
 
+/// Items in a format that `struct` does not know equal nothing.
+fn are_equal_as_structs(vm: &Vm, left: &Buffer, right: &Buffer) -> Result<bool> {
+    let unpack = vm.import_from("_struct", "iter_unpack")?;
+    let items = |buffer: &Buffer| {
+        let arguments =
+            [buffer.layout.format_text().as_bytes(), &buffer.to_vec()].map(|bytes| Bytes::new(vm, bytes).into());
+        vm.suppress(&exc::Exception, vm.call(&unpack, &arguments).and_then(|items| vm.to_list(&items)))
+    };
+    items(left)?.zip(items(right)?).map_or(Ok(false), |(left, right)| vm.equal(left.as_value(), right.as_value()))
+}
+
 fn are_equal(vm: &Vm, left: &Buffer, right: &Buffer) -> Result<bool> {
     let formats = (left.layout.format, right.layout.format);
     if (left.layout.dimensions, left.layout.count, left.row_shape())
         != (right.layout.dimensions, right.layout.count, right.row_shape())
     {
         return Ok(false);
+    } else if formats.0 == 0 || formats.1 == 0 {
+        return are_equal_as_structs(vm, left, right);
     } else if formats.0 == formats.1 && !b"efd?".contains(&formats.0) {
         let are_packed = left.layout.is_contiguous() && right.layout.is_contiguous();
         return Ok(if are_packed { left.as_slice() == right.as_slice() } else { left.to_vec() == right.to_vec() });
@@ -111,7 +125,7 @@ impl MemoryView {
         self.held(vm).map(|_| self.layout)
     }
 
-    fn shape(&self) -> impl DoubleEndedIterator<Item = usize> {
+    pub(super) fn shape(&self) -> impl DoubleEndedIterator<Item = usize> {
         (self.layout.dimensions > 0).then_some(self.layout.count).into_iter().chain(self.row_shape.iter().copied())
     }
 
@@ -126,7 +140,8 @@ impl MemoryView {
 
     /// Whether the items are packed with the first index varying fastest.
     fn is_fortran_contiguous(&self) -> bool {
-        self.layout.is_contiguous() && self.shape().filter(|&extent| extent != 1).count() <= 1
+        let memory = self.memory();
+        super::is_packed(memory.item_size, memory.shape.iter().zip(&memory.strides))
     }
 
     /// The item that a key names, in row-major order.
@@ -445,8 +460,8 @@ impl MemoryView {
     }
 
     #[getter]
-    fn format(&self, vm: &Vm) -> Result<&'static Str> {
-        self.live_layout(vm).map(|layout| layout.description.unwrap_or(Str::latin1_char(layout.format)))
+    fn format(&self, vm: &Vm) -> Result<String> {
+        Ok(self.live_layout(vm)?.format_text().to_string_lossy().into())
     }
 
     #[getter]
@@ -462,12 +477,7 @@ impl MemoryView {
 
     #[getter]
     fn strides(&self, vm: &Vm) -> Result<Obj<Tuple>> {
-        let layout = self.live_layout(vm)?;
-        let stride = |dimension: usize| match dimension {
-            0 => layout.stride.into(),
-            _ => Value::from(layout.item_size * self.row_shape[dimension..].iter().product::<usize>()),
-        };
-        Ok(Tuple::new(vm, (0..layout.dimensions.into()).map(stride)))
+        self.held(vm).map(|_| Tuple::new(vm, self.memory().strides.into_iter().map(Value::from)))
     }
 
     #[getter]
@@ -480,10 +490,13 @@ impl MemoryView {
         self.held(vm).map(|_| Tuple::empty())
     }
 
-    #[getter]
-    #[getter(name = "c_contiguous")]
+    #[getter(name = "contiguous")]
+    fn is_contiguous_either_way(&self, vm: &Vm) -> Result<bool> {
+        Ok(self.c_contiguous(vm)? || self.is_fortran_contiguous())
+    }
 
-    fn contiguous(&self, vm: &Vm) -> Result<bool> {
+    #[getter]
+    fn c_contiguous(&self, vm: &Vm) -> Result<bool> {
         Ok(self.live_layout(vm)?.is_contiguous())
     }
 }

@@ -4,11 +4,13 @@ mod buffer;
 mod bytearray;
 mod bytes;
 mod convert;
+mod foreign;
 mod hex;
 mod memoryview;
 
 pub use buffer::{Buffer, ByteArray, MemoryView};
 pub(crate) use convert::{to_byte, to_bytes};
+pub use foreign::{ViewedMemory, is_packed};
 
 use crate::extend;
 use crate::text::shared;

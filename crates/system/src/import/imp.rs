@@ -105,23 +105,20 @@ fn extension_suffixes(vm: &Vm) -> Vec<Value> {
     [".cpython-314-x86_64-linux-gnu.so", ".abi3.so", ".so"].map(|suffix| crate::text(vm, suffix)).into()
 }
 
-#[function]
-fn create_dynamic(vm: &Vm, spec: &Value, _file: Option<&Value>) -> Result<()> {
-    let (name, path) = (vm.get_attr(spec, name!("name"))?, vm.get_attr(spec, name!("origin"))?);
-    if vm.str(&name)?.text().chars().chain(vm.str(&path)?.text().chars()).any(|code| code == 0) {
-        return Err(vm.value_error("embedded null character"));
-    }
-    let raised = vm.error(&exc::ImportError, format!("{}: Imugi cannot load C extension modules yet", vm.str(&path)?));
-    if let Some(error) = vm.exception.get() {
-        error.set_member("name", name);
-        error.set_member("path", path);
-    }
-    Err(raised)
+fn extension_loader(vm: &Vm) -> Result<crate::ExtensionLoader> {
+    Config::of(vm).extension_loader.ok_or_else(|| vm.error(&exc::ImportError, "C extension modules cannot be loaded"))
 }
 
+/// Loads a C extension, and makes its module.
 #[function]
-fn exec_dynamic(vm: &Vm, _module: &Value) -> Result<()> {
-    Err(vm.error(&exc::ImportError, "Imugi cannot load C extension modules yet"))
+fn create_dynamic(vm: &Vm, spec: &Value, _file: Option<&Value>) -> Result<Value> {
+    (extension_loader(vm)?.create)(vm, spec)
+}
+
+/// Runs the initialisation of a C extension's module.
+#[function]
+fn exec_dynamic(vm: &Vm, module: &Value) -> Result<i32> {
+    (extension_loader(vm)?.execute)(vm, module).map(|()| 0)
 }
 
 /// Returns whether a module is frozen.

@@ -80,6 +80,7 @@ impl Arguments<'_> {
         self.vm.audit("code.__new__", || [6, 10, 11, 0, 1, 2, 3, 4, 5].map(|index| self.values[index].clone()))?;
         let (names, kinds) = self.variables()?;
         Ok(CodeFields {
+            padding: 0,
             argcount: self.count(0)?,
             posonlyargcount: self.count(1)?,
             kwonlyargcount: self.count(2)?,

@@ -9,7 +9,9 @@ mod startup;
 use imugi_core::{Object, Vm, exc, name};
 pub(crate) use layout::Layout;
 pub use layout::invoked_path;
+pub use program::{compile as compile_program, main_globals};
 pub(crate) use prompt::basic_prompt;
+pub use shutdown::finish;
 pub(crate) use startup::core_module;
 pub use startup::create_vm;
 
@@ -27,6 +29,12 @@ pub enum Exit {
 pub fn run(vm: &'static Vm) -> Exit {
     let exit = startup::start(vm).and_then(|()| program::run(vm)).unwrap_or_else(|_| handle_uncaught(vm));
     if shutdown::finish(vm) { exit } else { Exit::Status(120) }
+}
+
+/// Starts an interpreter that has no program of its own. `folder` is the main program's.
+pub fn start_subinterpreter(vm: &'static Vm, folder: Option<&std::path::Path>) -> imugi_core::Result<()> {
+    startup::start(vm)?;
+    folder.map_or(Ok(()), |folder| program::add_first_path(vm, folder))
 }
 
 fn handle_uncaught(vm: &Vm) -> Exit {

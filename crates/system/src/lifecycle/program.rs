@@ -48,7 +48,7 @@ fn insert_path(vm: &Vm, entry: Obj<Str>) -> Result<()> {
     vm.call_method(&sys::required(vm, name!("path"))?, name!("insert"), &[0.into(), entry.into()]).map(drop)
 }
 
-fn add_first_path(vm: &Vm, folder: &Path) -> Result<()> {
+pub fn add_first_path(vm: &Vm, folder: &Path) -> Result<()> {
     if Config::of(vm).safe_path {
         return Ok(());
     }
@@ -56,12 +56,12 @@ fn add_first_path(vm: &Vm, folder: &Path) -> Result<()> {
     insert_path(vm, os_text(vm, folder))
 }
 
-fn main_globals(vm: &Vm) -> Result<Obj<Dict>> {
+pub fn main_globals(vm: &Vm) -> Result<Obj<Dict>> {
     let globals = vm.get_attr(&vm.import("__main__")?, name!("__dict__"))?;
     globals.into_obj().map_err(|_| vm.type_error("__main__.__dict__ must be a dict"))
 }
 
-fn compile(vm: &Vm, text: &str, filename: &Str) -> Result<Obj<Code>> {
+pub fn compile(vm: &Vm, text: &str, filename: &Str) -> Result<Obj<Code>> {
     source::compile_text(vm, text, filename, &Options { optimize: Config::of(vm).optimize, ..Options::default() })
 }
 

@@ -22,14 +22,19 @@ fn hash_key(seed: Option<u32>) -> [u64; 2] {
     [(); 2].map(|()| u64::from_le_bytes(std::array::from_fn(&mut next_byte)))
 }
 
-/// Makes the process's interpreter, which may use `stack_size` more bytes of this thread's stack.
+/// Makes an interpreter, which may use `stack_size` more bytes of this thread's stack.
 /// The crates that this one does not know must have extended the core's types.
 pub fn create_vm(mut config: Config, stack_size: usize) -> &'static Vm {
-    imugi_core::set_hash_key(hash_key(config.hash_seed));
-    imugi_types::extend_types();
-    imugi_scalars::extend_types();
-    imugi_scalars::enable_checks(config.bytes_warning > 0, config.dev_mode);
-    introspection::extend_types();
+    if config.interpreter_id == 0 {
+        imugi_core::set_hash_key(hash_key(config.hash_seed));
+        imugi_types::extend_types();
+        imugi_scalars::extend_types();
+        imugi_scalars::enable_checks(config.bytes_warning > 0, config.dev_mode);
+        introspection::extend_types();
+        config
+            .modules
+            .extend([crate::MODULES, imugi_types::MODULES, imugi_scalars::MODULES, imugi_tooling::MODULES].concat());
+    }
     let hooks = Hooks {
         current_globals: imugi_interpreter::current_globals,
         implicit_super: imugi_interpreter::implicit_super,
@@ -37,10 +42,9 @@ pub fn create_vm(mut config: Config, stack_size: usize) -> &'static Vm {
         handle_signals: signal::run_handlers,
     };
     let vm = Vm::new(hooks, stack_size);
+    vm.interpreter.id.set(config.interpreter_id);
+    vm.interpreter.permissions.set(config.permissions);
     imugi_interpreter::prepare_thread(vm);
-    config
-        .modules
-        .extend([crate::MODULES, imugi_types::MODULES, imugi_scalars::MODULES, imugi_tooling::MODULES].concat());
     config.install(vm);
     vm
 }
@@ -129,13 +133,21 @@ pub fn start(vm: &'static Vm) -> Result<()> {
         vm.sys().set_str(name!("stderr"), open(vm, 2, "utf-8", "backslashreplace", true)?);
     }
     let importlib = start_importlib(vm, sys)?;
-    signal::install_defaults(vm)?;
+    let is_main = config.interpreter_id == 0;
+    if is_main {
+        signal::install_defaults(vm)?;
+    }
+    if config.tracemalloc > 0 {
+        vm.call(&vm.import_from("_tracemalloc", "start")?, &[u32::from(config.tracemalloc).into()])?;
+    }
     open_streams(vm, config)?;
 
     let main = register(vm, name!("__main__"), Module::new(vm, name!("__main__")));
     main.add(vm, "__loader__", vm.get_attr(&importlib, name!("BuiltinImporter")))?;
     main.add(vm, "__builtins__", builtins)?;
-    crate::modules::faulthandler::enable_if_asked(vm)?;
+    if is_main {
+        crate::modules::faulthandler::enable_if_asked(vm)?;
+    }
     if !config.warn_options.is_empty() {
         vm.import("warnings")?;
     }

@@ -7,7 +7,7 @@ use imugi_core::{Module, Obj, Result, Str, Value, Vm, function, functions, name}
 use imugi_interpreter::Code;
 use read::Reader;
 
-const VERSION: i32 = 5;
+pub const VERSION: i32 = 5;
 /// Set on a type byte when later references may name the object.
 const FLAG_REF: u8 = 0x80;
 const MAX_DEPTH: usize = 2000;

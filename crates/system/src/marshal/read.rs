@@ -165,6 +165,7 @@ impl<'a, I: Input> Reader<'a, I> {
             return Err(self.vm.value_error("unmarshalling code objects is disallowed"));
         }
         let fields = CodeFields {
+            padding: 0,
             argcount: self.count()?,
             posonlyargcount: self.count()?,
             kwonlyargcount: self.count()?,

@@ -125,6 +125,7 @@ impl Type {
     #[getter]
     fn __doc__(&self, vm: &Vm) -> Result<Option<Value>> {
         match self.spec().doc {
+            "" if self.heap_parts().is_some() => own_attribute(vm, self, &[name!("__doc__")]),
             _ if self.is_heap_type() => own_attribute(vm, self, &[name!("__doc__")]),
             doc => Ok((!doc.is_empty()).then(|| text(vm, doc))),
         }
@@ -182,12 +183,13 @@ impl Type {
 
     #[getter]
     fn __dictoffset__(&self) -> i64 {
-        -i64::from(self.has_flag(type_flags::MANAGED_DICT))
+        self.dict_offset().map_or(-i64::from(self.has_flag(type_flags::MANAGED_DICT)), |offset| offset as i64)
     }
 
     #[getter]
     fn __weakrefoffset__(&self) -> i64 {
-        -32 * i64::from(self.has_flag(type_flags::MANAGED_WEAKREFS))
+        self.weak_list_offset()
+            .map_or(-32 * i64::from(self.has_flag(type_flags::MANAGED_WEAKREFS)), |offset| offset as i64)
     }
 
     #[getter]

@@ -25,7 +25,7 @@ struct Additions {
 }
 
 fn has_dict(class: &Type) -> bool {
-    class.has_flag(type_flags::MANAGED_DICT | type_flags::TYPE)
+    class.gives_dict() || class.has_flag(type_flags::TYPE)
 }
 
 fn mangle(vm: &Vm, class: &Str, name: &Str) -> &'static Str {
@@ -37,8 +37,7 @@ fn mangle(vm: &Vm, class: &Str, name: &Str) -> &'static Str {
 
 fn plan_additions(vm: &Vm, name: &Str, base: &Type, bases: &Tuple, dict: &Dict) -> Result<Additions> {
     let is_variable = base.item_size() != 0;
-    let (may_add_dict, may_add_weakrefs) =
-        (!has_dict(base), !base.has_flag(type_flags::MANAGED_WEAKREFS) && !is_variable);
+    let (may_add_dict, may_add_weakrefs) = (!has_dict(base), !base.allows_weak_references() && !is_variable);
     let Some(slots) = dict.get_str(name!("__slots__")) else {
         return Ok(Additions { members: Vec::new(), dict: may_add_dict, weakrefs: may_add_weakrefs });
     };
@@ -75,7 +74,7 @@ fn plan_additions(vm: &Vm, name: &Str, base: &Type, bases: &Tuple, dict: &Dict) 
     added.members.sort_by(|left, right| left.text().cmp(&right.text()));
     for other in bases.items().iter().filter_map(Value::downcast::<Type>) {
         added.dict |= may_add_dict && has_dict(other);
-        added.weakrefs |= may_add_weakrefs && other.has_flag(type_flags::MANAGED_WEAKREFS);
+        added.weakrefs |= may_add_weakrefs && other.allows_weak_references();
     }
     Ok(added)
 }

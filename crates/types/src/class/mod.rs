@@ -12,7 +12,7 @@ mod object;
 mod pickling;
 mod superclass;
 
-pub use bases::calculate_metaclass;
+pub use bases::{best_base, calculate_metaclass, install_mro};
 pub use creation::new_class;
 use imugi_core::*;
 pub use instance::INSTANCE_DICT;

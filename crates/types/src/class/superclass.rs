@@ -3,7 +3,7 @@
 use imugi_core::*;
 
 /// Finds attributes in the classes that follow one in a method resolution order.
-#[class(name = "super", methods = [SUPER], subclassable, gc)]
+#[class(name = "super", export = "PySuper_Type", methods = [SUPER], subclassable, gc)]
 #[derive(Default)]
 pub struct Super {
     start: Field<Option<Obj<Type>>>,

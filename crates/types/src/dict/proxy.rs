@@ -3,7 +3,8 @@
 use imugi_core::*;
 
 /// A read-only view of a mapping.
-#[class(name = "mappingproxy", methods = [METHODS, COMPARISONS, crate::CLASS_GETITEM], mapping, gc)]
+#[class(name = "mappingproxy", export = "PyDictProxy_Type", methods = [METHODS, COMPARISONS, crate::CLASS_GETITEM],
+        mapping, gc)]
 pub struct MappingProxy {
     mapping: Value,
 }

@@ -94,7 +94,7 @@ impl Lockstep {
 ///
 /// >>> list(zip('abc', [1, 2]))
 /// [('a', 1), ('b', 2)]
-#[class(name = "zip", methods = [ZIP, SELF_ITERATOR], subclassable, gc)]
+#[class(name = "zip", export = "PyZip_Type", methods = [ZIP, SELF_ITERATOR], subclassable, gc)]
 pub struct Zip {
     sources: Lockstep,
 }
@@ -128,7 +128,7 @@ impl Zip {
 }
 
 /// Yields the results of calling a function with one item from each iterable.
-#[class(name = "map", methods = [MAP, SELF_ITERATOR], subclassable, gc)]
+#[class(name = "map", export = "PyMap_Type", methods = [MAP, SELF_ITERATOR], subclassable, gc)]
 pub struct Map {
     function: Value,
     sources: Lockstep,
@@ -173,7 +173,7 @@ impl Map {
 }
 
 /// Yields the items for which a function is true, or that are true if the function is None.
-#[class(name = "filter", methods = [FILTER, SELF_ITERATOR], subclassable, gc)]
+#[class(name = "filter", export = "PyFilter_Type", methods = [FILTER, SELF_ITERATOR], subclassable, gc)]
 pub struct Filter {
     function: Value,
     iterator: Value,

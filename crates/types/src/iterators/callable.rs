@@ -4,7 +4,7 @@ use imugi_core::*;
 
 use crate::support::{builtin, empty_tuple};
 
-#[class(name = "callable_iterator", methods = [METHODS, super::SELF_ITERATOR], gc)]
+#[class(name = "callable_iterator", export = "PyCallIter_Type", methods = [METHODS, super::SELF_ITERATOR], gc)]
 pub struct CallableIterator {
     /// `None` once exhausted.
     callable: Field<Option<Value>>,

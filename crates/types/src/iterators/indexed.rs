@@ -72,7 +72,7 @@ impl SequenceIterator {
 }
 
 /// Iterates over a sequence backwards.
-#[class(name = "reversed", methods = [REVERSED, super::SELF_ITERATOR], subclassable, gc)]
+#[class(name = "reversed", export = "PyReversed_Type", methods = [REVERSED, super::SELF_ITERATOR], subclassable, gc)]
 pub struct Reversed {
     remaining: Cell<usize>,
     sequence: Field<Option<Value>>,

@@ -16,13 +16,15 @@ pub use table::Table;
 use crate::CLASS_GETITEM;
 
 /// An unordered collection of distinct objects.
-#[class(name = "set", methods = [COMMON, COMPARISONS, MUTABLE, CLASS_GETITEM], subclassable, weakrefs, match_self)]
+#[class(name = "set", export = "PySet_Type", methods = [COMMON, COMPARISONS, MUTABLE, CLASS_GETITEM], subclassable,
+        weakrefs, match_self)]
 pub struct Set {
     table: Table,
 }
 
 /// An immutable, unordered collection of distinct objects.
-#[class(name = "frozenset", methods = [COMMON, COMPARISONS, FROZEN, CLASS_GETITEM], subclassable, weakrefs, match_self)]
+#[class(name = "frozenset", export = "PyFrozenSet_Type", methods = [COMMON, COMPARISONS, FROZEN, CLASS_GETITEM],
+        subclassable, weakrefs, match_self)]
 pub struct FrozenSet {
     table: Table,
     hash: Cell<Option<i64>>,

@@ -17,11 +17,13 @@ struct Slot {
     key: Field<Option<Value>>,
 }
 
+#[repr(C)]
 pub struct Table {
     /// Null, or `mask + 1` slots.
     slots: Cell<*mut Slot>,
-    mask: Cell<usize>,
+    /// Where C looks for a set's size.
     used: Cell<usize>,
+    mask: Cell<usize>,
     /// The slots in use or removed.
     filled: Cell<usize>,
     /// Where `pop` resumes.

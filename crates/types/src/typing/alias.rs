@@ -7,7 +7,8 @@ use super::{UNION_OPERATORS, as_tuple, type_repr};
 use crate::support::{builtin, constructor_args};
 
 /// A class with type arguments, such as `list[int]`.
-#[class(name = "types.GenericAlias", methods = [METHODS, EQUALITY, UNION_OPERATORS], keyed, subclassable, weakrefs)]
+#[class(name = "types.GenericAlias", export = "Py_GenericAliasType", methods = [METHODS, EQUALITY, UNION_OPERATORS],
+        keyed, subclassable, weakrefs)]
 pub struct GenericAlias {
     origin: Value,
     args: Obj<Tuple>,

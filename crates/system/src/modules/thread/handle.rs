@@ -57,7 +57,9 @@ fn start(vm: &Vm, task: Task) -> Result<()> {
     if !task.function.class().has(Special::Call) {
         return Err(vm.type_error("first arg must be callable"));
     }
-    if vm.interpreter.threads.is_closed() {
+    if !vm.interpreter.permissions.get().threads {
+        return Err(vm.runtime_error("thread is not supported for isolated subinterpreters"));
+    } else if vm.interpreter.threads.is_closed() {
         return Err(vm.error(&exc::PythonFinalizationError, "can't create new thread at interpreter shutdown"));
     }
     let (handle, size) = (task.handle.clone(), STACK_SIZE.max(vm.state::<StackSize>().0.get() as usize));

@@ -100,13 +100,13 @@ fn _count(vm: &Vm) -> usize {
 }
 
 #[function]
-fn daemon_threads_allowed() -> bool {
-    true
+fn daemon_threads_allowed(vm: &Vm) -> bool {
+    vm.interpreter.permissions.get().daemon_threads
 }
 
 #[function]
-fn _is_main_interpreter() -> bool {
-    true
+fn _is_main_interpreter(vm: &Vm) -> bool {
+    vm.interpreter.id.get() == 0
 }
 
 #[derive(Default)]
