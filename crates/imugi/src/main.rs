@@ -27,6 +27,8 @@ fn run(mut config: Config) -> Exit {
         imugi_asynchronous::MODULES,
         imugi_crypto::MODULES,
         imugi_library::MODULES,
+        imugi_unicode::MODULES,
+        imugi_decimal::MODULES,
         imugi_xml::MODULES,
         imugi_sqlite::MODULES,
         imugi_profiling::MODULES,

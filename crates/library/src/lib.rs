@@ -20,7 +20,6 @@ mod sre;
 mod statistics;
 mod structs;
 mod support;
-mod unicodedata;
 
 use imugi_core::{Array, Module, Object, Result, Vm};
 
@@ -47,7 +46,6 @@ pub static MODULES: &[(&str, Initializer)] = &[
     ("cmath", cmath::initialize),
     ("itertools", itertools::initialize),
     ("math", math::initialize),
-    ("unicodedata", unicodedata::initialize),
 ];
 
 /// Gives methods to the core's types. Call it before any interpreter exists.

@@ -110,12 +110,13 @@ fn leading_number(text: &[u8], radix: u32, limit: usize) -> (u32, usize) {
 
 /// The character that has a Unicode name or alias.
 pub fn named_character(name: &str) -> Option<char> {
-    let letter = unicode_names2::character(name)?;
-    // The library also accepts loose spellings of a character's name, which Python does not.
-    let squeezed = |name: &str| name.replace([' ', '-', '_'], "").to_ascii_uppercase();
-    let is_loose = unicode_names2::name(letter).is_some_and(|official| {
-        let official = official.to_string();
-        !official.eq_ignore_ascii_case(name) && squeezed(&official) == squeezed(name)
-    });
-    (!is_loose && !name.contains('_') && name.trim() == name).then_some(letter)
+    let upper = name.to_ascii_uppercase();
+    if let Some((script @ ("CJK UNIFIED IDEOGRAPH" | "TANGUT IDEOGRAPH"), digits)) = upper.split_once('-') {
+        let letter =
+            char::from_u32(u32::from_str_radix(digits, 16).ok().filter(|code| format!("{code:X}") == digits)?)?;
+        let is_tangut = matches!(letter, '\u{17000}'..='\u{187f7}' | '\u{18d00}'..='\u{18d08}');
+        let is_named = unicode_names2::name(letter).is_some_and(|official| official.to_string() == upper);
+        return if script.starts_with("CJK") { is_named } else { is_tangut }.then_some(letter);
+    }
+    unicode_names2::character(&upper)
 }

@@ -45,8 +45,9 @@ impl Type {
                 return Err(vm.value_error("class must define a '_type_' attribute which must be a string of length 1"));
             }
             _ => {
-                return Err(vm
-                    .attribute_error(format!("class must define a '_type_' attribute which must be one of '{CODES}'")));
+                return Err(vm.attribute_error(format!(
+                    "class must define a '_type_' attribute which must be one of '{CODES}'"
+                )));
             }
         };
         attach(vm, self, scalar)?;

@@ -401,10 +401,11 @@ impl Saver<'_> {
         many: u8,
         mut save: impl FnMut(&mut Self, usize, T) -> Result<()>,
     ) -> Result<()> {
-        let mut pending = 0;
+        let (mut pending, mut has_batch) = (0, false);
         for (index, item) in items.enumerate() {
             if pending == 0 && one.is_none() {
                 self.out.op(MARK);
+                has_batch = true;
             }
             save(self, index, item)?;
             pending += 1;
@@ -415,6 +416,9 @@ impl Saver<'_> {
         }
         if pending > 0 {
             self.out.op(many);
+        } else if has_batch && many != APPENDS {
+            // CPython ends these with an empty batch, and equal objects should have equal pickles.
+            self.out.op_with(MARK, [many]);
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ impl Locale<'_> {
         Locale { decimal_point: Text::ascii("."), thousands_separator: Text::EMPTY, grouping: &[] };
 
     /// The conventions that `spec` asks for.
-    pub(super) fn for_spec(self, spec: &Spec, group_size: &'static [u8]) -> Self {
+    pub fn for_spec(self, spec: &Spec, group_size: &'static [u8]) -> Self {
         match spec.grouping {
             _ if spec.uses_locale() => self,
             Some(separator) => {
@@ -79,7 +79,7 @@ pub(super) fn pad(
 
 /// A number in pieces, before grouping and padding.
 #[derive(Default)]
-pub(super) struct Number<'a> {
+pub struct Number<'a> {
     pub negative: bool,
     pub prefix: &'a str,
     pub whole: &'a str,

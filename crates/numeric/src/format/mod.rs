@@ -8,8 +8,8 @@ mod spec;
 
 use dashu_int::IBig;
 use imugi_text::{Text, TextBuilder};
-pub use layout::Locale;
-use layout::{Number, pad};
+use layout::pad;
+pub use layout::{Locale, Number};
 pub use spec::{Align, Spec};
 
 use crate::float::{Notation, Style, magnitude_to_string};
