@@ -12,7 +12,7 @@ macro_rules! constants {
 
 const CATEGORIES: &[(&str, i32)] = constants!(LC_CTYPE LC_TIME LC_COLLATE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_ALL);
 const ITEMS: &[(&str, i32)] = constants!(
-    CODESET RADIXCHAR THOUSEP YESEXPR NOEXPR CRNCYSTR D_T_FMT D_FMT T_FMT T_FMT_AMPM AM_STR PM_STR
+    CODESET RADIXCHAR THOUSEP YESEXPR NOEXPR CRNCYSTR D_T_FMT D_FMT T_FMT T_FMT_AMPM AM_STR PM_STR ERA_D_FMT ERA_D_T_FMT ERA_T_FMT
     DAY_1 DAY_2 DAY_3 DAY_4 DAY_5 DAY_6 DAY_7 ABDAY_1 ABDAY_2 ABDAY_3 ABDAY_4 ABDAY_5 ABDAY_6 ABDAY_7
     MON_1 MON_2 MON_3 MON_4 MON_5 MON_6 MON_7 MON_8 MON_9 MON_10 MON_11 MON_12
     ABMON_1 ABMON_2 ABMON_3 ABMON_4 ABMON_5 ABMON_6 ABMON_7 ABMON_8 ABMON_9 ABMON_10 ABMON_11 ABMON_12
@@ -24,8 +24,22 @@ unsafe extern "C" {
     fn wcsxfrm(target: *mut u32, source: *const u32, size: usize) -> usize;
 }
 
+mod intl {
+    use std::ffi::c_char;
+
+    // SAFETY: these have the signatures of `libintl.h`.
+    unsafe extern "C" {
+        pub fn dcgettext(domain: *const c_char, message: *const c_char, category: i32) -> *const c_char;
+        pub fn textdomain(domain: *const c_char) -> *const c_char;
+        pub fn bindtextdomain(domain: *const c_char, folder: *const c_char) -> *const c_char;
+        pub fn bind_textdomain_codeset(domain: *const c_char, encoding: *const c_char) -> *const c_char;
+    }
+}
+
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_functions(vm, functions![setlocale, localeconv, nl_langinfo, getencoding, strcoll, strxfrm]);
+    module.add_functions(vm, functions![gettext, dgettext, dcgettext]);
+    module.add_functions(vm, functions![textdomain, bindtextdomain, bind_textdomain_codeset]);
     CATEGORIES.iter().chain(ITEMS).try_for_each(|&(name, number)| module.add(vm, name, number))?;
     module.add(vm, "CHAR_MAX", i32::from(c_char::MAX))?;
     module.add(vm, "Error", error_class(vm))
@@ -138,4 +152,78 @@ fn strxfrm(vm: &Vm, string: &Str) -> Result<TextBuilder> {
         return Err(vm.value_error("character is not in range [U+0000; U+10ffff]"));
     }
     Ok(key.into_iter().collect())
+}
+
+/// Calls one of the message catalogue's functions, which take and return strings that may be null.
+fn consult(
+    vm: &Vm,
+    texts: [&Value; 2],
+    call: impl FnOnce(*const c_char, *const c_char) -> *const c_char,
+) -> Result<Value> {
+    let [first, second] = texts.map(|text| {
+        let text = (!text.is_none()).then(|| vm.str(text)).transpose()?;
+        let bytes = text.map(|text| imugi_scalars::fs_encode(vm, &text)).transpose()?;
+        bytes.map(CString::new).transpose().map_err(|_| vm.value_error("embedded null character"))
+    });
+    let (first, second) = (first?, second?);
+    let [first_start, second_start] =
+        [&first, &second].map(|text| text.as_deref().map_or(std::ptr::null(), CStr::as_ptr));
+    match call(first_start, second_start) {
+        result if result.is_null() => Ok(Value::none()),
+        // SAFETY: it is the C library's string, or one of the arguments, which are still alive.
+        result => decode(vm, unsafe { CStr::from_ptr(result) }.to_bytes()),
+    }
+}
+
+/// The translation of a message, from the C library's catalogues.
+#[function]
+fn gettext(vm: &Vm, msg: &Str) -> Result<Value> {
+    dgettext(vm, &Value::none(), msg)
+}
+
+/// Like gettext, in a domain.
+#[function]
+fn dgettext(vm: &Vm, domain: &Value, msg: &Str) -> Result<Value> {
+    dcgettext(vm, domain, msg, libc::LC_MESSAGES)
+}
+
+/// Like dgettext, by the locale of a category.
+#[function]
+fn dcgettext(vm: &Vm, domain: &Value, msg: &Str, category: i32) -> Result<Value> {
+    if category == libc::LC_ALL || !CATEGORIES.iter().any(|known| known.1 == category) {
+        return Ok(msg.into());
+    }
+    // SAFETY: the domain is null or a C string, the message is a C string, and the category is a real one.
+    consult(vm, [domain, &msg.into()], |domain, message| unsafe { intl::dcgettext(domain, message, category) })
+}
+
+/// Sets or queries the C library's default domain.
+#[function]
+fn textdomain(vm: &Vm, domain: &Value) -> Result<Value> {
+    // SAFETY: the argument is null or a C string.
+    consult(vm, [domain, &Value::none()], |domain, _| unsafe { intl::textdomain(domain) })
+}
+
+/// Sets or queries the folder of a domain's catalogues.
+#[function]
+fn bindtextdomain(vm: &Vm, domain: &Str, dir: &Value) -> Result<Value> {
+    if domain.is_empty() {
+        return Err(vm.value_error("domain must be a non-empty string"));
+    }
+    let folder = if dir.is_none() {
+        dir.clone()
+    } else {
+        vm.call(&vm.import_from("os", "fsdecode")?, std::slice::from_ref(dir))?
+    };
+    // SAFETY: the arguments are null or C strings.
+    consult(vm, [&domain.into(), &folder], |domain, folder| unsafe { intl::bindtextdomain(domain, folder) })
+}
+
+/// Sets or queries the encoding that a domain's translations are given in.
+#[function(signature = "(domain, codeset)")]
+fn bind_textdomain_codeset(vm: &Vm, domain: &Str, codeset: &Value) -> Result<Value> {
+    // SAFETY: the arguments are null or C strings.
+    consult(vm, [&domain.into(), codeset], |domain, encoding| unsafe {
+        intl::bind_textdomain_codeset(domain, encoding)
+    })
 }

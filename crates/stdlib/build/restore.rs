@@ -17,8 +17,17 @@ const CHANGES: &[(&str, &str, &str, &str)] = &[
     ("unittest/__init__.py", "\n\n\n# XXX: RUSTPYTHON", "", ""),
 ];
 
+/// Says why a standard module that Imugi lacks cannot be imported. It adds no line, so tracebacks still match CPython's.
+const MISSING_MODULES: (&str, &str, &str, &str) = (
+    "importlib/_bootstrap.py",
+    ", name=name)\n    else:\n        if parent_spec:",
+    ", name=name)",
+    " + ('; it is not available in Imugi' if name in {'_curses', '_curses_panel', '_dbm', '_gdbm', '_tkinter', 'curses', \
+     'idlelib', 'readline', 'tkinter', 'turtle', 'turtledemo'} else '')",
+);
+
 pub fn undo_changes(files: &mut BTreeMap<String, Vec<u8>>) {
-    for &(path, first, following, replacement) in CHANGES {
+    for &(path, first, following, replacement) in CHANGES.iter().chain([&MISSING_MODULES]) {
         let source = files.get_mut(path).unwrap();
         let text = str::from_utf8(source).unwrap();
         let find = |from: usize, part| from + text[from..].find(part).unwrap_or_else(|| panic!("{path}: no {part:?}"));

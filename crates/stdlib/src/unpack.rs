@@ -42,5 +42,5 @@ fn write_sources(prefix: &Path) -> io::Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(&library))?;
         fs::write(path, file.source())?;
     }
-    Ok(())
+    fs::create_dir(library.join("site-packages"))
 }

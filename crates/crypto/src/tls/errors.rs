@@ -59,7 +59,10 @@ impl Exception {
 
 pub fn add_classes(vm: &Vm, module: &Module) -> Result<()> {
     let describe = MethodDescriptor::new(vm, exc::OSError.ready(), DESCRIPTION[0]);
-    vm.set_attr(ERROR.class(vm)?.as_value(), name!("__str__"), describe.into())?;
+    if !ERROR.class(vm)?.has_flag(imugi_core::type_flags::IMMUTABLE) {
+        vm.set_attr(ERROR.class(vm)?.as_value(), name!("__str__"), describe.into())?;
+    }
+    ERROR.class(vm)?.set_flag(vm, imugi_core::type_flags::IMMUTABLE, true);
     let classes = [&ERROR, &ZERO_RETURN, &WANT_READ, &WANT_WRITE, &SYSCALL, &END_OF_FILE, &VERIFICATION];
     classes.into_iter().try_for_each(|class| class.add_to(vm, module))
 }

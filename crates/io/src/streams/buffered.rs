@@ -95,7 +95,8 @@ impl BufferedBase {
         if buffering(this).is_closed(vm)? {
             return Ok(Value::none());
         }
-        let result = finally(vm, call!(vm, this.flush()).map(drop), || ask_raw(vm, this, name!("close")));
+        let close_raw = || buffering(this).with_raw(vm, |_| ask_raw(vm, this, name!("close")));
+        let result = finally(vm, call!(vm, this.flush()).map(drop), close_raw);
         buffering(this).discard();
         result
     }

@@ -105,15 +105,19 @@ impl Buffering {
         if is_unusable { Err(vm.value_error(format!("{action} closed file"))) } else { Ok(()) }
     }
 
+    /// Waits for any other thread that is using the raw stream. The buffers are not to be relied on before this.
+    #[inline]
     fn check_idle(&self, vm: &Vm) -> Result<()> {
         match self.busy_thread.get() {
             0 => Ok(()),
             ident if ident == vm.ident => Err(vm.runtime_error("reentrant call inside a buffered stream")),
+            // It did not survive a fork.
+            ident if vm.interpreter.threads.all().iter().all(|thread| thread.ident != ident) => Ok(()),
             _ => vm.wait(std::ptr::from_ref(self) as usize, std::time::Duration::MAX, || self.busy_thread.get() == 0),
         }
     }
 
-    fn with_raw<T>(&self, vm: &Vm, action: impl FnOnce(&Value) -> Result<T>) -> Result<T> {
+    pub fn with_raw<T>(&self, vm: &Vm, action: impl FnOnce(&Value) -> Result<T>) -> Result<T> {
         let raw = self.raw(vm)?;
         self.check_idle(vm)?;
         self.busy_thread.set(vm.ident);
@@ -172,7 +176,7 @@ impl Buffering {
             (Some(file), _) => {
                 return file.move_to(vm, target.map_or(0, |target| target.0), target.map_or(1, |target| target.1));
             }
-            (None, Some((offset, whence))) => call!(vm, raw.seek(offset, whence))?,
+            (None, Some((offset, whence))) => self.with_raw(vm, |_| call!(vm, raw.seek(offset, whence)))?,
             (None, None) => call!(vm, raw.tell())?,
         };
         match vm.to_index(&position, &exc::ValueError)? {
@@ -200,6 +204,7 @@ impl Buffering {
 
     /// Reads ahead if nothing is left. Gives the number of unread bytes, or `None` if reading would block.
     pub fn fill(&self, vm: &Vm) -> Result<Option<usize>> {
+        self.check_idle(vm)?;
         if self.unread() > 0 {
             return Ok(Some(self.unread()));
         }
@@ -214,6 +219,7 @@ impl Buffering {
     /// `size` bytes, unless the stream ends or would block first.
     pub fn read(&self, vm: &Vm, size: usize) -> Result<Option<Vec<u8>>> {
         let mut out = Vec::new();
+        self.check_idle(vm)?;
         self.take_into(&mut out, size);
         while out.len() < size {
             let wanted = size - out.len();
@@ -232,6 +238,7 @@ impl Buffering {
 
     pub fn read_all(&self, vm: &Vm) -> Result<Option<Vec<u8>>> {
         let mut out = Vec::new();
+        self.check_idle(vm)?;
         self.write_pending(vm)?;
         self.take_into(&mut out, usize::MAX);
         let has_ended = self.with_raw(vm, |raw| {
@@ -263,6 +270,7 @@ impl Buffering {
     /// At most `size` bytes, from the buffer or else from one read.
     pub fn read_once(&self, vm: &Vm, size: usize) -> Result<Vec<u8>> {
         let mut out = Vec::new();
+        self.check_idle(vm)?;
         self.take_into(&mut out, size);
         if out.is_empty() && size > 0 {
             self.read_raw(vm, &mut out, size)?;

@@ -166,7 +166,8 @@ impl FileIo {
 
     pub fn move_to(&self, vm: &Vm, offset: i64, whence: i32) -> Result<i64> {
         let fd = self.descriptor(vm)?;
-        system!(vm, lseek(fd, offset, whence))
+        // It never blocks, and buffers rely on no other thread running meanwhile.
+        attempt!(lseek(fd, offset, whence)).map_err(|error| vm.os_error(&error, &[]))
     }
 
     fn mode_name(&self) -> &'static str {

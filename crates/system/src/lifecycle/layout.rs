@@ -1,5 +1,7 @@
 //! Where the executable, the library and any virtual environment are.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::Config;
@@ -24,6 +26,17 @@ pub fn invoked_path(config: &Config) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
+/// The executable that a virtual environment was made from. `real` is that, unless the environment has a copy.
+fn original(environment: &Path, real: PathBuf) -> PathBuf {
+    let recorded = || {
+        real.starts_with(environment.canonicalize().ok()?).then_some(())?;
+        let settings = std::fs::read(environment.join("pyvenv.cfg")).ok()?;
+        let path = settings.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"executable = "))?;
+        Some(PathBuf::from(OsStr::from_bytes(path)))
+    };
+    recorded().unwrap_or(real)
+}
+
 impl Layout {
     pub fn find(config: &Config) -> Layout {
         let real = std::env::current_exe().unwrap_or_default();
@@ -34,7 +47,7 @@ impl Layout {
         Layout {
             library: base_prefix.join(imugi_stdlib::LIBRARY_FOLDER),
             prefix: environment.map_or(base_prefix.clone(), Path::to_owned),
-            base_executable: if environment.is_some() { real } else { executable.clone() },
+            base_executable: environment.map_or(executable.clone(), |folder| original(folder, real)),
             executable,
             base_prefix,
         }

@@ -8,6 +8,8 @@ use imugi_core::{
     BuiltinFunction, Dict, Header, List, Module, Obj, Object, Result, Value, Visitor, Vm, function, functions, name,
 };
 
+use imugi_interpreter::frame::Frame;
+
 use crate::report::write_error;
 
 struct Settings {
@@ -226,6 +228,13 @@ fn get_objects(vm: &Vm, generation: Option<isize>) -> Result<Vec<Value>> {
 fn each_referent(object: &Value, mut action: impl FnMut(&Value)) {
     if let Some(header) = object.header() {
         trace_object(header, &mut Visitor { visit: &mut action, immediates: true });
+    }
+    // The collector takes a running generator's variables for roots, and so does not trace them.
+    let own = imugi_interpreter::GeneratorCore::of(object).map(|generator| std::ptr::from_ref(generator.frame()));
+    let vm = own.map(|_| Vm::current());
+    let mut frames = std::iter::successors(vm.and_then(Frame::current), |frame| frame.caller(vm?));
+    if let Some(frame) = frames.find(|&frame| own == Some(frame)) {
+        frame.registers().iter().filter_map(|register| register.get()).for_each(|value| action(&value));
     }
 }
 

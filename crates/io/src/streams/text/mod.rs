@@ -21,8 +21,7 @@ pub fn sys_flag(vm: &Vm, name: &Str) -> Result<bool> {
 fn locale_encoding() -> String {
     // SAFETY: `nl_langinfo` returns a C string, which is copied at once.
     match unsafe { std::ffi::CStr::from_ptr(libc::nl_langinfo(libc::CODESET)) }.to_str() {
-        // The C locale is coerced to UTF-8 (PEP 538).
-        Ok("ANSI_X3.4-1968" | "") | Err(_) => "UTF-8".into(),
+        Ok("") | Err(_) => "UTF-8".into(),
         Ok(name) => name.into(),
     }
 }

@@ -82,6 +82,11 @@ impl TextWrapper {
         self.is_telling.set(self.abilities.get().seeks);
         self.pending.take();
         self.forget_input();
+        if let Some(errors) = options.errors
+            && super::sys_flag(vm, name!("dev_mode"))?
+        {
+            vm.call(&vm.import_from("_codecs", "lookup_error")?, &[Str::new(vm, errors).into()])?;
+        }
         self.set_codec(vm, buffer, &encoding, options.errors.unwrap_or("strict"), newline)?;
         self.buffer.set(Some(buffer.clone()));
         Ok(())
@@ -193,6 +198,9 @@ impl TextWrapper {
     ) -> Result<()> {
         let (this, buffer, old) = (self.to_value(), self.attached(vm)?, self.codec(vm)?);
         let changes_codec = encoding.or(errors).is_some() || newline.is_some();
+        if let Some(name) = encoding.filter(|name| name.contains('\0')) {
+            return Err(vm.error(&imugi_core::exc::LookupError, format!("unknown encoding: {name}")));
+        }
         let newline = match newline.map(|newline| (newline, newline.downcast::<Str>())) {
             None => old.newline,
             Some((_, Some(newline))) => parse_newline(vm, Some(newline.utf8(vm)?))?,
@@ -298,7 +306,8 @@ impl TextWrapper {
     #[method]
     fn close(&self, vm: &Vm) -> Result<Value> {
         let (this, buffer) = (self.to_value(), self.attached(vm)?);
-        if is_closed(vm, &buffer)? {
+        // Asking can run Python, which may detach the buffer.
+        if is_closed(vm, &buffer)? || !self.buffer.is_set() {
             return Ok(Value::none());
         }
         finally(vm, call!(vm, this.flush()).map(drop), || call!(vm, buffer.close()))

@@ -1,0 +1,22 @@
+//! Everyday work, done as a new user would. Each script in `tests/workflows` drives the executable, and asserts.
+
+use std::path::Path;
+
+use crate::{imugi, run};
+
+fn check(name: &str) {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/workflows").join(name);
+    let home = tempfile::tempdir().unwrap();
+    let outcome = run(imugi().arg(script).env("HOME", home.path()).current_dir(home.path()));
+    assert!(outcome.status == Some(0) && outcome.stdout.ends_with("done\n"), "{}{}", outcome.stdout, outcome.stderr);
+}
+
+#[test]
+fn pip_installs_into_a_virtual_environment() {
+    check("installing.py");
+}
+
+#[test]
+fn the_repl_works_in_a_terminal() {
+    check("repl.py");
+}
