@@ -43,6 +43,28 @@ impl Bytes {
         }
     }
 
+    /// Bytes that `fill` writes in place, which saves copying large results. It returns how many there are.
+    ///
+    /// # Safety
+    /// `fill` initialises that many.
+    pub unsafe fn build(
+        vm: &Vm,
+        capacity: usize,
+        fill: impl FnOnce(&mut [std::mem::MaybeUninit<u8>]) -> Result<usize>,
+    ) -> Result<Obj<Bytes>> {
+        vm.check_memory(capacity, 1)?;
+        // SAFETY: the object has room for the bytes and a terminator, and is not shared until they are written.
+        unsafe {
+            let object = Bytes { head: Header::new(), length: capacity, hash: Cell::new(-1) };
+            let object = vm.alloc_trailing_as(Bytes::declared_type(), object, capacity + 1)?;
+            object.data().add(capacity).write(0);
+            match fill(std::slice::from_raw_parts_mut(object.data().cast(), capacity))? {
+                length if length == capacity && length > 0 => Ok(object),
+                length => Ok(Bytes::new(vm, std::slice::from_raw_parts(object.data(), length))),
+            }
+        }
+    }
+
     #[inline(always)]
     fn data(&self) -> *mut u8 {
         (self.address() + size_of::<Bytes>()) as *mut u8

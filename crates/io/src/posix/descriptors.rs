@@ -111,7 +111,9 @@ fn readinto(vm: &Vm, fd: i32, buffer: &Value) -> Result<isize> {
 /// Writes some of the bytes, and returns how many.
 #[function]
 fn write(vm: &Vm, fd: i32, data: Buffer) -> Result<usize> {
-    system::write(vm, fd, data.as_slice())?.map_err(|error| vm.os_error(&error, &[]))
+    let count = system::write(vm, fd, data.as_slice())?.map_err(|error| vm.os_error(&error, &[]))?;
+    // A signal may be what cut the write short.
+    if count < data.len() { vm.poll().map(|()| count) } else { Ok(count) }
 }
 
 /// Like read, at an offset and without moving.

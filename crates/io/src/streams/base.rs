@@ -367,3 +367,9 @@ impl TextBase {
     #[getter(name = "newlines")]
     fn encoding(_this: &Value) {}
 }
+
+/// The first two pickle protocols would wrap a subclass's instance in a temporary stream, whose end would close it.
+pub fn reduce_without_copy(vm: &Vm, stream: &Value, protocol: i64) -> Result<Value> {
+    let object = <imugi_core::BaseObject as imugi_core::Object>::type_object().into();
+    vm.call_method(&object, name!("__reduce_ex__"), &[stream.clone(), protocol.max(2).into()])
+}

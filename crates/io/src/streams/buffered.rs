@@ -1,6 +1,6 @@
 //! `BufferedReader`, `BufferedWriter` and `BufferedRandom`.
 
-use imugi_core::{Args, Bytes, Header, IntoValue, Obj, Result, Str, Type, Value, Vm, class, exc, methods, name};
+use imugi_core::{Args, Bytes, Header, Obj, Result, Str, Type, Value, Vm, class, exc, methods, name};
 use imugi_scalars::Buffer;
 
 use super::base::{BufferedBase, fill, refuse_pickling, require};
@@ -65,7 +65,8 @@ fn buffering(this: &Value) -> &Buffering {
 
 #[inline]
 fn open<'a>(vm: &Vm, this: &'a Value, action: &str) -> Result<&'a Buffering> {
-    buffering(this).check_open(vm, action).map(|()| buffering(this))
+    let stream = buffering(this);
+    stream.check_open(vm, action).map(|()| stream)
 }
 
 fn ask_raw(vm: &Vm, this: &Value, method: &Str) -> Result<Value> {
@@ -77,6 +78,11 @@ impl BufferedBase {
     #[method]
     fn __repr__(this: &Value, vm: &Vm) -> Result<String> {
         Ok(format!("<{}{}>", this.type_name(), describe_attribute(vm, this, name!("name"))?))
+    }
+
+    #[method]
+    fn __reduce_ex__(this: &Value, vm: &Vm, protocol: i64) -> Result<Value> {
+        crate::streams::base::reduce_without_copy(vm, this, protocol)
     }
 
     #[method]
@@ -170,11 +176,10 @@ impl BufferedReader {
             return Err(vm.value_error("read length must be non-negative or -1"));
         }
         match (size_limit(vm, size)?, open(vm, this, "read of")?) {
-            (usize::MAX, stream) => stream.read_all(vm).into_result(vm),
             (size, stream) if size <= stream.unread() => {
                 Ok(stream.consume(|ahead| (size, Bytes::new(vm, &ahead[..size]))).into())
             }
-            (size, stream) => stream.read(vm, size).into_result(vm),
+            (size, stream) => stream.read_bytes(vm, size),
         }
     }
 
@@ -218,10 +223,11 @@ impl BufferedReader {
 
     #[method]
     fn __next__(this: &Value, vm: &Vm) -> Result<Option<Value>> {
-        let line = match exact_buffering(this) {
-            Some(_) => open(vm, this, "readline of")?.read_line(vm, usize::MAX)?.into(),
-            None => call!(vm, this.readline())?,
-        };
+        if let Some(stream) = exact_buffering(this) {
+            let line = stream.check_open(vm, "readline of").and_then(|()| stream.read_line(vm, usize::MAX))?;
+            return Ok((!line.as_slice().is_empty()).then(|| line.into()));
+        }
+        let line = call!(vm, this.readline())?;
         Ok((vm.len(&line)? > 0).then_some(line))
     }
 }

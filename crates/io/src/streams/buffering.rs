@@ -216,6 +216,26 @@ impl Buffering {
         Ok(count)
     }
 
+    /// Like `read` or `read_all`, but a large file goes straight into the result.
+    pub fn read_bytes(&self, vm: &Vm, size: usize) -> Result<Value> {
+        self.check_idle(vm)?;
+        self.write_pending(vm)?;
+        let start = self.with_raw(vm, |raw| {
+            let Some(file) = raw.exact::<FileIo>() else { return Ok(None) };
+            let ahead = self.ahead.take();
+            let consumed = self.consumed.take();
+            let start = file.read_large(vm, &ahead[consumed..], size);
+            self.consumed.set(if matches!(start, Ok(Some(_))) { ahead.len() } else { consumed });
+            self.ahead.replace(ahead);
+            start
+        })?;
+        let rest = match size {
+            usize::MAX => self.read_all(vm)?,
+            _ => self.read(vm, size - start.as_ref().map_or(0, |start| start.as_slice().len()))?,
+        };
+        super::file::joined(vm, start, rest)
+    }
+
     /// `size` bytes, unless the stream ends or would block first.
     pub fn read(&self, vm: &Vm, size: usize) -> Result<Option<Vec<u8>>> {
         let mut out = Vec::new();
@@ -236,7 +256,7 @@ impl Buffering {
         Ok(Some(out))
     }
 
-    pub fn read_all(&self, vm: &Vm) -> Result<Option<Vec<u8>>> {
+    fn read_all(&self, vm: &Vm) -> Result<Option<Vec<u8>>> {
         let mut out = Vec::new();
         self.check_idle(vm)?;
         self.write_pending(vm)?;
@@ -279,15 +299,20 @@ impl Buffering {
     }
 
     pub fn read_line(&self, vm: &Vm, limit: usize) -> Result<imugi_core::Obj<Bytes>> {
+        let whole_line = self.consume(|ahead| match memchr::memchr(b'\n', ahead).filter(|&end| end < limit) {
+            Some(end) => (end + 1, Some(Bytes::new(vm, &ahead[..=end]))),
+            None => (0, None),
+        });
+        whole_line.map_or_else(|| self.assemble_line(vm, limit), Ok)
+    }
+
+    fn assemble_line(&self, vm: &Vm, limit: usize) -> Result<imugi_core::Obj<Bytes>> {
         let mut line = Vec::new();
         while line.len() < limit && self.fill(vm)?.unwrap_or(0) > 0 {
             let finished = self.consume(|ahead| {
                 let ahead = &ahead[..ahead.len().min(limit - line.len())];
                 let end = memchr::memchr(b'\n', ahead).map(|index| index + 1);
                 let part = &ahead[..end.unwrap_or(ahead.len())];
-                if end.is_some() && line.is_empty() {
-                    return (part.len(), Some(Bytes::new(vm, part)));
-                }
                 line.extend_from_slice(part);
                 (part.len(), end.map(|_| Bytes::new(vm, &line)))
             });

@@ -13,6 +13,8 @@ use super::size_limit;
 pub struct BytesIo {
     /// Empty once the stream is closed.
     contents: Field<Option<Obj<ByteArray>>>,
+    /// The initial bytes, which stand for the contents until something would change them.
+    shared: Field<Option<Obj<Bytes>>>,
     position: Cell<usize>,
 }
 
@@ -39,24 +41,42 @@ pub fn restore_state(vm: &Vm, stream: &Header, position: &Value, attributes: &Va
 }
 
 impl BytesIo {
+    /// For changing them.
     #[inline]
     fn contents(&self, vm: &Vm) -> Result<Obj<ByteArray>> {
+        if let Some(shared) = self.shared.take() {
+            self.contents.set(Some(ByteArray::new(vm, shared.as_slice().to_vec())));
+        }
         self.contents.get().ok_or_else(|| closed_error(vm))
+    }
+
+    #[inline]
+    fn view<T>(&self, vm: &Vm, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        match self.shared.get() {
+            Some(shared) => Ok(look(shared.as_slice())),
+            None => Ok(self.contents(vm)?.store.with(|bytes| look(bytes))),
+        }
+    }
+
+    /// Passes on as many of the next `limit` bytes as `measure` says, and moves past them.
+    #[inline]
+    fn advance<T>(
+        &self,
+        vm: &Vm,
+        limit: usize,
+        measure: impl FnOnce(&[u8]) -> usize,
+        look: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T> {
+        self.view(vm, |bytes| {
+            let rest = bytes.get(self.position.get()..).unwrap_or_default();
+            let count = measure(&rest[..rest.len().min(limit)]);
+            self.position.set(self.position.get() + count);
+            look(&rest[..count])
+        })
     }
 
     fn check_unexported(&self, vm: &Vm) -> Result<()> {
         self.contents.get().map_or(Ok(()), |contents| contents.store.resize(vm, |_| ()))
-    }
-
-    /// Reads as many of the next `limit` bytes as `measure` says.
-    #[inline]
-    fn take(&self, vm: &Vm, limit: usize, measure: impl FnOnce(&[u8]) -> usize) -> Result<Obj<Bytes>> {
-        Ok(self.contents(vm)?.store.with(|bytes| {
-            let rest = bytes.get(self.position.get()..).unwrap_or_default();
-            let count = measure(&rest[..rest.len().min(limit)]);
-            self.position.set(self.position.get() + count);
-            Bytes::new(vm, &rest[..count])
-        }))
     }
 }
 
@@ -65,13 +85,15 @@ impl BytesIo {
     #[method]
     fn __new__(class: &Type, vm: &Vm, _args: Args<'_>) -> Result<Obj<BytesIo>> {
         let contents = Field::new(Some(ByteArray::new(vm, Vec::new())));
-        vm.alloc_as(class, BytesIo { head: Header::new(), contents, position: Cell::new(0) })
+        vm.alloc_as(class, BytesIo { head: Header::new(), contents, shared: Field::empty(), position: Cell::new(0) })
     }
 
     #[method(signature = "(initial_bytes=None)")]
     fn __init__(&self, vm: &Vm, initial_bytes: Option<Buffer>) -> Result<()> {
         self.check_unexported(vm)?;
-        self.contents.set(Some(ByteArray::new(vm, initial_bytes.map(|bytes| bytes.to_vec()).unwrap_or_default())));
+        self.shared.set(initial_bytes.as_ref().and_then(|bytes| bytes.object().exact::<Bytes>().map(Object::to_obj)));
+        let copy = initial_bytes.filter(|_| !self.shared.is_set()).map(|bytes| bytes.to_vec());
+        self.contents.set(Some(ByteArray::new(vm, copy.unwrap_or_default())));
         self.position.set(0);
         Ok(())
     }
@@ -79,7 +101,7 @@ impl BytesIo {
     /// A copy of the whole contents.
     #[method]
     fn getvalue(&self, vm: &Vm) -> Result<Obj<Bytes>> {
-        Ok(self.contents(vm)?.store.with(|bytes| Bytes::new(vm, bytes)))
+        self.shared.get().map_or_else(|| self.view(vm, |bytes| Bytes::new(vm, bytes)), Ok)
     }
 
     /// A writable view of the contents.
@@ -91,12 +113,17 @@ impl BytesIo {
     #[method(signature = "(size=-1, /)")]
     #[method(name = "read1", signature = "(size=-1, /)")]
     fn read(&self, vm: &Vm, size: Option<&Value>) -> Result<Obj<Bytes>> {
-        self.take(vm, size_limit(vm, size)?, <[u8]>::len)
+        let limit = size_limit(vm, size)?;
+        match self.shared.get().filter(|all| self.position.get() == 0 && limit >= all.as_slice().len()) {
+            Some(all) => self.advance(vm, limit, <[u8]>::len, |_| all),
+            None => self.advance(vm, limit, <[u8]>::len, |bytes| Bytes::new(vm, bytes)),
+        }
     }
 
     #[method(signature = "(size=-1, /)")]
     fn readline(&self, vm: &Vm, size: Option<&Value>) -> Result<Obj<Bytes>> {
-        self.take(vm, size_limit(vm, size)?, |rest| memchr::memchr(b'\n', rest).map_or(rest.len(), |index| index + 1))
+        let measure = |rest: &[u8]| memchr::memchr(b'\n', rest).map_or(rest.len(), |index| index + 1);
+        self.advance(vm, size_limit(vm, size)?, measure, |line| Bytes::new(vm, line))
     }
 
     #[method(signature = "(size=None, /)")]
@@ -123,28 +150,37 @@ impl BytesIo {
     #[method]
     fn readinto(&self, vm: &Vm, buffer: &Value) -> Result<usize> {
         let buffer = Buffer::get_writable(vm, buffer)?;
-        Ok(fill(&buffer, self.take(vm, buffer.len(), <[u8]>::len)?.as_slice()))
+        // The buffer may be a view of the contents, so they are copied first, unless they are immutable.
+        match self.shared.is_set() {
+            true => self.advance(vm, buffer.len(), <[u8]>::len, |bytes| fill(&buffer, bytes)),
+            false => Ok(fill(&buffer, &self.advance(vm, buffer.len(), <[u8]>::len, <[u8]>::to_vec)?)),
+        }
     }
 
     #[method]
     fn write(&self, vm: &Vm, b: Buffer) -> Result<usize> {
         let (contents, start, end) = (self.contents(vm)?, self.position.get(), self.position.get() + b.len());
-        self.check_unexported(vm)?;
-        if !b.is_empty() {
-            contents.set_len(vm, end.max(contents.store.len()))?;
-            contents.store.with(|bytes| bytes[start..end].copy_from_slice(b.as_slice()));
-            self.position.set(end);
-        }
-        Ok(b.len())
+        let written = contents.store.resize(vm, |bytes| {
+            if !b.is_empty() {
+                bytes.try_reserve(end.saturating_sub(bytes.len())).ok()?;
+                bytes.resize(start.max(bytes.len()), 0);
+                let (over, beyond) = b.as_slice().split_at(b.len().min(bytes.len() - start));
+                bytes[start..][..over.len()].copy_from_slice(over);
+                bytes.extend_from_slice(beyond);
+                self.position.set(end);
+            }
+            Some(b.len())
+        });
+        written?.ok_or_else(|| vm.raise_class(&exc::MemoryError))
     }
 
     #[method(signature = "(pos, whence=0, /)")]
     fn seek(&self, vm: &Vm, pos: isize, whence: i32) -> Result<usize> {
-        let origin = match (whence, self.contents(vm)?) {
+        let origin = match (whence, self.view(vm, <[u8]>::len)?) {
             (0, _) if pos < 0 => return Err(vm.value_error(format!("negative seek value {pos}"))),
             (0, _) => 0,
             (1, _) => self.position.get(),
-            (2, contents) => contents.store.len(),
+            (2, length) => length,
             _ => return Err(vm.value_error(format!("invalid whence ({whence}, should be 0, 1 or 2)"))),
         };
         let position = (origin as isize).checked_add(pos).ok_or_else(|| vm.overflow_error("new position too large"))?;
@@ -154,7 +190,7 @@ impl BytesIo {
 
     #[method]
     fn tell(&self, vm: &Vm) -> Result<usize> {
-        self.contents(vm).map(|_| self.position.get())
+        self.view(vm, |_| self.position.get())
     }
 
     #[method(signature = "(size=None, /)")]
@@ -169,17 +205,20 @@ impl BytesIo {
     #[method(name = "writable")]
     #[method(name = "seekable")]
     fn readable(&self, vm: &Vm) -> Result<bool> {
-        self.contents(vm).map(|_| true)
+        self.view(vm, |_| true)
     }
 
     #[method]
     fn flush(&self, vm: &Vm) -> Result<()> {
-        self.contents(vm).map(drop)
+        self.view(vm, |_| ())
     }
 
     #[method]
     fn close(&self, vm: &Vm) -> Result<()> {
-        self.check_unexported(vm).map(|()| self.contents.set(None))
+        self.check_unexported(vm)?;
+        self.shared.set(None);
+        self.contents.set(None);
+        Ok(())
     }
 
     /// Views of the contents outlive the stream, so they do not make closing it fail.
@@ -208,7 +247,7 @@ impl BytesIo {
             let (class, found) = (self.class().full_name(), state.type_name());
             return Err(vm.type_error(format!("{class}.__setstate__ argument should be 3-tuple, got {found}")));
         };
-        self.contents(vm)?;
+        self.view(vm, |_| ())?;
         self.__init__(vm, Some(Buffer::get(vm, contents)?))?;
         self.position.set(restore_state(vm, &self.head, position, attributes)?);
         Ok(())

@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use imugi_core::{Args, Header, Obj, Object, Result, Special, Type, Value, Vm, class, exc, methods, name};
+use imugi_core::{
+    Args, Bytes, Header, IntoValue, Obj, Object, Result, Special, Type, Value, Vm, class, exc, methods, name,
+};
 use imugi_scalars::Buffer;
 
 use super::base::{RawBase, flush_and_mark_closed, refuse_pickling};
@@ -21,6 +23,17 @@ pub struct FileIo {
     is_seekable: Cell<Option<bool>>,
     block_size: Cell<usize>,
     may_be_terminal: Cell<bool>,
+    /// Zero unless it is a regular file.
+    initial_size: Cell<usize>,
+}
+
+/// What `read_large` gave, if anything, and then what ordinary reading did.
+pub fn joined(vm: &Vm, start: Option<Obj<Bytes>>, rest: Option<Vec<u8>>) -> Result<Value> {
+    match (start, rest) {
+        (Some(start), Some(rest)) if !rest.is_empty() => [start.as_slice(), &rest].concat().into_result(vm),
+        (Some(start), _) => Ok(start.into()),
+        (None, rest) => rest.into_result(vm),
+    }
 }
 
 fn parse_mode(vm: &Vm, mode: &str) -> Result<i32> {
@@ -59,9 +72,9 @@ fn open_path(vm: &Vm, file: &Value, flags: i32, opener: Option<&Value>) -> Resul
 
 impl FileIo {
     pub fn create(vm: &Vm, class: &Type) -> Result<Obj<FileIo>> {
-        let (flags, is_seekable, block_size, may_be_terminal) = Default::default();
+        let (flags, is_seekable, block_size, may_be_terminal, initial_size) = Default::default();
         let (head, fd, owns_fd) = (Header::new(), Cell::new(-1), Cell::new(true));
-        vm.alloc_as(class, FileIo { head, fd, flags, owns_fd, is_seekable, block_size, may_be_terminal })
+        vm.alloc_as(class, FileIo { head, fd, flags, owns_fd, is_seekable, block_size, may_be_terminal, initial_size })
     }
 
     pub fn open(&self, vm: &Vm, file: &Value, mode: &str, closefd: bool, opener: Option<&Value>) -> Result<()> {
@@ -94,6 +107,8 @@ impl FileIo {
         }
         self.block_size.set(status.st_blksize as usize);
         self.may_be_terminal.set(status.st_mode & libc::S_IFMT == libc::S_IFCHR);
+        let is_regular = status.st_mode & libc::S_IFMT == libc::S_IFREG;
+        self.initial_size.set(if is_regular { status.st_size as usize } else { 0 });
         if self.flags.get() & libc::O_APPEND != 0 {
             self.is_seekable.set(Some(attempt!(lseek(self.fd.get(), 0, libc::SEEK_END)).is_ok()));
         }
@@ -143,10 +158,33 @@ impl FileIo {
         unless_blocked(vm, system::read(vm, self.source(vm)?, out, size)?)
     }
 
+    /// `start`, and then what is left of a large regular file, up to `limit` bytes in all, with no copy in between.
+    /// `None` if the file is not like that. The file may have grown meanwhile.
+    pub fn read_large(&self, vm: &Vm, start: &[u8], limit: usize) -> Result<Option<Obj<Bytes>>> {
+        const LARGE: usize = 256 << 10;
+        if limit.min(self.initial_size.get()) < LARGE + start.len() {
+            return Ok(None);
+        }
+        let (fd, position) = (self.source(vm)?, self.move_to(vm, 0, libc::SEEK_CUR)?);
+        let left = system::status(fd).map_or(0, |status| status.st_size - position).max(0) as usize;
+        let fill = |space: &mut [std::mem::MaybeUninit<u8>]| {
+            let mut length = space[..start.len()].write_copy_of_slice(start).len();
+            while let rest @ [_, ..] = &mut space[length..] {
+                match system!(vm, read(fd, rest.as_mut_ptr().cast(), rest.len()))? {
+                    0 => break,
+                    count => length += count as usize,
+                }
+            }
+            Ok(length)
+        };
+        // SAFETY: the copy and the system initialise what is counted.
+        unsafe { Bytes::build(vm, limit.min(start.len() + left), fill) }.map(Some)
+    }
+
     /// Appends the rest of the file to `out`. Returns false if reading would block.
     pub fn read_rest(&self, vm: &Vm, out: &mut Vec<u8>) -> Result<bool> {
         let fd = self.source(vm)?;
-        let size = system::status(fd).map_or(0, |status| status.st_size);
+        let size = self.initial_size.get() as i64;
         let position = if size > 1 << 16 { attempt!(lseek(fd, 0, libc::SEEK_CUR)).unwrap_or(0) } else { 0 };
         // One byte more than is expected, so that finding the end needs no larger allocation.
         let mut room = (size - position).max(0) as usize + 1;
@@ -225,19 +263,20 @@ impl FileIo {
 
     /// Reads at most size bytes with one system call. Returns None if that would block.
     #[method(signature = "(size=-1, /)")]
-    fn read(&self, vm: &Vm, size: Option<&Value>) -> Result<Option<Vec<u8>>> {
+    fn read(&self, vm: &Vm, size: Option<&Value>) -> Result<Value> {
         let mut out = Vec::new();
         match size_limit(vm, size)? {
             usize::MAX => self.readall(vm),
-            size => Ok(self.read_some(vm, &mut out, size)?.map(|_| out)),
+            size => self.read_some(vm, &mut out, size)?.map(|_| out).into_result(vm),
         }
     }
 
     /// Reads until the end.
     #[method]
-    fn readall(&self, vm: &Vm) -> Result<Option<Vec<u8>>> {
-        let mut out = Vec::new();
-        Ok((self.read_rest(vm, &mut out)? || !out.is_empty()).then_some(out))
+    fn readall(&self, vm: &Vm) -> Result<Value> {
+        let (start, mut out) = (self.read_large(vm, &[], usize::MAX)?, Vec::new());
+        let rest = (self.read_rest(vm, &mut out)? || !out.is_empty()).then_some(out);
+        joined(vm, start, rest)
     }
 
     /// Like read, into a buffer.

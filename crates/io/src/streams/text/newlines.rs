@@ -47,7 +47,7 @@ impl Newline {
     #[inline]
     pub fn line_end(self, text: Text<'_>) -> Option<usize> {
         match self {
-            Newline::Translated => find_char(text, LF).map(|index| index + 1),
+            Newline::Translated | Newline::Only("\n") => find_char(text, LF).map(|index| index + 1),
             Newline::Only(ending) => find(text, Text::ascii(ending)).map(|index| index + ending.len()),
             Newline::Any => {
                 let index = match text {
@@ -94,23 +94,21 @@ impl Endings {
             return piece;
         }
         let mut out = TextBuilder::with_capacity(text.len() + 1);
-        let mut codes = self.is_holding_return.take().then_some(CR).into_iter().chain(text.chars()).peekable();
-        while let Some(code) = codes.next() {
-            let kind = match code {
-                CR if codes.next_if_eq(&LF).is_some() => 2,
-                CR if codes.peek().is_none() && !is_final => {
-                    self.is_holding_return.set(true);
-                    break;
-                }
-                CR => 0,
-                LF => 1,
-                _ => {
-                    out.push(code);
-                    continue;
-                }
-            };
-            seen |= 1 << kind;
-            out.push_str(if translates { "\n" } else { Endings::KINDS[kind] });
+        let (mut rest, mut follows_return) = (text, self.is_holding_return.take());
+        loop {
+            if follows_return && rest.is_empty() && !is_final {
+                self.is_holding_return.set(true);
+            } else if follows_return {
+                let kind = if rest.get(0) == Some(LF) { 2 } else { 0 };
+                (rest, seen) = (rest.slice(kind / 2..), seen | 1 << kind);
+                out.push_str(if translates { "\n" } else { Endings::KINDS[kind] });
+            }
+            let end = find_char(rest, CR);
+            let run = rest.slice(..end.unwrap_or(rest.len()));
+            seen |= u8::from(find_char(run, LF).is_some()) << 1;
+            out.push_text(run);
+            let Some(end) = end else { break };
+            (rest, follows_return) = (rest.slice(end + 1..), true);
         }
         self.seen.set(seen);
         Str::from_text(vm, out.as_text())

@@ -103,8 +103,23 @@ impl TextWrapper {
         join(vm, &parts)
     }
 
-    pub(super) fn read_line(&self, vm: &Vm, mut limit: usize) -> Result<Obj<Str>> {
-        let ((buffer, codec), mut parts) = (self.start_reading(vm)?, Vec::<Obj<Str>>::new());
+    #[inline]
+    pub(super) fn read_line(&self, vm: &Vm, limit: usize) -> Result<Obj<Str>> {
+        let (buffer, codec) = self.start_reading(vm)?;
+        if let Some(decoded) = self.decoded.get() {
+            let start = self.used.get().min(decoded.len());
+            if let Some(length) =
+                codec.newline.line_end(decoded.text().slice(start..)).filter(|&length| length <= limit)
+            {
+                self.used.set(start + length);
+                return Ok(decoded.substring(vm, start..start + length));
+            }
+        }
+        self.assemble_line(vm, &buffer, &codec, limit)
+    }
+
+    fn assemble_line(&self, vm: &Vm, buffer: &Value, codec: &Codec, mut limit: usize) -> Result<Obj<Str>> {
+        let mut parts = Vec::<Obj<Str>>::new();
         loop {
             if let Some(decoded) = self.decoded.get().filter(|decoded| self.used.get() < decoded.len()) {
                 let rest = decoded.text().slice(self.used.get()..);
@@ -116,15 +131,12 @@ impl TextWrapper {
                 });
                 let end = if is_split_ending { Some(1) } else { codec.newline.line_end(rest) };
                 let part = self.take(vm, end.unwrap_or(rest.len()));
-                if end.is_some() && parts.is_empty() {
-                    return Ok(part);
-                }
                 limit = if end.is_some() { 0 } else { limit - part.len() };
                 parts.push(part);
             }
             if limit == 0 {
                 break;
-            } else if !self.read_chunk(vm, &buffer, &codec, 0)? {
+            } else if !self.read_chunk(vm, buffer, codec, 0)? {
                 self.forget_input();
                 break;
             }

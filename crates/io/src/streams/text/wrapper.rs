@@ -347,6 +347,11 @@ impl TextWrapper {
     }
 
     #[method]
+    fn __reduce_ex__(this: &Value, vm: &Vm, protocol: i64) -> Result<Value> {
+        crate::streams::base::reduce_without_copy(vm, this, protocol)
+    }
+
+    #[method]
     fn __getstate__(this: &Value, vm: &Vm) -> Result<()> {
         refuse_pickling(vm, this)
     }
