@@ -111,9 +111,10 @@ impl Code {
         vm.set_attr(&error, name!("library"), library.into_result(vm)?).map(|()| error)
     }
 
-    /// Raises this as an `SSLError`, with its own text unless another is given.
+    /// Raises this as an `SSLError`, or raises one with a text of our own.
     pub fn raise(self, vm: &Vm, text: Option<&str>) -> Raised {
-        let error = self.instance(vm, &ERROR, ffi::ERR_GET_REASON(self.0), text);
+        let code = if text.is_some() { Code(0) } else { self };
+        let error = code.instance(vm, &ERROR, ffi::ERR_GET_REASON(code.0), text);
         error.map_or(Raised, |error| vm.raise_value(&error))
     }
 
