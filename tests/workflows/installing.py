@@ -51,6 +51,8 @@ def check_paths(environment):
 environment = Path("내 환경").absolute()
 run(sys.executable, "-m", "venv", environment)
 check_paths(environment)
+roundabout = environment / "lib/../bin/python"
+assert run(roundabout, "-c", "import sys; print(sys.executable)") == f"{environment}/bin/python\n"
 
 built, unbuilt = make_project("built"), make_project("unbuilt")
 run(sys.executable, "-c", "import backend; backend.build_wheel('.')", cwd=built)
@@ -63,6 +65,6 @@ copied = Path("copied").absolute()
 run(sys.executable, "-m", "venv", "--copies", "--without-pip", copied)
 check_paths(copied)
 
-missing = subprocess.run([sys.executable, "-c", "import tkinter"], capture_output=True, text=True)
+missing = subprocess.run([sys.executable, "-c", "import tkinter"], capture_output=True, text=True, check=False)
 assert "ModuleNotFoundError: No module named 'tkinter'; it is not available" in missing.stderr
 print("done")

@@ -162,12 +162,12 @@ impl Data {
     }
 
     #[method]
-    fn __reduce__(&self, vm: &Vm) -> Result<(Value, (Value, (Value, Obj<Bytes>)))> {
+    fn __reduce__(&self, vm: &Vm) -> Result<(Value, (Value, Value))> {
         if self.info.has_pointer.get() {
             return Err(vm.value_error("ctypes objects containing pointers cannot be pickled"));
         }
         let attributes = vm.get_attr(&self.into(), name!("__dict__"))?;
-        let state = (attributes, Bytes::new(vm, self.memory().bytes(self.size.get())));
+        let state = Tuple::new(vm, [attributes, Bytes::new(vm, self.memory().bytes(self.size.get())).into()]).into();
         Ok((vm.import_from("_ctypes", "_unpickle")?, (self.class().into(), state)))
     }
 

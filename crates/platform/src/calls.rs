@@ -8,7 +8,6 @@ use imugi_core::{Result, Value, Vm};
 /// Calls a C function that returns -1 on failure, giving `io::Result`. Pointers among the arguments must come
 /// straight from live C strings, slices or locals of the size that the function expects.
 #[macro_export]
-#[allow(clippy::macro_metavars_in_unsafe)]
 macro_rules! attempt {
     ($function:ident($($argument:expr),*)) => {
         // SAFETY: the arguments are plain numbers, or pointers as described above.

@@ -1,11 +1,14 @@
 //! What the modules that wrap system calls and C libraries share: calls and their errors, paths, times, and the
 //! classes that each interpreter makes for itself.
 
+#![expect(clippy::macro_metavars_in_unsafe, reason = "`attempt!` says what its arguments must be")]
+
 mod arguments;
 mod calls;
 mod classes;
 mod exclusive;
 mod path;
+mod spelling;
 mod time;
 
 pub use arguments::{
@@ -18,6 +21,7 @@ pub use calls::{
 pub use classes::{Base, Constants, ErrorClass, Record, add_constants};
 pub use exclusive::{Exclusive, Guard};
 pub use path::{FsPath, Target, base, fspath, pointers, present};
+pub use spelling::{normalize_path, root_length};
 pub use time::{duration, remaining, timespec, to_nanoseconds};
 
 /// `audit!(vm, "os.chdir", path)` raises an auditing event. The arguments are anything that a builtin may return, and

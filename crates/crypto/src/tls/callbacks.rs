@@ -182,10 +182,11 @@ impl Context {
 
     #[setter]
     fn set_sni_callback(&self, vm: &Vm, value: Option<&Value>) -> Result<()> {
+        let value = assigned(vm, value)?;
         if self.protocol == PROTOCOL_TLS_CLIENT {
             return Err(vm.value_error("sni_callback cannot be set on TLS_CLIENT context"));
         }
-        self.name_callback.set(callable_or_none(vm, assigned(vm, value)?)?);
+        self.name_callback.set(callable_or_none(vm, value)?);
         let callback = self.name_callback.is_set().then_some(receive_name as ffi::NameCallback);
         openssl!(SSL_CTX_callback_ctrl(self.raw(), ffi::SSL_CTRL_SET_TLSEXT_SERVERNAME_CB, callback));
         Ok(())
@@ -214,6 +215,7 @@ impl Context {
         self.key_log_name.set(None);
         let Some(name) = name else { return Ok(()) };
         let path = FsPath::new(vm, name)?;
+        imugi_platform::audit!(vm, "open", name, "ab", 0)?;
         let open = || {
             let mut file =
                 std::fs::File::options().append(true).create(true).open(OsStr::from_bytes(path.as_bytes()))?;

@@ -42,6 +42,12 @@ pub fn weakly(vm: &Vm, object: &Value) -> Result<Obj<WeakRef>> {
     WeakRef::new(vm, WeakRef::type_object(), object, None)
 }
 
+/// OpenSSL refuses to resume the session of a connection that was freed without a goodbye, which few programs send.
+unsafe extern "C" fn free_keeping_session(ssl: *mut ffi::SSL) {
+    openssl!(SSL_set_shutdown(ssl, ffi::SSL_SENT_SHUTDOWN | ffi::SSL_get_shutdown(ssl)));
+    openssl!(SSL_free(ssl));
+}
+
 impl Connection {
     pub fn raw(&self) -> *mut ffi::SSL {
         self.ssl.get()
@@ -75,8 +81,8 @@ impl Connection {
             return Err(Code::take()
                 .raise(vm, Some(&format!("Cannot create a {side} socket with a PROTOCOL_TLS_{protocol} context"))));
         }
-        let ssl =
-            Owned::new(openssl!(SSL_new(context.raw())), ffi::SSL_free).ok_or_else(|| Code::take().raise(vm, None))?;
+        let ssl = Owned::new(openssl!(SSL_new(context.raw())), free_keeping_session)
+            .ok_or_else(|| Code::take().raise(vm, None))?;
         let connection = vm.alloc(Connection {
             head: Header::new(),
             ssl,

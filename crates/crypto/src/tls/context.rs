@@ -49,7 +49,7 @@ pub struct Context {
 
 /// A setter's value, which is missing when the attribute is being deleted.
 pub fn assigned<T>(vm: &Vm, value: Option<T>) -> Result<T> {
-    value.ok_or_else(|| vm.attribute_error("cannot delete attribute"))
+    value.ok_or_else(|| vm.attribute_error("attribute cannot be deleted"))
 }
 
 impl Context {

@@ -197,6 +197,7 @@ impl Context {
     #[method]
     fn load_dh_params(&self, vm: &Vm, path: &Value) -> Result<()> {
         let path = FsPath::new(vm, path)?;
+        imugi_platform::audit!(vm, "open", &path.object, "rb", 0)?;
         let text = std::fs::read(std::ffi::OsStr::from_bytes(path.as_bytes()))
             .map_err(|error| vm.os_error(&error, &[&path.object]))?;
         let bio = ffi::memory_bio();

@@ -145,8 +145,8 @@ pub fn invoke(vm: &Vm, function: Address, prototype: &Prototype, arguments: &[Va
         vec![Raw::default(); if size > size_of::<Raw>() { size.div_ceil(size_of::<Raw>()) } else { 0 }],
     );
     let (result, swaps) = (if large.is_empty() { &raw mut small } else { large.as_mut_ptr() }, prototype.uses_errno());
-    // SAFETY: the interface describes the arguments and the room for the result, and the program vouches for the rest.
     let mut call = || {
+        // SAFETY: the interface describes the arguments and the result's room, and the program vouches for the rest.
         with_errno(swaps, || unsafe {
             let function = std::mem::transmute::<usize, unsafe extern "C" fn()>(function.0);
             libffi_sys::ffi_call(&mut interface.cif, Some(function), result.cast(), places.as_mut_ptr());

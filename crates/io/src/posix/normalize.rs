@@ -1,45 +1,18 @@
 //! The parts of `posixpath` that are hot enough to be native.
 
 use imugi_core::{Bytes, Native, Obj, Object, Result, Str, TextBuilder, Value, Vm, function, functions};
-use system::fspath;
+use system::{fspath, normalize_path, root_length};
 
 pub static FUNCTIONS: &[&Native] = functions![_path_normpath, _path_splitroot_ex];
 
-/// Exactly two leading slashes are a root of their own.
-fn root_length<T: Copy + Into<u32>>(path: impl Iterator<Item = T>) -> usize {
-    match path.take(3).take_while(|&unit| unit.into() == u32::from(b'/')).count() {
-        3 => 1,
-        count => count,
-    }
-}
-
-fn normalize<T: Copy + PartialEq + From<u8> + Into<u32>>(path: &[T]) -> Vec<T> {
-    let (slash, dot, root) = (T::from(b'/'), T::from(b'.'), root_length(path.iter().copied()));
-    let mut result = Vec::with_capacity(path.len());
-    result.extend_from_slice(&path[..root]);
-    // How much of the result a `..` cannot remove.
-    let mut fixed = root;
-    for part in path.split(|&unit| unit == slash).filter(|part| !part.is_empty() && **part != [dot]) {
-        let is_parent = part == [dot, dot];
-        if is_parent && (root > 0 || result.len() > fixed) {
-            result.truncate(fixed + result[fixed..].iter().rposition(|&unit| unit == slash).unwrap_or(0));
-            continue;
-        }
-        result.extend((result.len() > root).then_some(slash));
-        result.extend_from_slice(part);
-        fixed = if is_parent { result.len() } else { fixed };
-    }
-    if result.is_empty() { vec![dot] } else { result }
-}
-
 fn normalize_text(vm: &Vm, path: &Str) -> Obj<Str> {
     if let Some(ascii) = path.as_ascii() {
-        let normal = normalize(ascii.as_bytes());
+        let normal = normalize_path(ascii.as_bytes());
         let is_same = normal == ascii.as_bytes() && path.class().is(Str::type_object());
         return if is_same { path.to_obj() } else { Str::new(vm, &String::from_utf8_lossy(&normal)) };
     }
     let mut normal = TextBuilder::new();
-    normal.extend(normalize(&path.text().chars().collect::<Vec<u32>>()));
+    normal.extend(normalize_path(&path.text().chars().collect::<Vec<u32>>()));
     Str::from_text(vm, normal.as_text())
 }
 
@@ -48,7 +21,7 @@ fn normalize_text(vm: &Vm, path: &Str) -> Obj<Str> {
 fn _path_normpath(vm: &Vm, path: &Value) -> Result<Value> {
     Ok(match fspath(vm, path)?.into_obj::<Str>() {
         Ok(text) => normalize_text(vm, &text).into(),
-        Err(bytes) => Bytes::new(vm, &normalize(bytes.downcast().map_or(&[], Bytes::as_slice))).into(),
+        Err(bytes) => Bytes::new(vm, &normalize_path(bytes.downcast().map_or(&[], Bytes::as_slice))).into(),
     })
 }
 

@@ -63,7 +63,8 @@ fn select(
     let deadline = timeout.transpose()?.map(|timeout| Instant::now() + timeout);
     let (mut files, mut entries) = (Vec::new(), Vec::new());
     for (kind, list) in [rlist, wlist, xlist].into_iter().enumerate() {
-        for file in vm.to_list(list)?.iter() {
+        for file in vm.iterate(list)? {
+            let file = file?;
             entries.push(libc::pollfd { fd: descriptor_of(vm, &file)?, events: EVENTS[kind], revents: 0 });
             files.push((kind, file));
         }

@@ -18,12 +18,13 @@ pub struct Layout {
 /// The executable as it was invoked, with no link followed.
 pub fn invoked_path(config: &Config) -> Option<PathBuf> {
     let name = Path::new(config.orig_argv.first()?);
-    if name.components().count() > 1 {
-        return std::path::absolute(name).ok();
-    }
-    let found =
-        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file());
-    std::path::absolute(found?).ok()
+    let found = if name.components().count() > 1 {
+        name.to_owned()
+    } else {
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())?
+    };
+    let absolute = std::path::absolute(found).ok()?;
+    Some(OsStr::from_bytes(&imugi_platform::normalize_path(absolute.as_os_str().as_bytes())).into())
 }
 
 /// The executable that a virtual environment was made from. `real` is that, unless the environment has a copy.
