@@ -65,6 +65,26 @@ impl Set {
             }
     }
 
+    /// What `contains` says of each Latin-1 character, unless that depends on the locale.
+    fn latin1_table(&self) -> [bool; 256] {
+        let mut held = [false; 256];
+        for member in &self.members {
+            match *member {
+                Member::Range(low, high) => (low..high.min(255) + 1).for_each(|code| held[code as usize] = true),
+                _ => held.iter_mut().zip(0..).for_each(|(is_held, code)| *is_held |= member.contains(code)),
+            }
+        }
+        if let Some(mode) = self.ignore_case {
+            for (capital, letter) in (b'A'..=b'Z')
+                .chain((0xc0..=0xde).filter(|_| mode == Mode::Unicode))
+                .map(|capital| (capital, mode.to_lower(capital.into())))
+            {
+                held[usize::from(capital)] = held[letter as usize];
+            }
+        }
+        held.map(|is_held| is_held != (self.negated != self.inverted))
+    }
+
     fn depends_on_locale(&self) -> bool {
         let is_local =
             |member: &Member| matches!(member, Member::Category { category: Category::Word(Mode::Locale), .. });
@@ -95,8 +115,7 @@ impl Class {
             [Member::Range(low, high)] if low == high => Scan::Until(low),
             _ => Scan::Test,
         };
-        let table = std::array::from_fn(|code| set.contains(code as u32));
-        Self { table, is_cached: !set.depends_on_locale(), scan, set }
+        Self { table: set.latin1_table(), is_cached: !set.depends_on_locale(), scan, set }
     }
 
     #[inline(always)]
@@ -124,6 +143,6 @@ impl Class {
             && !set.inverted
             && set.ignore_case != Some(Mode::Unicode)
             && set.members.iter().all(Member::is_within_latin1);
-        Guard::new(|byte| self.table[usize::from(byte)] || !self.is_cached, !is_narrow)
+        Guard::new(if self.is_cached { &self.table } else { &[true; 256] }, !is_narrow)
     }
 }

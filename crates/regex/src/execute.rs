@@ -10,11 +10,14 @@ use imugi_text::Unit;
 use crate::character::Mode;
 use crate::class::Class;
 use crate::program::{Greed, Instruction, Position};
+use crate::sieve::Sieve;
 use crate::{Anchor, MAX_REPEAT, MatchError, Program, Request};
 
 type Result<T> = std::result::Result<T, MatchError>;
 
 pub(crate) const UNSET: usize = usize::MAX;
+/// With this many characters between false starts, vector searches for a first character beat the sieve.
+const SPARSE: usize = 24;
 const STEPS_PER_POLL: usize = 1 << 14;
 /// The number of stack entries that a matcher keeps between runs.
 const RETAINED_ENTRIES: usize = 1 << 12;
@@ -150,14 +153,22 @@ impl<'a, U: Unit> Execution<'a, U> {
         if self.request.anchor != Anchor::Search {
             return Ok(if has_room(from) { self.attempt(from)?.map(|end| from..end) } else { None });
         }
-        while let Some(start) = program.start.next(subject, from).filter(|&start| has_room(start)) {
+        let (mut failures, mut sieve) = (0, None::<&Sieve>);
+        loop {
+            from = sieve.and_then(|sieve| sieve.next(subject, from)).unwrap_or(from);
+            let Some(start) = program.start.next(subject, from).filter(|&start| has_room(start)) else {
+                return Ok(None);
+            };
             if let Some(end) = self.attempt(start)? {
                 return Ok(Some(start..end));
             }
             let run = program.start.leading_run.map_or(0, |class| self.class(class).run_length(&subject[start..]));
             from = start + run.max(1);
+            failures += 1;
+            if sieve.is_none() && failures * SPARSE > from - self.request.start {
+                sieve = program.sieve();
+            }
         }
-        Ok(None)
     }
 
     #[inline(always)]
@@ -204,10 +215,12 @@ impl<'a, U: Unit> Execution<'a, U> {
                 }
                 Instruction::Fail => false,
                 Instruction::Nothing => true,
-                Instruction::Literal(code) => {
+                Instruction::Literal(mut wanted) => loop {
                     position += 1;
-                    self.at(position - 1) == Some(code)
-                }
+                    let holds = self.at(position - 1) == Some(wanted);
+                    let (true, Instruction::Literal(following)) = (holds, code[next]) else { break holds };
+                    (wanted, next) = (following, next + 1);
+                },
                 Instruction::One(class) => {
                     position += 1;
                     self.at(position - 1).is_some_and(|code| self.class(class).contains(code))

@@ -11,25 +11,32 @@ pub(crate) struct Guard {
 }
 
 /// Stands for every character past Latin-1.
-const WIDE: u32 = 256;
+pub(crate) const WIDE: u32 = 256;
 /// Stands for the end of the subject.
 const END: u32 = 257;
 
 impl Guard {
-    const NOTHING: Self = Self { bits: [0; 5] };
-    const ANYTHING: Self = Self { bits: [u64::MAX; 5] };
+    pub const NOTHING: Self = Self { bits: [0; 5] };
+    pub const ANYTHING: Self = Self { bits: [u64::MAX; 5] };
 
-    pub fn new(admits_byte: impl Fn(u8) -> bool, admits_wide: bool) -> Self {
-        let bytes = (0..=u8::MAX).filter(|&byte| admits_byte(byte)).map(u32::from);
-        bytes.chain(admits_wide.then_some(WIDE)).fold(Self::NOTHING, Self::with)
+    pub fn new(admits_byte: &[bool; 256], admits_wide: bool) -> Self {
+        // The product gathers the low bit of each of eight bytes in the top byte.
+        let pack = |flags: &[bool; 8]| {
+            (u64::from_le_bytes(flags.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+        };
+        let mut bits = [u64::from(admits_wide); 5];
+        for (word, flags) in bits.iter_mut().zip(admits_byte.as_chunks::<8>().0.as_chunks::<8>().0) {
+            *word = u64::from_le_bytes(flags.each_ref().map(pack));
+        }
+        Self { bits }
     }
 
-    fn with(mut self, bit: u32) -> Self {
+    pub fn with(mut self, bit: u32) -> Self {
         self.bits[bit as usize / 64] |= 1 << (bit % 64);
         self
     }
 
-    fn union(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self { bits: std::array::from_fn(|index| self.bits[index] | other.bits[index]) }
     }
 

@@ -22,6 +22,7 @@ mod guard;
 mod matcher;
 pub mod opcode;
 mod program;
+mod sieve;
 mod start;
 
 pub use decode::InvalidCode;

@@ -1,9 +1,12 @@
 //! The decoded form of a pattern.
 
+use std::cell::{Cell, OnceCell};
+
 use crate::character::Mode;
 use crate::class::Class;
 use crate::decode::{InvalidCode, decode};
 use crate::guard::{self, Guard};
+use crate::sieve::Sieve;
 use crate::start::Start;
 
 /// A zero-width test.
@@ -107,6 +110,9 @@ pub struct Program {
     pub(crate) registers: usize,
     /// No match is shorter.
     pub(crate) min_length: usize,
+    /// How often the sieve was wanted. It is made only for a pattern that will repay it.
+    demand: Cell<usize>,
+    sieve: OnceCell<Option<Box<Sieve>>>,
 }
 
 impl Program {
@@ -122,7 +128,20 @@ impl Program {
             groups,
             registers: decoded.registers as usize,
             min_length: decoded.min_length as usize,
+            demand: Cell::new(0),
+            sieve: OnceCell::new(),
         })
+    }
+
+    /// Asked for after each attempt that failed in a search where many do.
+    #[inline]
+    pub(crate) fn sieve(&self) -> Option<&Sieve> {
+        const WORTHWHILE_DEMAND: usize = 200;
+        if self.demand.get() < WORTHWHILE_DEMAND {
+            self.demand.update(|demand| demand + 1);
+            return None;
+        }
+        self.sieve.get_or_init(|| Sieve::new(self)).as_deref()
     }
 
     /// The number of capturing groups.

@@ -10,7 +10,7 @@ use crate::program::{Instruction, Position};
 enum Strategy {
     Beginning,
     LineBeginning,
-    /// Every match begins with `text`. The finder is there if that is Latin-1.
+    /// Every match begins with `text`. The finder is there if that is several Latin-1 characters.
     Prefix {
         text: TextBuilder,
         finder: Option<Box<Finder<'static>>>,
@@ -46,7 +46,7 @@ impl Start {
             }
             _ => {
                 let finder = match prefix.as_text() {
-                    Text::Latin1(bytes) => Some(Box::new(Finder::new(bytes).into_owned())),
+                    Text::Latin1(bytes @ [_, _, ..]) => Some(Box::new(Finder::new(bytes).into_owned())),
                     _ => None,
                 };
                 Strategy::Prefix { text: prefix, finder }
@@ -69,6 +69,7 @@ impl Start {
             (Strategy::Beginning, _) => None,
             (Strategy::LineBeginning, _) => search::find_char(U::text(&subject[from - 1..]), '\n'.into()),
             (Strategy::Prefix { finder: Some(finder), .. }, Text::Latin1(bytes)) => finder.find(bytes),
+            (Strategy::FirstCharacter { guard, .. }, rest) if guard.admits(rest.get(0)) => Some(0),
             (Strategy::Prefix { text, .. }, rest) => search::find(rest, text.as_text()),
             (Strategy::FirstCharacter { guard, bytes }, text) => match (&bytes[..], text) {
                 (&[only], Text::Latin1(rest)) => memchr::memchr(only, rest),

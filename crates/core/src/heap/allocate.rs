@@ -17,7 +17,7 @@ pub struct PreHeader {
     /// The instance's attributes, when its shape is `Shape::DICT`.
     pub dict: Field<Option<Obj<Dict>>>,
     pub shape: Cell<Shape>,
-    /// Flags in the low byte. The collector counts references above it.
+    /// Flags in the low bits. The collector counts references above them.
     pub(crate) bits: Cell<u32>,
 }
 
@@ -30,10 +30,14 @@ impl PreHeader {
     pub(crate) const MIDDLE_AGED: u32 = 16;
     pub(crate) const FROZEN: u32 = 32;
     /// C can read the object's fields, which hold no immediate number.
-    pub const EXPOSED: u32 = 16;
+    pub const EXPOSED: u32 = 64;
     /// C has said that its part of the object must not be traversed.
-    pub const UNTRACKED: u32 = 32;
-    pub(crate) const ONE_REFERENCE: u32 = 256;
+    pub const UNTRACKED: u32 = 128;
+    /// A tuple that leads to no object that could lead back, so no collection examines it.
+    pub(crate) const ACYCLIC: u32 = 256;
+    /// In the present collection, it refers to no candidate.
+    pub(crate) const CHILDLESS: u32 = 512;
+    pub(crate) const ONE_REFERENCE: u32 = 1024;
 
     #[inline(always)]
     pub fn has(&self, flag: u32) -> bool {

@@ -9,7 +9,7 @@ use super::destroy::{needs_finalizer, queue_finalizer};
 use super::trace::clear_object;
 use super::{Deferred, PRE_HEADER, PreHeader, Visitor, trace_object};
 use crate::objects::weakref;
-use crate::{Field, Header, List, Obj, Object, Value, Vm};
+use crate::{Field, Header, List, Obj, Object, Tuple, Value, Vm};
 
 /// The net growth that starts a young collection for each unit of `threshold`: about 1 MB by default.
 const BYTES_PER_UNIT: usize = 512;
@@ -86,30 +86,50 @@ fn promote(pre_header: &PreHeader, age: u32) {
     pre_header.bits.set(kept | age);
 }
 
-/// Keeps the candidates that nothing else reaches, apart from `held` references each. They stay marked, and the
+/// Whether an object needs examining. If so, it is marked as a candidate.
+#[inline]
+fn nominate(object: &Header, exempt: u32) -> bool {
+    let pre_header = bits(object);
+    if pre_header.has(exempt | PreHeader::ACYCLIC) {
+        return false;
+    }
+    let is_acyclic =
+        |item: &Value| item.header().and_then(Header::pre_header).is_none_or(|item| item.has(PreHeader::ACYCLIC));
+    // C may still be filling in a tuple that it can see.
+    let is_acyclic = object.class().is(Tuple::declared_type()) && !pre_header.has(PreHeader::EXPOSED)
+// SAFETY: the class was just checked.
+&& unsafe { &*std::ptr::from_ref(object).cast::<Tuple>() }.items().iter().all(is_acyclic);
+    pre_header.set(if is_acyclic { PreHeader::ACYCLIC | PreHeader::OLD } else { PreHeader::CANDIDATE }, true);
+    !is_acyclic
+}
+
+/// Keeps the marked candidates that nothing else reaches, apart from `held` references each. They stay marked, and the
 /// others are promoted to `age`.
 fn keep_unreachable(candidates: &mut Vec<&'static Header>, held: u32, age: u32) {
-    candidates.iter().for_each(|object| bits(object).set(PreHeader::CANDIDATE, true));
     for object in candidates.iter() {
+        let mut is_childless = true;
         each_candidate_child(object, |_, child| {
+            is_childless = false;
             // A sum that would overflow stays short of the count, which makes the object a root.
             child.bits.set(child.bits.get().checked_add(PreHeader::ONE_REFERENCE).unwrap_or(child.bits.get()));
         });
+        bits(object).set(PreHeader::CHILDLESS, is_childless);
     }
-    let mark = |pre_header: &PreHeader| promote(pre_header, age);
+    let reach = |reached: &mut Vec<_>, object: &'static Header, pre_header: &PreHeader| {
+        promote(pre_header, age);
+        if !pre_header.has(PreHeader::CHILDLESS) {
+            reached.push(object);
+        }
+    };
     let mut reached = Vec::new();
     for &object in candidates.iter() {
         let pre_header = bits(object);
         if pre_header.has(PreHeader::CANDIDATE)
             && object.count() > pre_header.bits.get() / PreHeader::ONE_REFERENCE + held
         {
-            mark(pre_header);
-            reached.push(object);
+            reach(&mut reached, object, pre_header);
             while let Some(object) = reached.pop() {
-                each_candidate_child(object, |child, pre_header| {
-                    mark(pre_header);
-                    reached.push(child);
-                });
+                each_candidate_child(object, |child, pre_header| reach(&mut reached, child, pre_header));
             }
         }
     }
@@ -143,8 +163,8 @@ fn dispose(vm: &Vm, garbage: &[&Header]) {
 }
 
 pub(super) fn recollect(vm: &Vm, held: Vec<Value>) {
-    let mut candidates =
-        held.iter().filter_map(|object| live_object((object.word() as usize - PRE_HEADER) as _)).collect();
+    let objects = held.iter().filter_map(|object| live_object((object.word() as usize - PRE_HEADER) as _));
+    let mut candidates = objects.filter(|object| nominate(object, 0)).collect();
     keep_unreachable(&mut candidates, 1, PreHeader::OLD);
     dispose(vm, &candidates);
 }
@@ -199,6 +219,11 @@ pub fn finalize(vm: &Vm, object: &Value) {
     }
 }
 
+/// Whether collections examine an object.
+pub fn is_tracked(object: &Value) -> bool {
+    object.header().and_then(Header::pre_header).is_some_and(|pre_header| !pre_header.has(PreHeader::ACYCLIC))
+}
+
 pub fn is_finalized(object: &Value) -> bool {
     object.header().and_then(Header::pre_header).is_some_and(|pre_header| pre_header.has(PreHeader::FINALIZED))
 }
@@ -227,7 +252,7 @@ pub fn collect(vm: &Vm, full: bool) {
         let (pages, large) = if full { (&*all_pages, &large[..]) } else { (&young_pages, &large[first_young..]) };
         let cells = pages.iter().filter(|page| page.is_traced()).flat_map(|page| page.cells());
         cells.chain(large.iter().copied()).filter_map(live_object).for_each(|object| {
-            if !bits(object).has(if full { PreHeader::FROZEN } else { PreHeader::FROZEN | PreHeader::OLD }) {
+            if nominate(object, if full { PreHeader::FROZEN } else { PreHeader::FROZEN | PreHeader::OLD }) {
                 candidates.push(object);
             }
         });

@@ -54,11 +54,22 @@ impl WeakRef {
 
     /// The references to an object, oldest first.
     pub fn all_to(vm: &Vm, referent: &Value) -> Vec<Obj<WeakRef>> {
+        WeakRef::with_all_to(vm, referent, |references| references.map(Object::to_obj).collect())
+    }
+
+    /// The oldest reference to an object that is of this very class and has no callback.
+    pub fn find_plain(vm: &Vm, class: &Type, referent: &Value) -> Option<Obj<WeakRef>> {
+        let is_plain = |known: &&WeakRef| known.class().is(class) && !known.callback.is_set();
+        WeakRef::with_all_to(vm, referent, |references| references.filter(is_plain).map(Object::to_obj).next())
+    }
+
+    #[inline]
+    fn with_all_to<T>(vm: &Vm, referent: &Value, look: impl FnOnce(&mut dyn Iterator<Item = &WeakRef>) -> T) -> T {
         let table = vm.interpreter.weak_references.0.borrow();
         // SAFETY: a reference leaves the table when it is dropped.
         let references =
             table.get(&(referent.word() as usize)).into_iter().flatten().map(|&reference| unsafe { &*reference });
-        references.filter(|reference| reference.head.count() > 0).map(Object::to_obj).collect()
+        look(&mut references.filter(|reference| reference.head.count() > 0))
     }
 }
 

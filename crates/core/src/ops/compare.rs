@@ -203,8 +203,15 @@ impl Vm {
     }
 
     fn ask_hash(&self, value: &Value) -> Result<i64> {
-        if let Some(tuple) = value.exact::<Tuple>() {
+        let inherits_from = |base: &crate::Type| value.class().slot(Special::Hash) == base.slot(Special::Hash);
+        if let Some(tuple) = value.downcast::<Tuple>().filter(|_| inherits_from(Tuple::declared_type())) {
             return tuple.hash(self);
+        }
+        if inherits_from(crate::BaseObject::declared_type()) {
+            return Ok(imugi_numeric::hash::hash_address(value.word() as usize));
+        }
+        if let Some(truth) = value.as_bool() {
+            return Ok(truth.into());
         }
         if let Some(bytes) = value.exact::<Bytes>() {
             return Ok(bytes.hash());

@@ -26,6 +26,10 @@ impl Vm {
         if let Some(exact) = class.exact::<Type>() {
             return self.is_instance_of_type(object, exact);
         }
+        let hook = |metaclass: &Type| metaclass.lookup_cell(self, name!("__instancecheck__"));
+        if let Some(class) = class.downcast::<Type>().filter(|_| hook(class.class()) == hook(Type::declared_type())) {
+            return self.is_instance_of_type(object, class);
+        }
         let answer = self.check_classes(class, name!("__instancecheck__"), object, Vm::is_instance)?;
         if let Some(answer) = answer {
             return Ok(answer);
@@ -89,10 +93,10 @@ impl Vm {
         check: fn(&Vm, &Value, &Value) -> Result<bool>,
     ) -> Result<Option<bool>> {
         if let Some(classes) = class.downcast::<Tuple>() {
-            let mut answers = classes
-                .items()
-                .iter()
-                .map(|class| self.descend(" in __instancecheck__", || check(self, subject, class)));
+            let mut answers = classes.items().iter().map(|class| match class.exact::<Type>() {
+                Some(_) => check(self, subject, class),
+                None => self.descend(" in __instancecheck__", || check(self, subject, class)),
+            });
             return answers.find(|answer| !matches!(answer, Ok(false))).unwrap_or(Ok(false)).map(Some);
         }
         self.try_type_method(class, hook, std::slice::from_ref(subject))

@@ -81,6 +81,12 @@ impl Vm {
         if let Some(dict) = container.exact::<Dict>() {
             return dict.get(self, key)?.ok_or_else(|| self.key_error(key));
         }
+        if let Some(index) = key.as_small_int().map(|index| index as usize) {
+            let of_tuple = || container.exact::<Tuple>()?.items().get(index).cloned();
+            if let Some(item) = container.exact::<List>().map_or_else(of_tuple, |list| list.get(index)) {
+                return Ok(item);
+            }
+        }
         self.try_special(container, Special::GetItem, std::slice::from_ref(key))
             .unwrap_or_else(|| self.subscript_class(container, key))
     }

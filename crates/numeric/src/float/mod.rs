@@ -63,10 +63,22 @@ pub fn floor_div(left: f64, right: f64) -> Result<f64> {
     div_mod(left, right).map(|(quotient, _)| quotient)
 }
 
+/// C's `fmod`, which is slow for the commonest cases: small dividends and whole numbers.
+#[inline]
+fn truncated_remainder(left: f64, right: f64) -> f64 {
+    let whole =
+        |number: f64| Some(number.abs() as u64).filter(|&whole| whole < 1 << 63 && whole as f64 == number.abs());
+    match (whole(left), whole(right)) {
+        _ if left.abs() < right.abs() => left,
+        (Some(dividend), Some(divisor @ 1..)) => ((dividend % divisor) as f64).copysign(left),
+        _ => left % right,
+    }
+}
+
 /// `divmod(left, right)`.
 #[inline]
 pub fn div_mod(left: f64, right: f64) -> Result<(f64, f64)> {
-    let truncated = left % right;
+    let truncated = truncated_remainder(left, right);
     let quotient = true_div(left - truncated, right)?;
     let (quotient, remainder) = if truncated == 0.0 {
         (quotient, 0f64.copysign(right))

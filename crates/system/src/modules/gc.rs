@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use imugi_core::heap::{collector, trace_object};
 use imugi_core::{
-    BuiltinFunction, Dict, Header, List, Module, Obj, Object, Result, Value, Visitor, Vm, function, functions, name,
+    BuiltinFunction, Dict, List, Module, Obj, Object, Result, Value, Visitor, Vm, function, functions, name,
 };
 
 use imugi_interpreter::frame::Frame;
@@ -202,7 +202,7 @@ fn set_debug(vm: &Vm, flags: i32) {
 /// Returns whether the collector examines an object.
 #[function]
 fn is_tracked(obj: &Value) -> bool {
-    obj.header().and_then(Header::pre_header).is_some()
+    collector::is_tracked(obj)
 }
 
 /// Returns whether an object's finaliser has run.

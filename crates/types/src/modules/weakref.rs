@@ -15,9 +15,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
 
 /// References of a builtin class without a callback are shared.
 pub fn reference(vm: &Vm, class: &Type, referent: &Value, callback: Option<Value>) -> Result<Obj<WeakRef>> {
-    let is_shared = |known: &Obj<WeakRef>| known.class().is(class) && !known.callback.is_set();
-    let known = (callback.is_none() && !class.is_heap_type())
-        .then(|| WeakRef::all_to(vm, referent).into_iter().find(is_shared));
+    let known = (callback.is_none() && !class.is_heap_type()).then(|| WeakRef::find_plain(vm, class, referent));
     known.flatten().map_or_else(|| WeakRef::new(vm, class, referent, callback), Ok)
 }
 
@@ -57,6 +55,9 @@ fn _remove_dead_weakref(vm: &Vm, dct: &Dict, key: &Value) -> Result<()> {
 }
 
 equality!(EQUALITY, WeakRef, |vm, left, right| match left.get().zip(right.get()) {
+    Some((left, right))
+        if left.is(&right) && left.class().slot(Special::Eq) == BaseObject::declared_type().slot(Special::Eq) =>
+        true,
     Some((left, right)) => vm.compare_bool(CompareOp::Eq, &left, &right)?,
     None => left.address() == right.address(),
 });
