@@ -2,10 +2,10 @@
 
 use std::mem::MaybeUninit;
 
+use bzip2_sys as bz;
 use imugi_core::{Header, Module, Obj, Object, Result, Type, Vm, class, exc, methods};
 use imugi_platform::{Base, Exclusive};
 use imugi_scalars::Buffer;
-use libbz2_rs_sys as bz;
 
 use crate::stream::{self, Decompression, Engine, Fault, State, Step};
 
@@ -71,7 +71,7 @@ unsafe impl Engine for Stream {
 
     fn step(&mut self, input: &[u8], output: &mut [MaybeUninit<u8>], action: i32) -> Result<Step, Fault> {
         let raw = &mut *self.raw;
-        (raw.next_in, raw.avail_in) = (input.as_ptr().cast(), input.len() as u32);
+        (raw.next_in, raw.avail_in) = (input.as_ptr().cast_mut().cast(), input.len() as u32);
         (raw.next_out, raw.avail_out) = (output.as_mut_ptr().cast(), output.len() as u32);
         // SAFETY: the stream was initialised for this direction, and its buffers were just set.
         let code = unsafe { if self.compresses { bz::BZ2_bzCompress(raw, action) } else { bz::BZ2_bzDecompress(raw) } };

@@ -23,7 +23,7 @@ const MISSING_MODULES: (&str, &str, &str, &str) = (
     ", name=name)\n    else:\n        if parent_spec:",
     ", name=name)",
     " + ('; it is not available in Imugi' if name in {'_curses', '_curses_panel', '_dbm', '_gdbm', '_tkinter', 'curses', \
-     'idlelib', 'readline', 'tkinter', 'turtle', 'turtledemo'} else '')",
+     'idlelib', 'tkinter', 'turtle', 'turtledemo'} else '')",
 );
 
 pub fn undo_changes(files: &mut BTreeMap<String, Vec<u8>>) {

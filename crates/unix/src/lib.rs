@@ -6,6 +6,7 @@ extern crate imugi_platform as system;
 mod accounts;
 mod fcntl;
 mod mmap;
+mod readline;
 mod semaphore;
 mod shared_memory;
 mod stat;
@@ -22,6 +23,7 @@ pub static MODULES: &[(&str, imugi_scalars::ModuleInitializer)] = &[
     ("grp", accounts::initialize_groups),
     ("mmap", mmap::initialize),
     ("pwd", accounts::initialize_users),
+    ("readline", readline::initialize),
     ("syslog", syslog::initialize),
     ("termios", termios::initialize),
 ];

@@ -66,6 +66,14 @@ fn ask(vm: &Vm, prompt: Option<&Value>, destination: &Str) -> Result<Obj<Str>> {
     if !destination.is(&stdout) {
         vm.suppress(&exc::Exception, vm.call_method(&stdout, name!("flush"), &[]))?;
     }
+    if let Some(readline) = vm.modules().get_str(name!("readline"))
+        && let Some(edit) = vm.get_optional_attr(&readline, name!("_edit_line"))?
+    {
+        vm.suppress(&exc::Exception, vm.call_method(&stdout, name!("flush"), &[]))?;
+        if let Ok(line) = vm.call(&edit, &[prompt.cloned().unwrap_or(Str::empty().into())])?.into_obj() {
+            return Ok(line);
+        }
+    }
     if let Some(prompt) = prompt {
         write_to(vm, &destination, prompt)?;
     }
