@@ -53,18 +53,18 @@ impl<'a> Text<'a> {
     }
 
     /// The code point at `index`, which must be in bounds.
-    #[inline]
+    #[inline(always)]
     pub fn at(self, index: usize) -> u32 {
         with_units!(self, |units| units[index].code())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, index: usize) -> Option<u32> {
         with_units!(self, |units| units.get(index).map(|unit| unit.code()))
     }
 
     /// The code points in `range`, which must be in bounds, at the same width.
-    #[inline]
+    #[inline(always)]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Text<'a> {
         let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
         with_units!(self, |units| Unit::text(&units[bounds]))

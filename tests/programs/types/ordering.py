@@ -16,3 +16,23 @@ print([nan, 1] == [nan, 1], [1, 2, 3] < [1, 2, 4], [(1, 2), (1.0, 3)].index((1, 
 heap = [(3, "c"), (1, "b"), (1.0, "a"), (2, "z"), (0.5, "y")]
 heapq.heapify(heap)
 print(heap[:], [heapq.heappop(heap) for _ in range(5)])
+
+
+class Agreeable:
+    def __eq__(self, other):
+        return True
+
+
+class Plain:
+    pass
+
+
+plain = Plain()
+VALUES = [None, True, 1, 1.0, 0.0, -0.0, "1", b"1", plain, Plain(), Plain, Agreeable(), (1,), ((1.0,),), ((1,),), (plain,)]
+for value in VALUES:
+    print(*(f"{value == other:d}{(value,) == (other,):d}{value in [other]:d}" for other in VALUES))
+
+for items in list(range(40)), [*range(39), "last"]:
+    copies = [items[3:], items.copy(), items + items, items * 2]
+    items[5:30] = items[10:]
+    print([len(copy) for copy in copies], [copy[-1] for copy in copies], items)

@@ -181,8 +181,6 @@ impl<'a> Generator<'a, '_> {
         Ok(attributes)
     }
 
-    /// Drops the first statement. If it is the only one, `pass` takes its place.
-
     /// Splits a body into its cleaned docstring, if that is to be kept, and its other statements.
     pub(super) fn take_docstring(&mut self, body: Body<'a>) -> (Option<(Value<'a>, Span)>, Body<'a>) {
         match docstring(body) {

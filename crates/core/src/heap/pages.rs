@@ -274,10 +274,10 @@ impl Heap {
     #[cold]
     fn allocate_from_next_page(&self, class: usize, size: usize) -> *mut u8 {
         if self.observer().is_some() {
-            // SAFETY: a null block asks for a new one.
             return if class >= SIZES {
                 self.allocate_large(size)
             } else {
+                // SAFETY: a null block asks for a new one.
                 unsafe { self.resize_block(null_mut(), size) }
             };
         }

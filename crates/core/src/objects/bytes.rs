@@ -76,6 +76,12 @@ impl Bytes {
         unsafe { std::slice::from_raw_parts(self.data(), self.length) }
     }
 
+    #[inline]
+    pub fn equals(&self, other: &Bytes) -> bool {
+        super::string::are_same_bytes(self.as_slice(), other.as_slice())
+    }
+
+    #[inline]
     pub fn hash(&self) -> i64 {
         if self.hash.get() == -1 {
             self.hash.set(Bytes::hash_slice(self.as_slice()));

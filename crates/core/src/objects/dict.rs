@@ -190,10 +190,7 @@ impl Dict {
     /// The word of a key's value, or 0, if that can be told without running Python.
     #[inline(always)]
     pub fn peek(&self, key: &Value) -> Option<u64> {
-        let hash = key
-            .exact::<Str>()
-            .map(Str::hash)
-            .or_else(|| key.as_small_int().map(crate::ops::compare::hash_small_int))?;
+        let hash = crate::ops::compare::hash_inertly(key)?;
         let position = self.probe(hash, key.word(), |other| crate::ops::compare::equal_inertly(other, key))?;
         // SAFETY: the borrow ends at once.
         Some(position.and_then(|position| unsafe { self.entry(position).value.peek() }.as_ref()).map_or(0, Value::word))

@@ -28,6 +28,16 @@ fn exposed(item: Value) -> Value {
 
 const _: () = assert!(size_of::<List>() == 40);
 
+/// The length from which vector instructions pay.
+const BULK: usize = 16;
+
+/// Whether the items can be copied and dropped as plain words, and are enough to make that worthwhile.
+#[inline(always)]
+fn are_many_immediates(items: &[Value]) -> bool {
+    let are_immediate = |items: &[Value]| items.iter().fold(true, |all, item| all & item.header().is_none());
+    items.len() >= BULK && items[0].header().is_none() && items.chunks(256).all(are_immediate)
+}
+
 impl Default for List {
     #[inline(always)]
     fn default() -> List {
@@ -150,6 +160,11 @@ impl List {
     pub fn slice(&self, vm: &Vm, indices: SliceIndices) -> Obj<List> {
         // SAFETY: cloning changes no list.
         let items = unsafe { self.items() };
+        if indices.step == 1 && indices.count >= BULK {
+            let copy = List::empty(vm);
+            copy.extend_from_slice(&items[indices.range()]);
+            return copy;
+        }
         List::new(vm, indices.positions().map(|position| items[position].clone()))
     }
 
@@ -252,7 +267,11 @@ impl List {
             if removed != items.len() && after > 0 {
                 place.add(items.len()).copy_from(place.add(removed), after);
             }
-            items.iter().enumerate().for_each(|(index, item)| place.add(index).write(item.clone()));
+            if are_many_immediates(items) {
+                place.copy_from_nonoverlapping(items.as_ptr(), items.len());
+            } else {
+                items.iter().enumerate().for_each(|(index, item)| place.add(index).write(item.clone()));
+            }
         }
         self.length.set(length - removed + items.len());
         self.admit_range(start..start + items.len());
@@ -317,7 +336,9 @@ impl Drop for List {
     fn drop(&mut self) {
         // SAFETY: the list owns its items and storage.
         unsafe {
-            (0..self.len()).for_each(|index| self.items.get().add(index).drop_in_place());
+            if !are_many_immediates(self.items()) {
+                (0..self.len()).for_each(|index| self.items.get().add(index).drop_in_place());
+            }
             heap::free(self.items.get().cast());
         }
     }

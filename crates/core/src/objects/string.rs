@@ -78,6 +78,23 @@ pub(super) fn hash_bytes(bytes: &[u8]) -> i64 {
     }
 }
 
+/// `==`, without a call for short slices.
+#[inline]
+pub(crate) fn are_same_bytes(left: &[u8], right: &[u8]) -> bool {
+    #[inline(always)]
+    fn have_same_ends<const COUNT: usize>(left: &[u8], right: &[u8]) -> bool {
+        (left.first_chunk::<COUNT>() == right.first_chunk()) & (left.last_chunk::<COUNT>() == right.last_chunk())
+    }
+    match left.len() {
+        length if length != right.len() => false,
+        0..2 => left.first() == right.first(),
+        2..4 => have_same_ends::<2>(left, right),
+        4..8 => have_same_ends::<4>(left, right),
+        8..=16 => have_same_ends::<8>(left, right),
+        _ => left == right,
+    }
+}
+
 /// Most strings are short, and two overlapping moves copy those in less time than a call takes.
 ///
 /// # Safety
@@ -409,7 +426,7 @@ impl Str {
 
     #[inline]
     pub fn equals(&self, other: &Str) -> bool {
-        self.address() == other.address() || self.len() == other.len() && self.bytes() == other.bytes()
+        self.address() == other.address() || self.len() == other.len() && are_same_bytes(self.bytes(), other.bytes())
     }
 
     #[inline(always)]

@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
-use imugi_numeric::hash::{hash_big, hash_f64, hash_i64};
+use imugi_numeric::hash::{hash_address, hash_big, hash_f64, hash_i64};
 
-use crate::{Bytes, Dict, Float, IntRef, List, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc};
+use crate::{
+    BaseObject, Bytes, Dict, Float, IntRef, List, Object, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc,
+};
 
 /// Numbered as `COMPARE_OP`'s argument is.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -47,7 +49,7 @@ impl CompareOp {
 
 /// Most ints are their own hash, which saves a division.
 #[inline(always)]
-pub(crate) fn hash_small_int(number: i64) -> i64 {
+fn hash_small_int(number: i64) -> i64 {
     if (0..1 << 60).contains(&number) {
         number
     } else {
@@ -62,13 +64,50 @@ pub fn equal_inertly(left: &Value, right: &Value) -> Option<bool> {
     if left.word() == right.word() || left.as_small_int().is_some() && right.as_small_int().is_some() {
         return Some(left.word() == right.word());
     }
-    if left.as_bool().is_some() && right.as_bool().is_some() {
-        return Some(false);
+    match (left.exact::<Str>(), right.exact()) {
+        (Some(left), Some(right)) => Some(left.equals(right)),
+        _ => equal_less_commonly(left, right),
     }
-    match left.exact::<Str>() {
-        Some(left) => Some(left.equals(right.exact()?)),
-        None => order_flat_tuples(left.exact()?, right.exact()?).map(Ordering::is_eq),
+}
+
+/// The rest of `equal_inertly`, for two values that are not identical.
+#[inline(never)]
+fn equal_less_commonly(left: &Value, right: &Value) -> Option<bool> {
+    if let (Some(left), Some(right)) = (left.exact::<Tuple>(), right.exact::<Tuple>()) {
+        for (left, right) in left.items().iter().zip(right.items()) {
+            // Nested tuples are left to the path that checks the depth of the stack.
+            if left.exact::<Tuple>().is_some() && left.word() != right.word() {
+                return None;
+            } else if !equal_inertly(left, right)? {
+                return Some(false);
+            }
+        }
+        return Some(left.len() == right.len());
+    } else if let (Some(left), Some(right)) = (left.exact::<Bytes>(), right.exact()) {
+        return Some(left.equals(right));
+    } else if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
+        return Some(left == right);
     }
+    // Each of these declines to be compared with the others, so identity decides.
+    let is_aloof =
+        |value: &Value| value.exact::<Str>().is_some() || inherits(value, Special::Eq, BaseObject::declared_type());
+    let is_integer = |value: &Value| value.as_small_int().is_some() || value.as_bool().is_some();
+    let are_unrelated =
+        if is_aloof(left) { is_aloof(right) || is_integer(right) } else { is_integer(left) && is_aloof(right) };
+    (are_unrelated || left.as_bool().and(right.as_bool()).is_some()).then_some(false)
+}
+
+#[inline(always)]
+fn inherits(value: &Value, special: Special, base: &Type) -> bool {
+    value.class().slot(special) == base.slot(special)
+}
+
+/// The hash of a string, a small int, or an object that is hashed by its address.
+#[inline(always)]
+pub(crate) fn hash_inertly(value: &Value) -> Option<i64> {
+    let by_address =
+        || inherits(value, Special::Hash, BaseObject::declared_type()).then(|| hash_address(value.word() as usize));
+    value.exact::<Str>().map(Str::hash).or_else(|| value.as_small_int().map(hash_small_int)).or_else(by_address)
 }
 
 /// The order of two tuples, if identical items, numbers and strings decide it.
@@ -132,6 +171,12 @@ impl Vm {
         right: &Value,
         left_declined: bool,
     ) -> Result<Value> {
+        if op == CompareOp::Eq
+            && left.word() != right.word()
+            && let Some(truth) = equal_inertly(left, right)
+        {
+            return Ok(truth.into());
+        }
         let mut attempts = [(!left_declined).then_some((left, op, right)), Some((right, op.swapped(), left))];
         if !left.class().is(right.class()) && right.class().is_subtype(left.class()) {
             attempts.reverse();
@@ -203,12 +248,13 @@ impl Vm {
     }
 
     fn ask_hash(&self, value: &Value) -> Result<i64> {
-        let inherits_from = |base: &crate::Type| value.class().slot(Special::Hash) == base.slot(Special::Hash);
-        if let Some(tuple) = value.downcast::<Tuple>().filter(|_| inherits_from(Tuple::declared_type())) {
+        if let Some(tuple) =
+            value.downcast::<Tuple>().filter(|_| inherits(value, Special::Hash, Tuple::declared_type()))
+        {
             return tuple.hash(self);
         }
-        if inherits_from(crate::BaseObject::declared_type()) {
-            return Ok(imugi_numeric::hash::hash_address(value.word() as usize));
+        if let Some(hash) = hash_inertly(value) {
+            return Ok(hash);
         }
         if let Some(truth) = value.as_bool() {
             return Ok(truth.into());

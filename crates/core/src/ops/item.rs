@@ -125,6 +125,7 @@ impl Vm {
     }
 
     /// Whether a class has set a special method to `None`, to say that it does not support it.
+    #[inline(always)]
     fn is_disabled(&self, class: &Type, special: Special) -> bool {
         class.slot(special) == crate::types::Slot::DYNAMIC
             && class.lookup(self, special.name()).is_some_and(|method| method.is_none())

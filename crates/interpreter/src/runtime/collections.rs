@@ -72,23 +72,28 @@ pub fn contains(vm: &Vm, container: &Value, item: &Value) -> Result<bool> {
     if let Some(dict) = container.exact::<Dict>() {
         return dict.contains(vm, item);
     }
-    if let Some(set) = container.exact::<Set>().filter(|_| item.downcast::<Set>().is_none()) {
+    let set = container
+        .exact::<Set>()
+        .map(|set| &**set)
+        .or_else(|| container.exact::<imugi_types::FrozenSet>().map(|set| &**set));
+    if let Some(set) = set.filter(|_| item.downcast::<Set>().is_none()) {
         return set.contains(vm, item);
     }
     if let (Some(text), Some(&[byte])) =
         (container.exact().and_then(Str::as_ascii), item.exact().and_then(Str::as_ascii).map(str::as_bytes))
     {
-        return Ok(text.as_bytes().contains(&byte));
+        return Ok(imugi_text::search::find_char(imugi_text::Text::ascii(text), byte.into()).is_some());
     }
-    if let Some(list) = container.exact::<List>().filter(|_| item.as_small_int().is_some()) {
-        // SAFETY: comparing words runs no Python.
-        let first_unsure =
-            unsafe { list.items() }.iter().find(|other| other.word() == item.word() || other.as_small_int().is_none());
-        if first_unsure.is_none_or(|other| other.word() == item.word()) {
-            return Ok(first_unsure.is_some());
-        }
-    }
-    vm.contains(container, item)
+    // SAFETY: inert comparisons run no Python.
+    let items = container
+        .exact::<List>()
+        .map(|list| unsafe { list.items() })
+        .or_else(|| container.exact().map(imugi_core::Tuple::items));
+    let search = |items: &[Value]| {
+        let mut answers = items.iter().map(|other| imugi_core::ops::compare::equal_inertly(other, item));
+        answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false))
+    };
+    items.and_then(search).map_or_else(|| vm.contains(container, item), Ok)
 }
 
 pub fn set_item(vm: &Vm, inputs: &[Value]) -> Result<Value> {

@@ -64,14 +64,15 @@ struct Entry {
 }
 
 impl Entry {
-    fn new(vm: &Vm, table: &SymbolTable<'_>, id: BlockId) -> Result<Value> {
+    fn describe(vm: &Vm, table: &SymbolTable<'_>, id: BlockId) -> Result<Value> {
         vm.check_stack(" during compilation")?;
         let (block, symbols) = (&table[id], Dict::new(vm));
         for (name, symbol) in &block.symbols {
             symbols
                 .set_str(&Str::new(vm, name), ((symbol.scope as u32) << SCOPE_OFFSET | u32::from(symbol.usage)).into());
         }
-        let children = block.children.iter().map(|&child| Entry::new(vm, table, child)).collect::<Result<Vec<_>>>()?;
+        let children =
+            block.children.iter().map(|&child| Entry::describe(vm, table, child)).collect::<Result<Vec<_>>>()?;
         let entry = Entry {
             head: Header::new(),
             name: Str::new(vm, block.name),
@@ -150,5 +151,5 @@ fn symtable(vm: &Vm, source: &Value, filename: &Value, startstr: &str) -> Result
     let tree = source::parse(vm, &text, &filename, &options, &arena)?;
     let table = SymbolTable::build(&tree, 0, &arena, &mut Vec::new());
     let table = table.map_err(|error| source::raise_syntax_error(vm, &error, &text, &filename))?;
-    Entry::new(vm, &table, SymbolTable::MODULE)
+    Entry::describe(vm, &table, SymbolTable::MODULE)
 }

@@ -167,8 +167,10 @@ impl List {
     #[method]
     fn __add__(&self, vm: &Vm, value: &Value) -> Result<Obj<List>> {
         let other = value.downcast::<List>().ok_or_else(|| cannot_concatenate(vm, "list", value))?;
-        let item = |index: usize| self.get(index).or_else(|| other.get(index - self.len())).unwrap_or_default();
-        Ok(List::new(vm, (0..self.len() + other.len()).map(item)))
+        let sum = List::empty(vm);
+        sum.reserve(self.len() + other.len());
+        [self, other].into_iter().for_each(|part| sum.extend_from_list(part));
+        Ok(sum)
     }
 
     #[method]
@@ -263,7 +265,9 @@ impl List {
     /// Return a shallow copy.
     #[method]
     fn copy(&self, vm: &Vm) -> Obj<List> {
-        List::new(vm, (0..self.len()).map(|index| self.get(index).unwrap_or_default()))
+        let copy = List::empty(vm);
+        copy.extend_from_list(self);
+        copy
     }
 
     /// Reverse the list in place.
