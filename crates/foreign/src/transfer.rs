@@ -97,10 +97,10 @@ impl Characters {
         let (text, unit) = match (value.downcast::<Bytes>(), value.downcast::<Str>()) {
             (Some(bytes), _) if !self.is_wide => ([bytes.as_slice(), &[0]].concat(), 1),
             (_, Some(text)) if self.is_wide => (wide_copy(text), 4),
-            _ => {
-                let wanted = if self.is_wide { "unicode string" } else { "bytes" };
-                return Err(vm.type_error(format!("{wanted} expected instead of {} instance", value.type_name())));
+            _ if self.is_wide => {
+                return Err(vm.type_error(format!("unicode string expected instead of {} instance", value.type_name())));
             }
+            _ => return Err(vm.type_error(format!("expected bytes, {} found", value.type_name()))),
         };
         if text.len() - unit > self.size {
             return Err(vm.value_error(complain(text.len() / unit - 1, self.size / unit)));

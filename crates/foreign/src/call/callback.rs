@@ -86,7 +86,7 @@ impl Thunk {
         }
     }
 
-    fn call(&self, vm: &Vm, arguments: Address, result: Address) -> Result<()> {
+    fn call(&self, vm: &Vm, arguments: Address) -> Result<Value> {
         let values = (0..).zip(&self.parameters).map(|(index, class)| {
             let (info, place) = (Info::concrete(vm, class)?, arguments.offset(8 * index).target());
             match info.fundamental() {
@@ -95,9 +95,12 @@ impl Thunk {
                     .map(Value::from),
             }
         });
-        let answer = vm.call(&self.function, &values.collect::<Result<Vec<_>>>()?)?;
+        vm.call(&self.function, &values.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn deliver(&self, vm: &Vm, answer: &Value, result: Address) -> Result<()> {
         let Some(scalar) = self.result else { return Ok(()) };
-        let (raw, kept) = scalar.encode(vm, &answer)?;
+        let (raw, kept) = scalar.encode(vm, answer)?;
         scalar.store(result, raw);
         // C cannot say when it has finished with what the result points into.
         if kept.map(std::mem::forget).is_some() && scalar.code != b'O' {
@@ -126,9 +129,12 @@ unsafe extern "C" fn enter(_: *mut ffi::ffi_cif, result: *mut c_void, arguments:
         // The function may drop the program's last reference.
         let thunk = thunk.to_obj();
         thunk.result.inspect(|scalar| result.write(&[0; 32][..scalar.size().max(8)]));
-        if thunk.call(vm, Address::of(arguments), result).is_err() {
-            vm.report_unraisable_in("Exception ignored while calling ctypes callback function", &thunk.function);
-        }
+        let step = match thunk.call(vm, Address::of(arguments)).map(|answer| thunk.deliver(vm, &answer, result)) {
+            Ok(Ok(())) => return,
+            Ok(Err(_)) => "converting result of",
+            Err(_) => "calling",
+        };
+        vm.report_unraisable_in(&format!("Exception ignored while {step} ctypes callback function"), &thunk.function);
     };
     with_errno(thunk.entry.uses_errno, || match Vm::try_current() {
         Some(vm) => vm.locked(|| run(vm)),

@@ -97,7 +97,8 @@ impl Data {
                 return Ok(verdict);
             }
         }
-        parameters::outputs(vm, flags.as_deref().unwrap_or_default(), arguments, result)
+        let Some(flags) = flags else { return Ok(result) };
+        parameters::outputs(vm, &flags, arguments, result)
     }
 
     #[method]
@@ -121,7 +122,9 @@ impl Data {
         let given =
             value.filter(|classes| !classes.is_none()).map(|classes| Parameters::new(vm, classes)).transpose()?;
         let (parameters, old) = (given.or(declared(vm, self)?.parameters.clone()), prototype(vm, self)?);
-        settings(vm, self).prototype.set(Some(Prototype::new(vm, parameters, old.outcome.clone(), old.flags)));
+        let (new, settings) = (Prototype::new(vm, parameters, old.outcome.clone(), old.flags), settings(vm, self));
+        settings.parameter_flags.get().map(|flags| parameters::parse(vm, &flags, &new)).transpose()?;
+        settings.prototype.set(Some(new));
         Ok(())
     }
 

@@ -27,8 +27,10 @@ impl Type {
     /// The class that POINTER returns for this one, once it exists.
     #[getter]
     fn __pointer_type__(&self, vm: &Vm) -> Result<Value> {
-        let missing = || vm.attribute_error(format!("{} has no attribute '__pointer_type__'", self.full_name()));
-        Info::of(self).and_then(|info| info.pointer_class.get()).ok_or_else(missing)
+        match Info::of(self).and_then(|info| info.pointer_class.get()) {
+            Some(class) => Ok(class),
+            None => Err(vm.attribute_error(format!("{} has no attribute '__pointer_type__'", vm.repr(&self.into())?))),
+        }
     }
 
     #[setter(name = "__pointer_type__")]

@@ -20,3 +20,8 @@ fn pip_installs_into_a_virtual_environment() {
 fn the_repl_works_in_a_terminal() {
     check("repl.py");
 }
+
+#[test]
+fn several_first_runs_share_one_library() {
+    check("first_runs.py");
+}
