@@ -123,6 +123,7 @@ pub struct Vm {
     pub trace_function: Field<Option<Value>>,
     pub exception: Field<Option<Obj<Exception>>>,
     pub handled: Cell<*const HandledException>,
+    /// The second is `gilstate_counter`. pybind11 deletes a state when it counts that down to zero.
     c_counters: Cell<[usize; 2]>,
     own_handled: HandledException,
     pub(crate) deferred: RefCell<Vec<Deferred>>,
@@ -246,7 +247,7 @@ impl Vm {
             trace_function: Field::empty(),
             exception: Field::empty(),
             handled: Cell::new(null()),
-            c_counters: Cell::default(),
+            c_counters: Cell::new([0, 1]),
             own_handled: HandledException::default(),
             deferred: RefCell::default(),
             postponed: RefCell::default(),

@@ -40,6 +40,8 @@ fn run(mut config: Config) -> Exit {
     .concat();
     config.builtins = vec![imugi_io::add_builtins];
     config.open_stream = Some(imugi_io::standard_stream);
+    #[cfg(target_arch = "x86_64")]
+    config.extension_loader.replace(imugi_capi::LOADER);
     let (jit, reports_jit) = (config.jit, config.jit_stats);
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
     imugi_jit::install(vm, jit);

@@ -50,7 +50,8 @@ pub struct Frame {
 /// Gives a new thread state its stack of frames.
 pub fn prepare_thread(vm: &Vm) {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    let wanted = if std::ptr::eq(vm, vm.interpreter.threads.main()) { MAIN_STACK_BYTES } else { STACK_BYTES };
+    let is_first = vm.interpreter.id.get() == 0 && std::ptr::eq(vm, vm.interpreter.threads.main());
+    let wanted = if is_first { MAIN_STACK_BYTES } else { STACK_BYTES };
     // A capped address space gets a smaller stack. With none at all, every call raises `RecursionError`.
     for size in [wanted, STACK_BYTES / 4] {
         // SAFETY: a new mapping at an address of the kernel's choice.

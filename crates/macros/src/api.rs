@@ -48,9 +48,11 @@ pub fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream> {
     });
     let fixed = parameters.len().saturating_sub(1);
     let trampolines = variadic.iter().flat_map(|names| names.split_whitespace());
+    let ItemFn { attrs, sig, block, .. } = item;
     Ok(quote! {
         #[allow(non_snake_case, clippy::too_many_arguments)]
-        pub(crate) #item
+        #(#attrs)*
+        pub(crate) #sig #block
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         pub(crate) struct #ident {}
         #[allow(unused_unsafe, clippy::unused_unit)]

@@ -7,8 +7,8 @@ use imugi_core::{Bytes, Field, Header, IntoValue, Obj, Result, Str, Tuple, Value
 use crate::{ByteArray, MemoryView};
 
 macro_rules! iterators {
-    ($($iterator:ident $name:literal $table:ident $source:ident: $item:expr;)*) => {$(
-        #[class(name = $name, methods = [$table], gc)]
+    ($($iterator:ident $name:literal $($export:literal)? $table:ident $source:ident: $item:expr;)*) => {$(
+        #[class(name = $name, $(export = $export,)? methods = [$table], gc)]
         pub struct $iterator {
             /// Empty once the iterator is exhausted.
             source: Field<Option<Obj<$source>>>,
@@ -71,11 +71,11 @@ fn length(vm: &Vm, source: Option<Value>) -> Result<usize> {
 iterators! {
     AsciiIterator "str_ascii_iterator" ASCII Str:
         |_, text, index| Ok(text.text().get(index).map(|code| Str::latin1_char(code as u8).into()));
-    StrIterator "str_iterator" STR Str:
+    StrIterator "str_iterator" "PyUnicodeIter_Type" STR Str:
         |vm, text, index| Ok(text.text().get(index).map(|code| Str::from_char(vm, code).into()));
-    BytesIterator "bytes_iterator" BYTES Bytes:
+    BytesIterator "bytes_iterator" "PyBytesIter_Type" BYTES Bytes:
         |_, bytes, index| Ok(bytes.as_slice().get(index).map(|&byte| byte.into()));
-    ByteArrayIterator "bytearray_iterator" BYTE_ARRAY ByteArray:
+    ByteArrayIterator "bytearray_iterator" "PyByteArrayIter_Type" BYTE_ARRAY ByteArray:
         |_, array, index| Ok(array.store.with(|bytes| bytes.get(index).map(|&byte| byte.into())));
     MemoryIterator "memory_iterator" MEMORY MemoryView: |vm, view, index| view.get(vm, index);
 }

@@ -5,6 +5,15 @@ import sys
 
 _library = f"{sys.base_prefix}/lib/python3.14"
 
+
+def _find_headers() -> str:
+    """Extension modules are built against CPython's headers. Our own `Python.h` only says how to get those."""
+    commands = (os.path.realpath(f"{folder}/python3.14") for folder in os.get_exec_path() if os.path.isabs(folder))
+    prefixes = [*(os.path.dirname(os.path.dirname(command)) for command in commands), "/usr/local", "/usr"]
+    folders = (f"{prefix}/include/python3.14" for prefix in prefixes)
+    return next((folder for folder in folders if os.path.exists(f"{folder}/Python.h")), f"{_library}/config")
+
+
 build_time_vars: dict[str, str | int] = {
     "ABIFLAGS": "",
     "AR": "ar",
@@ -24,7 +33,7 @@ build_time_vars: dict[str, str | int] = {
     "HAVE_GETRANDOM_SYSCALL": 1,
     "HAVE_VFORK": 1,
     "HOST_GNU_TYPE": "x86_64-pc-linux-gnu",
-    "INCLUDEPY": f"{sys.base_prefix}/include/python3.14",
+    "INCLUDEPY": _find_headers(),
     "LDCXXSHARED": "c++ -shared",
     "LDFLAGS": "",
     "LDLIBRARY": "",

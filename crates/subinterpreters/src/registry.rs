@@ -16,7 +16,7 @@ use crate::settings::Settings;
 use crate::{ERROR, NOT_FOUND, loans, queues};
 
 pub const MAIN: u64 = 0;
-const STACK_SIZE: usize = 256 << 20;
+const STACK_SIZE: usize = 32 << 20;
 const STACK_MARGIN: usize = 512 << 10;
 
 /// `None` closes the interpreter.

@@ -26,7 +26,7 @@ pub mod intrinsics {
     };
 }
 
-pub use class::{INSTANCE_DICT, Super, best_base, calculate_metaclass, install_mro, new_class};
+pub use class::{INSTANCE_DICT, Super, best_base, calculate_metaclass, install_mro, new_class, split_docstring};
 pub use dict::{
     DictItemIterator, DictKeyIterator, DictValueIterator, MappingProxy, ORDERED_DICT, dict_merge, dict_update,
     iterates_as_dict, mapping_keys,

@@ -4,21 +4,21 @@ use std::cell::Cell;
 
 use crate::{Field, Header, List, Obj, Object, Range, Result, Tuple, Value, Vm, class, methods};
 
-#[class(name = "list_iterator", methods = [LIST_ITERATOR], gc)]
+#[class(name = "list_iterator", export = "PyListIter_Type", methods = [LIST_ITERATOR], gc)]
 pub struct ListIterator {
     pub index: Cell<usize>,
     /// `None` once exhausted, for good.
     pub list: Field<Option<Obj<List>>>,
 }
 
-#[class(name = "tuple_iterator", methods = [TUPLE_ITERATOR], gc)]
+#[class(name = "tuple_iterator", export = "PyTupleIter_Type", methods = [TUPLE_ITERATOR], gc)]
 pub struct TupleIterator {
     pub index: Cell<usize>,
     pub tuple: Field<Option<Obj<Tuple>>>,
 }
 
 /// Iterates over a range whose bounds and step are immediate ints, so that no sum overflows.
-#[class(name = "range_iterator", methods = [RANGE_ITERATOR])]
+#[class(name = "range_iterator", export = "PyRangeIter_Type", methods = [RANGE_ITERATOR])]
 pub struct RangeIterator {
     pub next: Cell<i64>,
     pub step: i64,

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::null_mut;
 
+use crate::heap::PreHeader;
 use crate::{Field, Header, Obj, SliceIndices, Trace, Tuple, Value, Visitor, Vm, class, heap};
 
 /// A mutable sequence.
@@ -11,13 +12,10 @@ use crate::{Field, Header, Obj, SliceIndices, Trace, Tuple, Value, Visitor, Vm, 
 pub struct List {
     length: Cell<usize>,
     items: Cell<*mut Value>,
-    /// With `EXPOSED`, which makes it negative, so that no list that C can see seems to have room.
     capacity: Cell<usize>,
 }
 
 /// C reads the items directly, so each has to be given the form that it expects.
-const EXPOSED: usize = 1 << 63;
-
 #[cold]
 fn exposed(item: Value) -> Value {
     match crate::foreign::bridge() {
@@ -80,17 +78,23 @@ impl List {
 
     #[inline(always)]
     pub fn capacity(&self) -> usize {
-        self.capacity.get() & !EXPOSED
+        self.capacity.get()
+    }
+
+    #[inline(always)]
+    fn marks(&self) -> &PreHeader {
+        // SAFETY: lists are traced, and none is static. The temporary ones in this file are only swapped and dropped.
+        unsafe { self.head.known_pre_header() }
     }
 
     #[inline(always)]
     pub fn is_exposed(&self) -> bool {
-        self.capacity.get() & EXPOSED != 0
+        self.marks().has(PreHeader::EXPOSED)
     }
 
     /// From now on C can see the list. The caller exposes the items that it has.
     pub fn mark_exposed(&self) {
-        self.capacity.update(|capacity| capacity | EXPOSED);
+        self.marks().set(PreHeader::EXPOSED, true);
     }
 
     #[inline(always)]
@@ -189,7 +193,7 @@ impl List {
         let storage =
             unsafe { Vm::current().heap().reallocate(self.items.get().cast(), self.len() * word, capacity * word) };
         self.items.set(storage.cast());
-        self.capacity.update(|old| old & EXPOSED | capacity);
+        self.capacity.set(capacity);
     }
 
     #[inline(always)]
@@ -201,7 +205,7 @@ impl List {
 
     #[inline(always)]
     pub fn push(&self, mut item: Value) {
-        if self.len() as isize >= self.capacity.get() as isize {
+        if self.len() == self.capacity() || self.is_exposed() {
             item = self.prepare_push(item);
         }
         // SAFETY: there is room.
@@ -298,9 +302,7 @@ impl List {
     fn swap(&self, other: &List) {
         self.length.swap(&other.length);
         self.items.swap(&other.items);
-        let (own, others) = (self.capacity(), other.capacity());
-        self.capacity.update(|old| old & EXPOSED | others);
-        other.capacity.update(|old| old & EXPOSED | own);
+        self.capacity.swap(&other.capacity);
     }
 
     /// Lends the items to `action`, during which the list looks empty. Also returns whether anything was added to it

@@ -6,7 +6,7 @@ use dashu_int::{IBig, Sign, UBig};
 
 use crate::{Header, Obj, Object, Result, Type, Value, Vm, class};
 
-/// With a sign code, it says that an `IBig` follows. C takes it for more digits than it ever reads by itself.
+/// With a sign code, it says that an `IBig` follows. C is given a copy with digits.
 const LIMBS: usize = 1 << 48;
 const DIGIT_BITS: usize = 30;
 

@@ -143,6 +143,15 @@ impl Type {
         unsafe { &*((self.address() + offset) as *const Cell<usize>) }
     }
 
+    /// `tp_doc`, which C may fill in at any time.
+    pub fn c_doc(&self) -> Option<String> {
+        // SAFETY: it is a field of `PyTypeObject`, and is null or text that a NUL ends.
+        unsafe {
+            let text = self.has_flag(flags::DEFINED_IN_C).then(|| self.c_word(176).get()).filter(|&text| text != 0)?;
+            Some(std::ffi::CStr::from_ptr(text as *const _).to_string_lossy().into())
+        }
+    }
+
     #[inline]
     fn foreign_offset(&self, field: usize) -> Option<usize> {
         // SAFETY: callers name a field of `PyTypeObject`.

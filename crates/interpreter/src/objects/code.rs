@@ -1,6 +1,6 @@
 //! Code objects, which hold CPython 3.14's bytecode.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use imugi_bytecode::{CodeUnit, Constant, flags, local_kind};
 use imugi_core::{
@@ -50,7 +50,11 @@ pub struct Code {
     pub(crate) monitor: OnceCell<Box<CodeMonitor>>,
     /// Whether the bytecode is known to come straight from the compiler.
     pub(crate) is_trusted: bool,
+    /// Room for the private fields at the end of `PyCodeObject`, which Cython writes to.
+    c_fields: [Cell<usize>; 5],
 }
+
+const _: () = assert!(std::mem::offset_of!(Code, c_fields) <= 192 && size_of::<Code>() >= 208);
 
 fn text(vm: &Vm, utf8: &[u8]) -> Value {
     let string = Str::from_text(vm, imugi_text::from_utf8_surrogatepass(utf8).unwrap_or_default().as_text());
@@ -102,8 +106,8 @@ impl Code {
             return Err(vm.value_error("code: the fields are inconsistent"));
         }
         let filename = Field::new(fields.filename.clone());
-        let (bodies, monitor) = Default::default();
-        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor, is_trusted });
+        let (bodies, monitor, c_fields) = Default::default();
+        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor, is_trusted, c_fields });
         if code.parameter_count() > code.fields.localsplusnames.len() - code.free_count() {
             return Err(vm.value_error("code: co_varnames is too small"));
         }

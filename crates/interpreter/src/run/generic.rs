@@ -219,14 +219,11 @@ fn attribute(vm: &Vm, op: Op, frame: &Frame, instr: &Instr, inputs: &[Value]) ->
     let (subject, name) = (&inputs[0], name(&inputs[1]));
     let is_store = op == Op::SetAttr;
     let action = Case::find(instr, subject, name).unwrap_or_else(|| {
-        if instr.saw(seen::MANY) {
+        // Code that runs once is not worth a cache.
+        if instr.saw(seen::MANY) || !instr.saw(seen::RAN) {
+            instr.note(seen::RAN);
             let method = (op == Op::GetMethod).then(|| vm.find_plain_method(subject, name)).flatten();
             return method.map_or(Action::Generic, |method| Action::Method(method.word()));
-        }
-        // Code that runs once is not worth a cache.
-        if !instr.saw(seen::RAN) {
-            instr.note(seen::RAN);
-            return Action::Generic;
         }
         let class = subject.class();
         let (guard, action) = if is_store {

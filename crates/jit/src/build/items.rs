@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 
+use imugi_core::heap::PreHeader;
 use imugi_core::{Array, ByteStore, Bytes, Dict, Int, List, Obj, Object, Slice, Str, Tuple, Type};
 use imugi_interpreter::body::{Op as Bytecode, seen};
 use imugi_interpreter::cache::{self, Guard};
@@ -11,6 +12,7 @@ use imugi_scalars::ByteArray;
 
 use super::Builder;
 use super::emit::{LENGTH, OBJECT, indexed, region};
+use super::objects::MARKS_OFFSET;
 use super::objects::tuple_item;
 use crate::exit::Reason;
 use crate::helpers;
@@ -92,8 +94,10 @@ impl Builder<'_> {
     /// Whether C can see a list, if it might.
     fn is_exposed(&mut self, list: Node) -> Option<Node> {
         imugi_core::foreign::bridge()?;
-        let capacity = self.load_word(list, List::CAPACITY_OFFSET, region::LIST, Repr::Int);
-        Some(self.compare_with(Condition::Less, capacity, 0))
+        let marks = self.load(list, MARKS_OFFSET, Width::U32, region::LIST, Repr::Int);
+        let mask = self.int(PreHeader::EXPOSED.into());
+        let mark = self.int_op(IntOp::And, marks, mask);
+        Some(self.compare_with(Condition::NotEqual, mark, 0))
     }
 
     pub(super) fn append_item(&mut self, list: Node, item: Node) {

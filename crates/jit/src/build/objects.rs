@@ -15,6 +15,7 @@ use crate::exit::Reason;
 use crate::helpers;
 
 pub const SHAPE_OFFSET: usize = offset_of!(PreHeader, shape).wrapping_sub(PRE_HEADER);
+pub const MARKS_OFFSET: usize = SHAPE_OFFSET + size_of::<Shape>();
 pub const MAX_INLINE_TUPLE: usize = (LARGEST_CELL - PRE_HEADER - size_of::<Tuple>()) / size_of::<Value>();
 
 pub fn tuple_item(index: usize) -> usize {
@@ -30,7 +31,7 @@ impl Builder<'_> {
             let (zero, shape) = (self.int(0), self.int(class.initial_shape().0.into()));
             fields.push((place(PRE_HEADER.wrapping_neg(), Width::Word, region::RUNTIME), zero));
             fields.push((place(SHAPE_OFFSET, Width::U32, region::SHAPE), shape));
-            fields.push((place(SHAPE_OFFSET + size_of::<Shape>(), Width::U32, region::RUNTIME), zero));
+            fields.push((place(MARKS_OFFSET, Width::U32, region::RUNTIME), zero));
         }
         let prefix = if is_traced { PRE_HEADER } else { 0 };
         let is_value = class.is(Complex::declared_type());

@@ -2,7 +2,7 @@
 
 use imugi_core::{Dict, List, Native, Obj, Result, Value, Vm, function, functions, name};
 
-use crate::introspection::{current_frame, snapshot_of_locals};
+use crate::introspection::{scope_globals, scope_locals};
 
 pub static ALL: &[&Native] = functions![delattr, dir, getattr, globals, hasattr, locals, setattr, vars];
 
@@ -37,13 +37,13 @@ fn delattr(vm: &Vm, obj: &Value, name: &Value) -> Result<()> {
 /// Returns the dict of the current scope's global variables.
 #[function]
 fn globals(vm: &Vm) -> Option<Obj<Dict>> {
-    vm.current_globals()
+    scope_globals(vm)
 }
 
 /// Returns a mapping of the current scope's local variables.
 #[function]
 fn locals(vm: &Vm) -> Result<Value> {
-    snapshot_of_locals(vm, &*current_frame(vm)?)
+    scope_locals(vm)
 }
 
 /// Returns an object's __dict__, or locals().

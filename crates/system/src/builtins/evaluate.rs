@@ -8,7 +8,7 @@ use imugi_syntax::{Arena, ParseOptions};
 use imugi_tooling::ast;
 
 use crate::Config;
-use crate::introspection::snapshot_of_locals;
+use crate::introspection::{scope_globals, scope_locals};
 use crate::source::{compile_text, finish_compiling, parse, parse_options, source_text};
 
 pub static ALL: &[&Native] = functions![compile, eval, exec];
@@ -93,14 +93,14 @@ fn to_code(vm: &Vm, caller: &str, source: &Value, mode: Mode) -> Result<Obj<Code
 
 /// Fills in the namespaces that were left out, and gives the globals their `__builtins__`.
 fn namespaces(vm: &Vm, globals: Option<&Dict>, locals: Option<&Value>) -> Result<(Obj<Dict>, Value)> {
-    let caller = vm.current_globals();
+    let caller = scope_globals(vm);
     let Some(own_globals) = globals.map(Object::to_obj).or(caller.clone()) else {
         return Err(vm.type_error("globals and locals cannot be omitted when there is no frame"));
     };
     let locals = match (locals, globals) {
         (Some(locals), _) => locals.clone(),
         (None, Some(globals)) => globals.into(),
-        (None, None) => snapshot_of_locals(vm, &*crate::introspection::current_frame(vm)?)?,
+        (None, None) => scope_locals(vm)?,
     };
     if own_globals.get_str(name!("__builtins__")).is_none() {
         let builtins = caller.map_or_else(|| vm.builtins().to_value(), |caller| crate::builtins_of(vm, &caller));

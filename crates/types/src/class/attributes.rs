@@ -124,6 +124,9 @@ impl Type {
 
     #[getter]
     fn __doc__(&self, vm: &Vm) -> Result<Option<Value>> {
+        if let Some(doc) = self.c_doc().filter(|_| !self.is_heap_type()) {
+            return Ok(split_docstring(&self.short_name(), &doc).1.map(|doc| text(vm, &doc)));
+        }
         match self.spec().doc {
             "" if self.heap_parts().is_some() => own_attribute(vm, self, &[name!("__doc__")]),
             _ if self.is_heap_type() => own_attribute(vm, self, &[name!("__doc__")]),
@@ -141,15 +144,10 @@ impl Type {
         if self.is(BaseObject::declared_type()) {
             return Some(text(vm, "()"));
         }
-        // A docstring may begin `Name(parameters)\n--\n\n`.
-        let doc = self.dict(vm).get_str(name!("__doc__")).and_then(|doc| doc.downcast::<Str>().map(Str::to_string));
-        if let Some((line, _)) = doc.as_ref().and_then(|doc| doc.split_once("\n--\n\n"))
-            && let Some(signature) = line.strip_prefix(&*self.short_name())
-            && signature.starts_with('(')
-            && signature.ends_with(')')
-            && !signature.contains("\n\n")
-        {
-            return Some(text(vm, signature));
+        let doc =
+            self.c_doc().or_else(|| Some(self.dict(vm).get_str(name!("__doc__"))?.downcast::<Str>()?.to_string()));
+        if let Some(signature) = doc.and_then(|doc| split_docstring(&self.short_name(), &doc).0) {
+            return Some(text(vm, &signature));
         }
         let is_constructor = |native: &&&Native| matches!(native.name(), "__new__" | "__init__");
         let mut texts = self.natives().iter().filter(is_constructor).map(|native| native.signature.text);
@@ -260,4 +258,14 @@ impl Type {
         dict.remove_str(name!("__annotate__"));
         Ok(())
     }
+}
+
+/// Splits a docstring into the signature that it may begin with, as `name(a, b)\n--\n\n`, and the rest.
+pub fn split_docstring(name: &str, doc: &str) -> (Option<String>, Option<String>) {
+    let after_name = doc.strip_prefix(name).filter(|rest| rest.starts_with('('));
+    let (signature, rest) = match after_name.and_then(|rest| rest.split_once(")\n--\n\n")) {
+        Some((signature, rest)) if !signature.contains("\n\n") => (Some(format!("{signature})")), rest),
+        _ => (None, doc),
+    };
+    (signature, Some(rest.to_owned()).filter(|rest| !rest.is_empty()))
 }

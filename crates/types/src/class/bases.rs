@@ -122,7 +122,12 @@ pub fn install_mro(vm: &Vm, class: &Type) -> Result<()> {
         let Some(entry) = entry.downcast::<Type>() else {
             return Err(vm.type_error(format!("mro() returned a non-class ('{}')", entry.type_name())));
         };
-        if !class.base_chain().any(|base| base.is(entry.solid_base())) {
+        // A type from C may have a builtin layout by way of its second base.
+        let layout = entry.solid_base();
+        if !class
+            .base_chain()
+            .any(|base| base.is(layout) || base.has_flag(type_flags::DEFINED_IN_C) && base.is_subtype(layout))
+        {
             return Err(vm.type_error(format!("mro() returned base with unsuitable layout ('{}')", entry.full_name())));
         }
     }

@@ -12,6 +12,7 @@ mod object;
 mod pickling;
 mod superclass;
 
+pub use attributes::split_docstring;
 pub use bases::{best_base, calculate_metaclass, install_mro};
 pub use creation::new_class;
 use imugi_core::*;

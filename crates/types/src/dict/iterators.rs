@@ -78,8 +78,8 @@ fn item(vm: &Vm, dict: &Dict, position: usize) -> Option<Value> {
 }
 
 macro_rules! iterator {
-    ($class:ident, $table:ident, $name:literal, $is_forward:literal, $read:ident) => {
-        #[class(name = $name, methods = [$table, SELF_ITERATOR], gc)]
+    ($class:ident, $table:ident, $name:literal $export:literal, $is_forward:literal, $read:ident) => {
+        #[class(name = $name, export = $export, methods = [$table, SELF_ITERATOR], gc)]
         pub struct $class {
             cursor: Cursor,
         }
@@ -124,9 +124,9 @@ macro_rules! iterator {
     };
 }
 
-iterator!(DictKeyIterator, KEYS, "dict_keyiterator", true, key);
-iterator!(DictValueIterator, VALUES, "dict_valueiterator", true, value);
-iterator!(DictItemIterator, ITEMS, "dict_itemiterator", true, item);
-iterator!(ReverseKeyIterator, REVERSE_KEYS, "dict_reversekeyiterator", false, key);
-iterator!(ReverseValueIterator, REVERSE_VALUES, "dict_reversevalueiterator", false, value);
-iterator!(ReverseItemIterator, REVERSE_ITEMS, "dict_reverseitemiterator", false, item);
+iterator!(DictKeyIterator, KEYS, "dict_keyiterator" "PyDictIterKey_Type", true, key);
+iterator!(DictValueIterator, VALUES, "dict_valueiterator" "PyDictIterValue_Type", true, value);
+iterator!(DictItemIterator, ITEMS, "dict_itemiterator" "PyDictIterItem_Type", true, item);
+iterator!(ReverseKeyIterator, REVERSE_KEYS, "dict_reversekeyiterator" "PyDictRevIterKey_Type", false, key);
+iterator!(ReverseValueIterator, REVERSE_VALUES, "dict_reversevalueiterator" "PyDictRevIterValue_Type", false, value);
+iterator!(ReverseItemIterator, REVERSE_ITEMS, "dict_reverseitemiterator" "PyDictRevIterItem_Type", false, item);

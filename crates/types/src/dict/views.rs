@@ -7,8 +7,8 @@ use crate::support::any;
 use crate::{MappingProxy, Set, SetTable};
 
 macro_rules! view {
-    ($class:ident, $table:ident, $name:literal, $forward:ident, $backward:ident $(, $extra:ident)*) => {
-        #[class(name = $name, methods = [$table $(, $extra)*], gc)]
+    ($class:ident, $table:ident, $name:literal $export:literal, $forward:ident, $backward:ident $(, $extra:ident)*) => {
+        #[class(name = $name, export = $export, methods = [$table $(, $extra)*], gc)]
         pub struct $class {
             pub(super) dict: Obj<Dict>,
         }
@@ -52,9 +52,9 @@ macro_rules! view {
     };
 }
 
-view!(DictKeys, KEYS, "dict_keys", DictKeyIterator, ReverseKeyIterator, HAS_KEY, SET_LIKE, COMPARISONS);
-view!(DictValues, VALUES, "dict_values", DictValueIterator, ReverseValueIterator);
-view!(DictItems, ITEMS, "dict_items", DictItemIterator, ReverseItemIterator, HAS_ITEM, SET_LIKE, COMPARISONS);
+view!(DictKeys, KEYS, "dict_keys" "PyDictKeys_Type", DictKeyIterator, ReverseKeyIterator, HAS_KEY, SET_LIKE, COMPARISONS);
+view!(DictValues, VALUES, "dict_values" "PyDictValues_Type", DictValueIterator, ReverseValueIterator);
+view!(DictItems, ITEMS, "dict_items" "PyDictItems_Type", DictItemIterator, ReverseItemIterator, HAS_ITEM, SET_LIKE, COMPARISONS);
 
 #[methods(HAS_KEY)]
 impl DictKeys {

@@ -5,7 +5,8 @@ use imugi_core::*;
 use crate::support::address;
 
 macro_rules! proxy_type {
-    ($class:ident, $name:literal $(, $table:ident)?) => {
+    ($class:ident, $name:literal $export:literal $(, $table:ident)?) => {
+        #[unsafe(export_name = $export)]
         pub static $class: Type = {
             static SPEC: TypeSpec = TypeSpec {
                 name: $name,
@@ -18,8 +19,8 @@ macro_rules! proxy_type {
     };
 }
 
-proxy_type!(PROXY_TYPE, "weakref.ProxyType");
-proxy_type!(CALLABLE_PROXY_TYPE, "weakref.CallableProxyType", CALL);
+proxy_type!(PROXY_TYPE, "weakref.ProxyType" "_PyWeakref_ProxyType");
+proxy_type!(CALLABLE_PROXY_TYPE, "weakref.CallableProxyType" "_PyWeakref_CallableProxyType", CALL);
 
 fn target(vm: &Vm, proxy: &WeakRef) -> Result<Value> {
     proxy.get().ok_or_else(|| vm.error(&exc::ReferenceError, "weakly-referenced object no longer exists"))

@@ -283,7 +283,7 @@ impl List {
     }
 }
 
-#[class(name = "list_reverseiterator", methods = [REVERSE_ITERATOR, SELF_ITERATOR], gc)]
+#[class(name = "list_reverseiterator", export = "PyListRevIter_Type", methods = [REVERSE_ITERATOR, SELF_ITERATOR], gc)]
 pub struct ReverseIterator {
     remaining: Cell<usize>,
     list: Field<Option<Obj<List>>>,

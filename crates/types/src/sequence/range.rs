@@ -232,7 +232,7 @@ impl RangeIterator {
     }
 }
 
-#[class(name = "longrange_iterator", methods = [LONG_ITERATOR, SELF_ITERATOR])]
+#[class(name = "longrange_iterator", export = "PyLongRangeIter_Type", methods = [LONG_ITERATOR, SELF_ITERATOR])]
 pub struct LongIterator {
     /// The next item, and how many remain.
     state: RefCell<[IBig; 2]>,

@@ -7,7 +7,7 @@ use imugi_core::*;
 use super::Table;
 use crate::support::builtin;
 
-#[class(name = "set_iterator", methods = [METHODS, crate::iterators::SELF_ITERATOR], gc)]
+#[class(name = "set_iterator", export = "PySetIter_Type", methods = [METHODS, crate::iterators::SELF_ITERATOR], gc)]
 pub struct SetIterator {
     /// `None` once exhausted.
     set: Field<Option<Value>>,
