@@ -99,6 +99,14 @@ impl Day {
         Ok(Day::from_ordinal(ordinal))
     }
 
+    #[inline]
+    pub fn plus(self, vm: &Vm, days: i64) -> Result<Day> {
+        match i64::from(self.day) + days {
+            day @ 1..=28 => Ok(Day { day: day as i32, ..self }),
+            _ => Day::from_sum(vm, self.ordinal() + days),
+        }
+    }
+
     /// Monday is 0.
     pub fn weekday(self) -> i32 {
         (self.ordinal() + 6).rem_euclid(7) as i32

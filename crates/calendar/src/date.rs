@@ -65,7 +65,7 @@ impl Date {
     }
 
     fn add_days(&self, vm: &Vm, days: i32) -> Result<Value> {
-        Date::construct(vm, self.class(), Day::from_sum(vm, self.civil().ordinal() + i64::from(days))?)
+        Date::construct(vm, self.class(), self.civil().plus(vm, days.into())?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use imugi_core::*;
 use imugi_support::{comparisons, text, tuple};
 
-use crate::civil::{Clock, Day, SECOND, from_epoch, since_epoch};
+use crate::civil::{Clock, DAY, Day, SECOND, from_epoch, since_epoch};
 use crate::iso::{self, Writer};
 use crate::time::{FOLD_BIT, construct_subclass};
 use crate::zone::{self, Offset, Zone};
@@ -94,8 +94,10 @@ impl DateTime {
 
     #[inline]
     pub(crate) fn shifted(&self, vm: &Vm, microseconds: i128, fold: i32) -> Result<Value> {
-        let time = (i128::from(self.wall_time()) + microseconds).clamp(i64::MIN.into(), i64::MAX.into());
-        let (day, clock) = from_epoch(vm, time as i64)?;
+        let time =
+            (i128::from(self.clock().microseconds()) + microseconds).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        let (day, clock) =
+            (self.civil().plus(vm, time.div_euclid(DAY))?, Clock::from_microseconds(time.rem_euclid(DAY)));
         DateTime::make(vm, self.class(), (day, Clock { fold, ..clock }), self.zone.clone())
     }
 

@@ -1,7 +1,7 @@
 //! The current context, which each thread and task has its own of.
 
 use imugi_core::*;
-use imugi_support::call_with;
+use imugi_support::context_stamp;
 
 use crate::context::Context;
 use crate::state;
@@ -10,11 +10,20 @@ use crate::state;
 #[function]
 #[inline]
 pub fn getcontext(vm: &Vm) -> Result<Obj<Context>> {
+    let (stamp, cached) = &state(vm).cached;
+    cached.get().filter(|_| stamp.get() == context_stamp::current()).map_or_else(|| look_up(vm), Ok)
+}
+
+#[cold]
+fn look_up(vm: &Vm) -> Result<Obj<Context>> {
     let state = state(vm);
-    call_with(vm, &state.get_current, &Value::none())?.into_obj().or_else(|_| {
+    let context = vm.call_method(&state.variable, name!("get"), &[Value::none()])?.into_obj().or_else(|_| {
         let context = state.templates[0].duplicate(vm, false);
         setcontext(vm, context.as_value()).map(|()| context)
-    })
+    })?;
+    state.cached.0.set(context_stamp::current());
+    state.cached.1.set(Some(context.clone()));
+    Ok(context)
 }
 
 /// The context that an optional argument means.

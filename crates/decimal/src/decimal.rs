@@ -39,6 +39,9 @@ fn power_of_ten_residue(exponent: i64) -> u128 {
 
 #[inline]
 pub fn to_string(vm: &Vm, number: &Number, is_engineering: bool, capitals: bool) -> Obj<Str> {
+    if let Some(text) = number.short_text(&mut [b'0'; 32]) {
+        return Str::from_text(vm, Text::Latin1(text));
+    }
     Str::from_text(vm, Text::Latin1(&number.to_text(is_engineering, capitals)))
 }
 

@@ -9,7 +9,7 @@ mod format;
 mod operations;
 mod signals;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use imugi_core::*;
 use imugi_support::{Initializer, call_named, text};
@@ -27,9 +27,10 @@ struct State {
     /// The signals and conditions, in the order of their bits.
     conditions: Vec<Obj<Type>>,
     base_error: Obj<Type>,
-    /// The context variable, and its `get`.
+    /// The context variable.
     variable: Value,
-    get_current: Value,
+    /// Its value, when the thread had this stamp.
+    cached: (Cell<u64>, Field<Option<Obj<Context>>>),
     /// `DefaultContext`, `BasicContext` and `ExtendedContext`.
     templates: [Obj<Context>; 3],
     tuple_class: Value,
@@ -57,7 +58,7 @@ fn new_state(vm: &Vm) -> Result<State> {
     Ok(State {
         conditions,
         base_error,
-        get_current: vm.get_attr(&variable, name!("get"))?,
+        cached: (Cell::new(0), Field::empty()),
         variable,
         templates: templates.map(|(settings, traps)| vm.alloc(Context::new(settings, 0, traps))),
         tuple_class: call_named(vm, &vm.import_from("collections", "namedtuple")?, &args, &[name!("module")])?,

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use imugi_core::*;
+use imugi_support::context_stamp;
 
 use crate::support::GENERIC;
 
@@ -44,10 +45,12 @@ impl Context {
     }
 
     fn switch(vm: &Vm, context: Option<Obj<Context>>) -> Option<Obj<Context>> {
+        context_stamp::expire();
         vm.thread_state::<Current>().0.replace(context)
     }
 
     fn writable(&self, vm: &Vm) -> Obj<Dict> {
+        context_stamp::expire();
         // One reference is the field's and one is this function's.
         let values = self.values.get();
         if values.head.count() > 2 {

@@ -1,5 +1,7 @@
 //! Helpers that the crates of native modules share.
 
+pub mod context_stamp;
+
 use imugi_core::*;
 
 /// Fills in a module.

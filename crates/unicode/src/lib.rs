@@ -22,6 +22,11 @@ mod hangul {
     pub const VOWELS: u32 = 21;
     pub const FINALS: u32 = 28;
 
+    /// The conjoining letters that a syllable decomposes to.
+    pub fn jamo([initial, vowel, last]: [u32; 3]) -> impl Iterator<Item = u32> {
+        [0x1100 + initial, 0x1161 + vowel, 0x11a7 + last].into_iter().take(if last == 0 { 2 } else { 3 })
+    }
+
     pub fn split(code: u32) -> Option<[u32; 3]> {
         let index = SYLLABLES.contains(&code).then(|| code - SYLLABLES.start)?;
         Some([index / (VOWELS * FINALS), index / FINALS % VOWELS, index % FINALS])

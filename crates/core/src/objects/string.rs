@@ -161,7 +161,18 @@ impl Str {
     }
 
     pub fn from_text(vm: &Vm, text: Text<'_>) -> Obj<Str> {
-        Str::join(vm, text.max_char(), text.len(), [text])
+        // For short text, testing whole words is several times quicker than finding the largest byte.
+        let max_char = match text {
+            Text::Latin1(bytes) => {
+                if bytes.is_ascii() {
+                    0x7f
+                } else {
+                    0xff
+                }
+            }
+            _ => text.max_char(),
+        };
+        Str::join(vm, max_char, text.len(), [text])
     }
 
     /// A part of this string, as an exact `str`.

@@ -84,6 +84,12 @@ impl Settings {
         self.max_exponent - self.precision + 1
     }
 
+    /// Whether a finite number needs no rounding, and is far from the limits.
+    #[inline(always)]
+    fn holds(&self, digits: i64, exponent: i64) -> bool {
+        digits <= self.precision && (self.min_exponent..=self.ceiling()).contains(&(exponent + digits - 1))
+    }
+
     /// The largest exponent that a result may have.
     #[inline]
     fn ceiling(&self) -> i64 {
@@ -167,6 +173,12 @@ impl Number {
         digits::count(&self.coefficient)
     }
 
+    /// The coefficient of a finite number, if it fits in a word.
+    #[inline(always)]
+    fn word(&self) -> Option<u64> {
+        u64::try_from(&self.coefficient).ok().filter(|_| self.is_finite())
+    }
+
     /// The exponent of the first digit.
     #[inline]
     pub fn adjusted(&self) -> i64 {
@@ -212,7 +224,7 @@ impl Number {
     }
 
     /// A finite number with another exponent, and whether that changed its value.
-    #[inline]
+    #[inline(always)]
     pub fn rescaled(&self, exponent: i64, rounding: Rounding) -> Result<(Number, bool), TooLarge> {
         if exponent <= self.exponent {
             return Ok((
@@ -230,7 +242,7 @@ impl Number {
     /// With no more than so many digits, and whether that changed its value.
     pub fn shortened(&self, digits: i64, exponent: i64, rounding: Rounding) -> Result<(Number, bool), TooLarge> {
         let (mut number, is_inexact) = self.rescaled(exponent, rounding)?;
-        if number.digits() > digits {
+        if is_inexact && number.digits() > digits {
             (number.coefficient, number.exponent) = (number.coefficient / 10_u8, exponent + 1);
         }
         Ok((number, is_inexact))
@@ -292,9 +304,18 @@ impl Arithmetic {
     /// Rounds an exact result to the precision and the range of exponents.
     #[inline(always)]
     pub fn fit(&mut self, number: Number) -> Outcome {
-        let (settings, digits) = (&self.settings, number.digits());
-        let is_normal = (settings.min_exponent..=settings.ceiling()).contains(&(number.exponent + digits - 1));
-        if is_normal && digits <= settings.precision && number.is_finite() { Ok(number) } else { self.adjust(number) }
+        if number.is_finite() && self.settings.holds(number.digits(), number.exponent) {
+            Ok(number)
+        } else {
+            self.adjust(number)
+        }
+    }
+
+    /// The number, if it needs no fitting.
+    #[inline(always)]
+    fn as_it_is(&self, is_negative: bool, coefficient: u128, exponent: i64) -> Option<Number> {
+        let holds = self.settings.holds(digits::count_small(coefficient), exponent);
+        holds.then(|| Number::new(is_negative, coefficient.into(), exponent))
     }
 
     fn adjust(&mut self, mut number: Number) -> Outcome {

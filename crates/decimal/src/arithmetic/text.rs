@@ -70,8 +70,27 @@ pub fn place_point(out: &mut Vec<u8>, digits: &str, point: i64) {
 
 impl Number {
     /// Whether the number is written without an exponent.
+    #[inline]
     pub fn is_plain(&self) -> bool {
         self.exponent <= 0 && self.adjusted() >= -6
+    }
+
+    /// The text of a plain number whose coefficient fits in a word. The buffer begins as zeros.
+    #[inline]
+    pub fn short_text<'a>(&self, buffer: &'a mut [u8; 32]) -> Option<&'a [u8]> {
+        let (mut rest, mut start) = (self.word().filter(|_| self.is_plain())?, buffer.len());
+        let point = if self.exponent == 0 { start } else { start - 1 - -self.exponent as usize };
+        while rest > 0 || start >= point {
+            start -= 1;
+            if start == point {
+                buffer[start] = b'.';
+            } else {
+                buffer[start] += (rest % 10) as u8;
+                rest /= 10;
+            }
+        }
+        buffer[start - 1] = b'-';
+        Some(&buffer[if self.is_negative { start - 1 } else { start }..])
     }
 
     /// Writes an infinity or a NaN, without its sign.

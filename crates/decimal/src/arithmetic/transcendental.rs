@@ -211,6 +211,15 @@ impl Arithmetic {
         } else if power.is_zero() {
             return if base.is_zero() { self.fail(INVALID) } else { Ok(1.into()) };
         }
+        let count = Arithmetic::amount(power, 64).filter(|&count| count > 0 && count * base.digits() <= 400);
+        if let Some(count) = count.filter(|_| base.is_finite() && !base.is_zero()) {
+            let exponent = base.exponent.saturating_mul(count).clamp(-FAR, FAR);
+            return self.fit(Number::new(
+                base.is_negative && count % 2 == 1,
+                base.coefficient.pow(count as usize),
+                exponent,
+            ));
+        }
         let is_integer = power.is_integer();
         if base.is_negative && !is_integer && !base.is_zero() {
             return self.fail(INVALID);

@@ -58,6 +58,8 @@ pub struct Input<'a> {
     vm: &'a Vm,
     file: Option<File>,
     data: Buffer,
+    /// The bytes of `data`, which are slow to ask it for.
+    view: *const [u8],
     at: usize,
     /// The end of the frame that is being read, or else of the data.
     end: usize,
@@ -68,7 +70,13 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(vm: &'a Vm, data: Buffer, file: Option<File>) -> Input<'a> {
-        Input { vm, file, at: 0, end: data.len(), data, is_in_frame: false, is_peeked: false }
+        Input { vm, file, at: 0, end: data.len(), view: data.as_slice(), data, is_in_frame: false, is_peeked: false }
+    }
+
+    #[inline(always)]
+    fn view(&self) -> &[u8] {
+        // SAFETY: `data` keeps the memory in place, and is only replaced along with `view`.
+        unsafe { &*self.view }
     }
 
     #[cold]
@@ -78,6 +86,7 @@ impl<'a> Input<'a> {
 
     fn replace(&mut self, data: Buffer, is_peeked: bool) {
         (self.at, self.end, self.is_peeked) = (0, data.len(), is_peeked);
+        self.view = data.as_slice();
         self.data = data;
     }
 
@@ -131,7 +140,7 @@ impl<'a> Input<'a> {
             return Err(self.vm.error(&exc::EOFError, "Ran out of input"));
         }
         self.at += 1;
-        Ok(self.data.as_slice()[self.at - 1])
+        Ok(self.view()[self.at - 1])
     }
 
     #[inline(always)]
@@ -140,7 +149,7 @@ impl<'a> Input<'a> {
             return Err(self.truncated());
         }
         self.at += count;
-        Ok(&self.data.as_slice()[self.at - count..self.at])
+        Ok(&self.view()[self.at - count..self.at])
     }
 
     /// A little-endian number of `N` bytes.
@@ -171,7 +180,7 @@ impl<'a> Input<'a> {
 
     /// Without its line feed.
     pub fn line(&mut self) -> Result<&[u8]> {
-        let find = |input: &Self| memchr::memchr(b'\n', &input.data.as_slice()[input.at..input.end]);
+        let find = |input: &Self| memchr::memchr(b'\n', &input.view()[input.at..input.end]);
         let mut length = find(self);
         if length.is_none() {
             self.leave_frame()?;

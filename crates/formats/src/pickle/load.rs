@@ -31,7 +31,7 @@ impl Memo {
         Memo { dense: Vec::with_capacity(capacity), sparse: BTreeMap::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, index: usize, object: Value) {
         if index == self.dense.len() && self.sparse.is_empty() {
             self.dense.push(object);
@@ -81,7 +81,7 @@ pub fn missing_persistent_load(vm: &Vm) -> Raised {
     )
 }
 
-#[inline]
+#[inline(always)]
 fn utf8(vm: &Vm, bytes: &[u8], errors: &str) -> Result<Value> {
     if bytes.is_ascii() {
         return Ok(Str::from_text(vm, Text::Latin1(bytes)).into());
@@ -169,7 +169,9 @@ impl Loader<'_> {
 
     #[inline(always)]
     fn put(&mut self, index: usize) -> Result<()> {
-        self.top().map(|object| self.memo.borrow_mut().insert(index, object.clone()))
+        let object = self.top()?.clone();
+        self.memo.borrow_mut().insert(index, object);
+        Ok(())
     }
 
     #[inline]

@@ -4,6 +4,7 @@ mod buffer;
 mod globals;
 mod input;
 mod load;
+mod memo;
 mod opcode;
 mod output;
 mod pickler;

@@ -33,9 +33,8 @@ impl<'a> Output<'a> {
 
     #[inline(always)]
     pub fn op_with<const N: usize>(&mut self, opcode: u8, argument: [u8; N]) {
-        self.bytes.reserve(N + 1);
         self.bytes.push(opcode);
-        self.bytes.extend_from_slice(&argument);
+        self.bytes.extend(argument);
     }
 
     pub fn line(&mut self, opcode: u8, argument: &[u8]) {
@@ -75,13 +74,13 @@ impl<'a> Output<'a> {
     }
 
     /// An instruction whose argument is a length of `width` bytes and the data. `owner` exports the data.
-    #[inline]
+    #[inline(always)]
     pub fn counted(&mut self, vm: &Vm, opcode: u8, width: usize, data: &[u8], owner: Option<&Value>) -> Result<()> {
         if data.len() >= FRAME_TARGET {
             return self.unframed(vm, opcode, width, data, owner);
         }
-        self.op_with(opcode, data.len().to_le_bytes());
-        self.bytes.truncate(self.bytes.len() - (8 - width));
+        self.op(opcode);
+        self.bytes.extend(data.len().to_le_bytes().into_iter().take(width));
         self.bytes.extend_from_slice(data);
         Ok(())
     }

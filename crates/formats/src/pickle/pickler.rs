@@ -5,7 +5,8 @@ use std::cell::{Cell, RefCell};
 use imugi_core::*;
 use imugi_support::{non_none, tuple};
 
-use super::save::{Hooks, Memo, Options, Saver};
+use super::memo::Memo;
+use super::save::{Hooks, Options, Saver};
 use super::{HIGHEST_PROTOCOL, exclusively, overridden, pickling_error};
 
 fn options(vm: &Vm, protocol: Option<i64>, fix_imports: bool, buffer_callback: &Value) -> Result<Options> {
@@ -20,6 +21,14 @@ fn options(vm: &Vm, protocol: Option<i64>, fix_imports: bool, buffer_callback: &
     Ok(Options { protocol, is_binary: protocol > 0, fixes_imports: fix_imports && protocol < 3, is_fast: false })
 }
 
+/// An empty memo, which saves `dumps` from growing one.
+#[derive(Default)]
+struct SpareMemo(Cell<Memo>);
+
+impl SpareMemo {
+    const MAX_ENTRIES: usize = 4096;
+}
+
 fn write_method(vm: &Vm, file: &Value) -> Result<Value> {
     vm.get_optional_attr(file, name!("write"))?.ok_or_else(|| vm.type_error("file must have a 'write' attribute"))
 }
@@ -32,7 +41,15 @@ fn save_once(
     write: Option<&Value>,
 ) -> Result<Vec<u8>> {
     let hooks = Hooks { buffer_callback: non_none(buffer_callback), ..Hooks::default() };
-    Saver::run(vm, options, hooks, &RefCell::new(Memo::with_capacity(48)), write, object)
+    let spare = &vm.state::<SpareMemo>().0;
+    let memo = RefCell::new(spare.take());
+    let result = Saver::run(vm, options, hooks, &memo, write, object);
+    let mut memo = memo.into_inner();
+    if memo.len() <= SpareMemo::MAX_ENTRIES {
+        memo.clear();
+        spare.set(memo);
+    }
+    result
 }
 
 /// Writes an object's pickle to a binary file.
@@ -191,7 +208,7 @@ impl MemoProxy {
     fn copy(&self, vm: &Vm) -> Result<Value> {
         let dict = Dict::new(vm);
         for (object, index) in self.pickler.memo.borrow().iter() {
-            dict.set(vm, &object.id(), tuple!(vm, *index, object.clone()))?;
+            dict.set(vm, &object.id(), tuple!(vm, index, object.clone()))?;
         }
         Ok(dict.into())
     }

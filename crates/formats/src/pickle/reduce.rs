@@ -1,5 +1,6 @@
 //! Pickles other objects, by their names or by what `__reduce__` says.
 
+use imugi_core::shape::Shape;
 use imugi_core::*;
 use imugi_scalars::codecs;
 use imugi_support::{call_with, is_callable, non_none, tuple};
@@ -15,8 +16,22 @@ fn mismatch(vm: &Vm, rule: &str, found: &Value) -> Raised {
     pickling_error(vm, format!("{rule}, not {}", found.class().dotted_name(vm)))
 }
 
+/// The methods that change how an object is reduced. The first three may also be the object's own attributes.
+fn hook_names() -> [&'static Str; 5] {
+    [
+        name!("__reduce_ex__"),
+        name!("__reduce__"),
+        name!("__getstate__"),
+        name!("__getnewargs__"),
+        name!("__getnewargs_ex__"),
+    ]
+}
+
 impl Saver<'_> {
     pub fn save_instance(&mut self, object: &Value) -> Result<()> {
+        if self.is_plain(object)? {
+            return self.save_plain(object).map_err(|_| note(self.vm, object, || Ok("object".into())));
+        }
         let Some(reduction) = self.reduce(object)? else { return self.save_class(object) };
         if let Some(name) = reduction.downcast::<Str>() {
             return self.save_global(object, name);
@@ -26,6 +41,57 @@ impl Saver<'_> {
             None => Err(mismatch(self.vm, "__reduce__ must return a string or tuple", &reduction)),
         };
         saved.map_err(|_| note(self.vm, object, || Ok("object".into())))
+    }
+
+    /// Whether an object is only its class and its attributes, and nothing has a say in how it is pickled.
+    fn is_plain(&mut self, object: &Value) -> Result<bool> {
+        let (vm, class, base) = (self.vm, object.class(), BaseObject::type_object());
+        if self.plain_version != Some(class.version()) {
+            let is_inherited = |name| {
+                class.lookup(vm, name).map(|found| found.word()) == base.lookup(vm, name).map(|found| found.word())
+            };
+            let is_plain = self.options.protocol >= 2
+                && self.hooks.reducer_override.is_none()
+                && self.hooks.dispatch_table.is_none()
+                && class.is_heap_type()
+                && class.layout().is(base)
+                && class.basic_size() == base.basic_size()
+                && hook_names()
+                    .into_iter()
+                    .chain([name!("__class__"), name!("__getattribute__"), name!("__slots__")])
+                    .all(is_inherited)
+                && class.has(Special::New)
+                && !globals::registry(vm)?.reducers.contains(vm, &class.into())?;
+            if !is_plain {
+                return Ok(false);
+            }
+            self.plain_version = Some(object.class().version());
+        }
+        Ok(object
+            .header()
+            .is_some_and(|header| hook_names()[..3].iter().all(|name| header.own_attribute(vm, name).is_none())))
+    }
+
+    /// Writes what `object.__reduce_ex__` would lead to. Asking for `__dict__` would slow the object for good.
+    fn save_plain(&mut self, object: &Value) -> Result<()> {
+        let (vm, Some(header)) = (self.vm, object.header()) else { return Ok(()) };
+        let state =
+            match header.pre_header().map(|pre_header| pre_header.shape.get()).filter(|&shape| shape != Shape::DICT) {
+                Some(shape) => {
+                    let dict = Dict::with_capacity(vm, shape.count());
+                    shape
+                        .names(vm)
+                        .into_iter()
+                        .for_each(|name| dict.set_str(name, header.own_attribute(vm, name).unwrap_or_default()));
+                    Some(dict)
+                }
+                None => header.instance_dict(vm).map(|dict| dict.copy(vm)),
+            };
+        self.save_part(&object.class().into(), object, "class")?;
+        self.save(&Tuple::empty().into())?;
+        self.finish_construction(object, NEWOBJ);
+        let Some(state) = state.filter(|state| !state.is_empty()) else { return Ok(()) };
+        self.save_part(state.as_value(), object, "state").map(|()| self.out.op(BUILD))
     }
 
     /// `None` for a class or function that goes by its name.

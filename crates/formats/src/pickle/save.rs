@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use hashbrown::HashTable;
 use imugi_core::*;
 use imugi_numeric::{float, int};
 use imugi_scalars::{Buffer, ByteArray, DigitLimit};
@@ -10,6 +9,7 @@ use imugi_support::{add_note, call_with, tuple};
 use imugi_types::{FrozenSet, Set, SetTable};
 
 use super::buffer::PickleBuffer;
+use super::memo::Memo;
 use super::opcode::*;
 use super::output::Output;
 use super::pickling_error;
@@ -36,47 +36,13 @@ pub struct Hooks {
     pub buffer_callback: Option<Value>,
 }
 
-/// The objects that have been written, with their indexes. Holding them keeps their addresses from being reused.
-#[derive(Default)]
-pub struct Memo(HashTable<(Value, u32)>);
-
-impl Trace for Memo {
-    fn trace(&self, visitor: &mut Visitor<'_>) {
-        self.iter().for_each(|entry| entry.trace(visitor));
-    }
-}
-
-#[inline(always)]
-fn hash_address(object: &Value) -> u64 {
-    let product = u128::from(object.word()) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
-
-impl Memo {
-    pub fn with_capacity(capacity: usize) -> Memo {
-        Memo(HashTable::with_capacity(capacity))
-    }
-
-    #[inline]
-    fn get(&self, object: &Value) -> Option<u32> {
-        self.0.find(hash_address(object), |entry| entry.0.word() == object.word()).map(|entry| entry.1)
-    }
-
-    #[inline]
-    pub fn insert(&mut self, object: &Value, index: u32) {
-        self.0.insert_unique(hash_address(object), (object.clone(), index), |entry| hash_address(&entry.0));
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &(Value, u32)> {
-        self.0.iter()
-    }
-}
-
 pub struct Saver<'a> {
     pub vm: &'a Vm,
     pub options: Options,
     pub hooks: Hooks,
     pub out: Output<'a>,
+    /// The version of the class whose instances were last found to be plain.
+    pub plain_version: Option<u32>,
     memo: &'a RefCell<Memo>,
     /// The open containers, if there is no memo.
     path: Vec<u64>,
@@ -98,7 +64,8 @@ impl Saver<'_> {
         write: Option<&Value>,
         object: &Value,
     ) -> Result<Vec<u8>> {
-        let mut saver = Saver { vm, options, hooks, out: Output::new(write), memo, path: Vec::new() };
+        let mut saver =
+            Saver { vm, options, hooks, out: Output::new(write), plain_version: None, memo, path: Vec::new() };
         if options.protocol >= 2 {
             saver.out.op_with(PROTO, [options.protocol]);
         }
@@ -111,7 +78,7 @@ impl Saver<'_> {
         Ok(saver.out.bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn indexed(&mut self, index: u32, [textual, short, long]: [u8; 3]) {
         match u8::try_from(index) {
             _ if !self.options.is_binary => self.out.line(textual, itoa::Buffer::new().format(index).as_bytes()),
@@ -120,22 +87,22 @@ impl Saver<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn memoize(&mut self, object: &Value) {
         if self.options.is_fast {
             return;
         }
         let mut memo = self.memo.borrow_mut();
-        let index = memo.0.len() as u32;
+        let index = memo.len() as u32;
         memo.insert(object, index);
         if self.options.protocol >= 4 { self.out.op(MEMOIZE) } else { self.indexed(index, [PUT, BINPUT, LONG_BINPUT]) }
     }
 
     /// If the object has been written, writes `discard` and then a reference to it.
-    #[inline]
+    #[inline(always)]
     pub fn refer_to(&mut self, object: &Value, discard: &[u8]) -> bool {
         let Some(index) = self.memo.borrow().get(object) else { return false };
-        self.out.bytes.extend_from_slice(discard);
+        discard.iter().for_each(|&opcode| self.out.op(opcode));
         self.indexed(index, [GET, BINGET, LONG_BINGET]);
         true
     }
@@ -183,10 +150,15 @@ impl Saver<'_> {
         Ok(true)
     }
 
+    #[inline(always)]
     fn save_itself(&mut self, object: &Value) -> Result<()> {
-        if let Some(number) = object.as_small_int() {
-            return self.save_int(IntRef::Small(number));
+        match object.as_small_int() {
+            Some(number) => self.save_int(IntRef::Small(number)),
+            None => self.save_object(object),
         }
+    }
+
+    fn save_object(&mut self, object: &Value) -> Result<()> {
         if let Some(string) = object.exact::<Str>() {
             return if self.refer_to(object, &[]) { Ok(()) } else { self.save_str(object, string) };
         }

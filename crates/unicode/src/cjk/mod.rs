@@ -72,6 +72,11 @@ trait Scheme {
 
     fn encode(&self, state: &mut State, text: Text<'_>, at: usize, is_final: bool, out: &mut Vec<u8>) -> Step;
 
+    /// Encodes as many characters as need no more than a look-up, and returns how many those were.
+    fn encode_simple(&self, _text: Text<'_>, _out: &mut Vec<u8>) -> usize {
+        0
+    }
+
     /// Returns to ASCII.
     fn finish(&self, _state: &mut State, _out: &mut Vec<u8>) {}
 
@@ -90,10 +95,13 @@ trait Scheme {
         is_final: bool,
         out: &mut Vec<u8>,
     ) -> Result<(), Fault> {
-        while *at < text.len() {
+        loop {
+            *at += self.encode_simple(text.slice(*at..), out);
+            if *at == text.len() {
+                return Ok(());
+            }
             *at += self.encode(state, text, *at, is_final, out)?;
         }
-        Ok(())
     }
 }
 

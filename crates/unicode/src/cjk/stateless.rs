@@ -1,6 +1,6 @@
 //! The codecs in which a sequence always means the same.
 
-use imugi_core::Text;
+use imugi_text::{Text, Unit, with_units};
 
 use super::table::{SECOND_PLANE, Table};
 use super::{Fault, Scheme, State, Step};
@@ -90,6 +90,17 @@ impl Stateless {
 }
 
 impl Scheme for Stateless {
+    fn encode_simple(&self, text: Text<'_>, out: &mut Vec<u8>) -> usize {
+        let (sequences, has_pairs) = (self.table.sequences(), !self.table.pairs.is_empty());
+        let mut push = |code: u32| match sequences.get(code as usize) {
+            _ if has_pairs && self.table.begins_pair(code) => None,
+            Some(&sequence @ 1..0x100) => Some(out.push(sequence as u8)),
+            Some(&sequence @ 0x100..0x10000) => Some(out.extend((sequence as u16).to_be_bytes())),
+            _ => None,
+        };
+        with_units!(text, |units| units.iter().position(|unit| push(unit.code()).is_none()).unwrap_or(units.len()))
+    }
+
     #[inline(always)]
     fn decode(&self, _: &mut State, bytes: &[u8], out: &mut Vec<u32>) -> Step {
         let first = bytes[0];

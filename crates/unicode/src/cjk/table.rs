@@ -139,10 +139,16 @@ impl Table {
         sequences
     }
 
+    /// The sequence for each character, or 0.
+    #[inline(always)]
+    pub fn sequences(&self) -> &[u32] {
+        self.sequences.get_or_init(|| self.invert())
+    }
+
     /// A character other than the null one.
     #[inline(always)]
     pub fn encode(&self, code: u32) -> Option<u32> {
-        self.sequences.get_or_init(|| self.invert()).get(code as usize).copied().filter(|&sequence| sequence != 0)
+        self.sequences().get(code as usize).copied().filter(|&sequence| sequence != 0)
     }
 
     #[inline]

@@ -68,7 +68,7 @@ fn find(vm: &Vm, version: Version, name: &Value) -> Result<Obj<Str>> {
 fn normalized(vm: &Vm, version: Version, form: &Str, text: &Str) -> Result<Obj<Str>> {
     let form = (!text.is_empty()).then(|| Form::named(vm, form)).transpose()?;
     Ok(match form.filter(|form| form.check(version, text) != Some(true)) {
-        Some(form) => Str::from_text(vm, form.apply(version, text.text()).as_text()),
+        Some(form) => Str::from_text(vm, Text::Ucs4(&form.apply(version, text.text()))),
         None => text.substring(vm, 0..text.len()),
     })
 }
@@ -76,7 +76,7 @@ fn normalized(vm: &Vm, version: Version, form: &Str, text: &Str) -> Result<Obj<S
 fn is_in_form(vm: &Vm, version: Version, form: &Str, text: &Str) -> Result<bool> {
     let form = (!text.is_empty()).then(|| Form::named(vm, form)).transpose()?;
     Ok(form.is_none_or(|form| {
-        form.check(version, text).unwrap_or_else(|| form.apply(version, text.text()).as_text() == text.text())
+        form.check(version, text).unwrap_or_else(|| Text::Ucs4(&form.apply(version, text.text())) == text.text())
     }))
 }
 

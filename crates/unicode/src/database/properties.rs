@@ -65,12 +65,6 @@ impl Version {
         char::from_u32(code).filter(|_| is_assigned)
     }
 
-    /// As in CPython, the old version composes and orders later characters, but does not decompose them.
-    pub fn normalizable(self, code: u32) -> Option<char> {
-        self.assigned(code)
-            .or_else(|| Version::Current.assigned(code).filter(|_| Version::Current.decomposition(code).is_empty()))
-    }
-
     pub fn category(self, code: u32) -> &'static str {
         self.record(code).map_or_else(|| unicode::category(code).name(), |old| expand(&old.names[0]))
     }
@@ -114,8 +108,7 @@ impl Version {
                 .collect()
         });
         match hangul::split(code) {
-            Some([initial, vowel, 0]) => format!("{:X} {:X}", 0x1100 + initial, 0x1161 + vowel),
-            Some([initial, vowel, last]) => format!("{:X} {:X} {:X}", 0x1100 + initial, 0x1161 + vowel, 0x11a7 + last),
+            Some(letters) => hangul::jamo(letters).map(|letter| format!("{letter:X}")).collect::<Vec<_>>().join(" "),
             None => self.assigned(code).and_then(|_| in_table(&TABLE, code)).unwrap_or_default().into(),
         }
     }

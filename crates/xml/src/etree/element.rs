@@ -69,7 +69,8 @@ impl Element {
         self.children.borrow_mut().push(child);
     }
 
-    fn len(&self) -> usize {
+    #[inline]
+    pub fn len(&self) -> usize {
         self.children.borrow().len()
     }
 

@@ -141,10 +141,23 @@ impl Walk {
     }
 
     #[inline]
+    fn surely_skips(&self, element: &Element) -> bool {
+        let (Some(wanted), tag) = (self.tag.as_ref().and_then(Value::exact::<Str>), element.tag.get()) else {
+            return false;
+        };
+        tag.exact::<Str>().is_some_and(|tag| !tag.equals(wanted))
+    }
+
+    #[inline]
     fn step(&self) -> Option<Step> {
         let mut path = self.path.borrow_mut();
         let next = match path.last_mut() {
-            Some((parent, index)) => parent.child(std::mem::replace(index, *index + 1)),
+            Some((parent, index)) => loop {
+                match parent.child(std::mem::replace(index, *index + 1)) {
+                    Some(child) if child.len() == 0 && self.surely_skips(&child) => {}
+                    next => break next,
+                }
+            },
             None => Some(self.root.take()?),
         };
         let Some(element) = next else {
