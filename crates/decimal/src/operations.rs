@@ -19,7 +19,7 @@ macro_rules! operations {
         operators_of_one { $(#[$one_doc:meta] $one:ident)* }
         operators_of_two { $(#[$two_doc:meta] $two:ident)* }
         of_one_number { $(#[$single_doc:meta] $single:ident |$vm:pat_param, $number:pat_param| $single_body:expr;)* }
-        of_two_numbers { $(#[$pair_doc:meta] $pair:ident |$pair_vm:pat_param, $left:ident, $right:ident| $pair_body:expr;)* }
+        of_two_numbers { $($(#[$pair_doc:meta])+ $pair:ident |$pair_vm:pat_param, $left:ident, $right:ident| $pair_body:expr;)* }
     ) => {
         #[methods(DECIMAL_TABLE)]
         impl Decimal {
@@ -44,7 +44,7 @@ macro_rules! operations {
                 let ($vm, $number) = (vm, &self.number);
                 $single_body.into()
             })*
-            $(#[$pair_doc] #[method(signature = "(other, context=None)")]
+            $($(#[$pair_doc])+ #[method(signature = "(other, context=None)")]
             fn $pair(&self, vm: &Vm, other: Operand<'_>, context: Option<&Value>) -> Result<Value> {
                 let ($pair_vm, $left, $right) = (vm, &self.number, &*other.0);
                 or_current(vm, context).map(|_| $pair_body.into())
@@ -82,7 +82,7 @@ macro_rules! operations {
                 let ($vm, $number) = (vm, &*x.0);
                 $single_body.into()
             })*
-            $(#[$pair_doc] #[method]
+            $($(#[$pair_doc])+ #[method]
             fn $pair(&self, vm: &Vm, x: Operand<'_>, y: Operand<'_>) -> Value {
                 let ($pair_vm, $left, $right) = (vm, &*x.0, &*y.0);
                 $pair_body.into()
@@ -204,10 +204,16 @@ operations! {
     }
     of_two_numbers {
         /// As compare(), in an order that also ranks NaNs and equal numbers.
+        ///
+        /// >>> Decimal('2.50').compare_total(Decimal('2.5'))
+        /// Decimal('-1')
         compare_total |vm, left, right| Decimal::new(vm, left.compare_total(right).into());
         /// As compare_total(), ignoring signs.
         compare_total_mag |vm, left, right| Decimal::new(vm, left.compare_total_mag(right).into());
         /// The first number with the sign of the second, not rounded.
+        ///
+        /// >>> Decimal('1.50').copy_sign(-7)
+        /// Decimal('-1.50')
         copy_sign |vm, left, right| Decimal::new(vm, left.with_sign(right.is_negative));
         /// Whether two numbers have the same exponent.
         same_quantum |_, left, right| left.same_quantum(right);

@@ -1,6 +1,7 @@
 //! JSON and pickle: `_json` and `_pickle`.
 
 mod json;
+mod keys;
 mod pickle;
 
 use imugi_support::Initializer;

@@ -1,13 +1,12 @@
 //! Reads JSON values.
 
-use std::cell::Cell;
-
 use imugi_core::*;
 use imugi_support::{call_with, non_none, text};
 use imugi_text::{Unit, with_units};
 
 use super::strings::{plain_length, unquote};
 use super::{decode_error, string_argument};
+use crate::keys::{Keys, MAX_KEY};
 
 /// make_scanner(context) -> a function that reads the JSON value at a position in a string
 #[class(name = "_json.Scanner", methods = [SCANNER], gc)]
@@ -18,29 +17,6 @@ pub struct Scanner {
     parse_float: Value,
     parse_int: Value,
     parse_constant: Value,
-}
-
-/// Short keys that were seen lately. Sharing them saves their memory, and the time to hash them.
-struct Keys(Box<[Cell<Option<Obj<Str>>>; Keys::COUNT]>);
-
-impl Default for Keys {
-    fn default() -> Keys {
-        Keys(Box::new([const { Cell::new(None) }; Keys::COUNT]))
-    }
-}
-
-impl Keys {
-    const COUNT: usize = 1024;
-    const MAX_LENGTH: usize = 64;
-
-    #[inline]
-    fn share<U: Unit>(&self, vm: &Vm, units: &[U]) -> Obj<Str> {
-        let hash = units.iter().fold(0_u32, |hash, unit| hash.rotate_left(5) ^ unit.code()).wrapping_mul(0x9e37_79b1);
-        let (slot, text) = (&self.0[(hash >> (32 - Keys::COUNT.ilog2())) as usize], U::text(units));
-        let key = slot.take().filter(|key| key.text() == text).unwrap_or_else(|| Str::from_text(vm, text));
-        slot.set(Some(key.clone()));
-        key
-    }
 }
 
 struct Reader<'a, U> {
@@ -93,7 +69,7 @@ impl<U: Unit> Reader<'_, U> {
     fn key(&mut self) -> Result<Obj<Str>> {
         let content = &self.units[self.at + 1..];
         let length = plain_length::<U, false>(content);
-        if length > Keys::MAX_LENGTH || self.byte(self.at + 1 + length) != b'"' {
+        if length > MAX_KEY || self.byte(self.at + 1 + length) != b'"' {
             return self.string();
         }
         self.at += length + 2;

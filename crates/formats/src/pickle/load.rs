@@ -12,6 +12,7 @@ use imugi_types::{FrozenSet, Set};
 use super::input::Input;
 use super::opcode::*;
 use super::{HIGHEST_PROTOCOL, globals, unpickling_error};
+use crate::keys::{Keys, MAX_KEY};
 
 /// Objects by index. Picklers count up from 0, but a pickle may use any index.
 #[derive(Default)]
@@ -101,6 +102,7 @@ pub struct Loader<'a> {
     vm: &'a Vm,
     input: Input<'a>,
     settings: Settings,
+    keys: &'a Keys,
     memo: &'a RefCell<Memo>,
     protocol: &'a Cell<u8>,
     stack: Vec<Value>,
@@ -120,7 +122,17 @@ impl Loader<'_> {
     ) -> Result<Value> {
         protocol.set(0);
         let stack = Vec::with_capacity(96);
-        let mut loader = Loader { vm, input, settings, memo, protocol, stack, floor: 0, marks: Vec::new() };
+        let mut loader = Loader {
+            vm,
+            input,
+            settings,
+            keys: vm.state(),
+            memo,
+            protocol,
+            stack,
+            floor: 0,
+            marks: Vec::with_capacity(8),
+        };
         loop {
             match loader.input.opcode()? {
                 STOP => return loader.input.settle().and_then(|()| loader.pop()),
@@ -152,6 +164,13 @@ impl Loader<'_> {
     fn pop(&mut self) -> Result<Value> {
         self.last(1)?;
         self.stack.pop().ok_or(Raised)
+    }
+
+    /// Whether the next item is at an even place in a batch for a dict.
+    #[inline(always)]
+    fn expects_key(&self) -> bool {
+        let below = self.stack.get(self.floor.wrapping_sub(1));
+        (self.stack.len() - self.floor).is_multiple_of(2) && below.is_some_and(|below| below.exact::<Dict>().is_some())
     }
 
     /// Removes the latest mark, and returns where the items after it start.
@@ -192,8 +211,10 @@ impl Loader<'_> {
         let vm = self.vm;
         let object = match opcode {
             MEMOIZE => {
-                let index = self.memo.try_borrow().map_or(0, |memo| memo.dense.len() + memo.sparse.len());
-                return self.put(index);
+                let (object, mut memo) = (self.top()?.clone(), self.memo.borrow_mut());
+                let index = memo.dense.len() + memo.sparse.len();
+                memo.insert(index, object);
+                return Ok(());
             }
             BINPUT => return self.input.number::<1>().and_then(|index| self.put(index)),
             LONG_BINPUT => return self.input.number::<4>().and_then(|index| self.put(index)),
@@ -211,7 +232,10 @@ impl Loader<'_> {
             BININT => (self.input.number::<4>()? as i32).into(),
             LONG1 => long(self.input.counted::<1>()?),
             BINFLOAT => f64::from_bits(self.input.number::<8>()?.swap_bytes() as u64).into(),
-            SHORT_BINUNICODE => utf8(vm, self.input.counted::<1>()?, "surrogatepass")?,
+            SHORT_BINUNICODE => match (self.expects_key(), self.input.counted::<1>()?) {
+                (true, key) if key.len() <= MAX_KEY && key.is_ascii() => self.keys.share(vm, key).into(),
+                (_, bytes) => utf8(vm, bytes, "surrogatepass")?,
+            },
             BINUNICODE => utf8(vm, self.input.counted::<4>()?, "surrogatepass")?,
             SHORT_BINBYTES => Bytes::new(vm, self.input.counted::<1>()?).into(),
             EMPTY_TUPLE => Tuple::empty().into(),

@@ -33,8 +33,20 @@ impl<'a> Output<'a> {
 
     #[inline(always)]
     pub fn op_with<const N: usize>(&mut self, opcode: u8, argument: [u8; N]) {
-        self.bytes.push(opcode);
-        self.bytes.extend(argument);
+        self.write_parts([&[opcode], &argument]);
+    }
+
+    /// Appends several slices with one test of the capacity.
+    #[inline(always)]
+    fn write_parts<const N: usize>(&mut self, parts: [&[u8]; N]) {
+        self.bytes.reserve(parts.iter().map(|part| part.len()).sum());
+        for part in parts {
+            // SAFETY: there is room for every part, and the length only covers what has been written.
+            unsafe {
+                self.bytes.as_mut_ptr().add(self.bytes.len()).copy_from_nonoverlapping(part.as_ptr(), part.len());
+                self.bytes.set_len(self.bytes.len() + part.len());
+            }
+        }
     }
 
     pub fn line(&mut self, opcode: u8, argument: &[u8]) {
@@ -79,9 +91,7 @@ impl<'a> Output<'a> {
         if data.len() >= FRAME_TARGET {
             return self.unframed(vm, opcode, width, data, owner);
         }
-        self.op(opcode);
-        self.bytes.extend(data.len().to_le_bytes().into_iter().take(width));
-        self.bytes.extend_from_slice(data);
+        self.write_parts([&[opcode], &data.len().to_le_bytes()[..width], data]);
         Ok(())
     }
 

@@ -85,7 +85,7 @@ impl Saver<'_> {
                         .for_each(|name| dict.set_str(name, header.own_attribute(vm, name).unwrap_or_default()));
                     Some(dict)
                 }
-                None => header.instance_dict(vm).map(|dict| dict.copy(vm)),
+                None => header.instance_dict(vm),
             };
         self.save_part(&object.class().into(), object, "class")?;
         self.save(&Tuple::empty().into())?;

@@ -121,12 +121,12 @@ impl Saver<'_> {
         self.save(object).map_err(|_| note(self.vm, owner, || Ok(part.into())))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn save_item(&mut self, item: &Value, owner: &Value, index: usize) -> Result<()> {
         self.save(item).map_err(|_| note(self.vm, owner, || Ok(format!("item {index}"))))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn save_entry(&mut self, key: &Value, value: &Value, owner: &Value) -> Result<()> {
         self.save(key)?;
         self.save(value).map_err(|_| note(self.vm, owner, || Ok(format!("item {}", self.vm.repr(key)?))))
@@ -255,7 +255,7 @@ impl Saver<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn save_str(&mut self, object: &Value, string: &Str) -> Result<()> {
         const OPCODES: [u8; 3] = [SHORT_BINUNICODE, BINUNICODE, BINUNICODE8];
         match string.as_ascii() {

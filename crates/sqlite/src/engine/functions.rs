@@ -1,5 +1,6 @@
 //! Registers Python callables as SQL functions, aggregates and collations. Each has one reference as its user data.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 
 use imugi_core::*;
@@ -69,6 +70,18 @@ impl Call<'_> {
     }
 }
 
+thread_local! {
+    static IS_DISCARDING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `action` for a statement that is being dropped. That may run no Python, so unfinished aggregates are only freed.
+#[inline]
+pub(super) fn discarding(action: impl FnOnce()) {
+    let was_discarding = IS_DISCARDING.replace(true);
+    action();
+    IS_DISCARDING.set(was_discarding);
+}
+
 const SCALAR: u8 = 0;
 const STEP: u8 = 1;
 const INVERSE: u8 = 2;
@@ -88,6 +101,7 @@ unsafe extern "C" fn invoke<const KIND: u8>(
             Call { context, arguments, callable: Value::clone_word(ffi::sqlite3_user_data(context) as u64) }
         };
         match KIND {
+            _ if IS_DISCARDING.get() => drop(call.instance().map(Field::take)),
             SCALAR => callbacks::function(vm, &call),
             STEP => callbacks::accumulate(vm, &call, name!("step")),
             INVERSE => callbacks::accumulate(vm, &call, name!("inverse")),

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use imugi_core::{Result, Vm};
 use libsqlite3_sys as ffi;
 
+use super::functions::discarding;
 use super::{Database, Datum, bytes, c_text};
 
 /// Whatever its methods lend is to be copied at once: any later call on the statement may free it.
@@ -48,7 +49,7 @@ impl Statement {
     pub fn abandon(&self) {
         let handle = self.handle;
         // SAFETY: finalising is postponed in the same way, so it comes later.
-        self.database.when_idle(move || _ = unsafe { ffi::sqlite3_reset(handle) });
+        self.database.when_idle(move || discarding(|| _ = unsafe { ffi::sqlite3_reset(handle) }));
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -120,8 +121,18 @@ impl Statement {
 
     #[inline]
     pub fn column(&self, index: i32) -> Datum<'_> {
-        // SAFETY: SQLite checks the handle and the index. The value is this statement's, which one cursor uses.
-        unsafe { Datum::of(ffi::sqlite3_column_value(self.handle, index)) }
+        // SAFETY: SQLite checks the handle and the index. The value is this statement's, which one cursor uses. Text and
+        // blobs may need memory of the connection's, so they are read by the functions that take its mutex.
+        unsafe {
+            let value = ffi::sqlite3_column_value(self.handle, index);
+            match ffi::sqlite3_value_type(value) {
+                ffi::SQLITE_TEXT => {
+                    Datum::Text(bytes(ffi::sqlite3_column_text(self.handle, index), ffi::sqlite3_value_bytes(value)))
+                }
+                ffi::SQLITE_BLOB => Datum::Blob(self.column_bytes(index).unwrap_or_default()),
+                _ => Datum::of(value),
+            }
+        }
     }
 
     /// A column as bytes, whatever its type, unless it is null or empty.
@@ -138,6 +149,6 @@ impl Drop for Statement {
     fn drop(&mut self) {
         let handle = self.handle;
         // SAFETY: nothing uses the handle again, and the database runs this before it closes.
-        self.database.when_idle(move || _ = unsafe { ffi::sqlite3_finalize(handle) });
+        self.database.when_idle(move || discarding(|| _ = unsafe { ffi::sqlite3_finalize(handle) }));
     }
 }

@@ -1,6 +1,6 @@
 //! Finds elements, and walks over them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use imugi_core::*;
 use imugi_support::SELF_ITERATOR;
@@ -83,33 +83,6 @@ impl Element {
     #[method]
     fn itertext(&self, vm: &Vm) -> Obj<Walk> {
         Walk::new(vm, self, None, true)
-    }
-
-    #[method]
-    fn __iter__(&self, vm: &Vm) -> Result<Value> {
-        // A subclass's children are whatever its `__getitem__` says.
-        if self.class().slot(Special::GetItem) != Element::declared_type().slot(Special::GetItem) {
-            let items = (0_usize..)
-                .map_while(|index| vm.suppress(&exc::IndexError, vm.get_item(&self.into(), &index.into())).transpose());
-            return vm.get_iter(&items.collect::<Result<Vec<_>>>().into_result(vm)?);
-        }
-        Ok(vm.alloc(Children { head: Header::new(), parent: self.to_obj(), index: Cell::new(0) }).into())
-    }
-}
-
-#[class(name = "_elementtree._child_iterator", methods = [CHILDREN, SELF_ITERATOR], gc)]
-struct Children {
-    parent: Obj<Element>,
-    index: Cell<usize>,
-}
-
-#[methods(CHILDREN)]
-impl Children {
-    #[method]
-    fn __next__(&self) -> Result<Option<Value>> {
-        let child = self.parent.child(self.index.get());
-        self.index.set(if child.is_some() { self.index.get() + 1 } else { usize::MAX });
-        Ok(child.map(Value::from))
     }
 }
 
