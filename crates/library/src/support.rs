@@ -1,57 +1,13 @@
 //! Methods and helpers that several modules share.
 
 use imugi_core::*;
+pub use imugi_support::{
+    ClassSlot, SELF_COPY, SELF_ITERATOR, call_with, comparisons, exception_class, is_callable, raise_message,
+};
 pub use imugi_types::CLASS_GETITEM as GENERIC;
-
-#[methods(SELF_ITERATOR)]
-impl BaseObject {
-    #[method]
-    fn __iter__(this: &Value) -> Value {
-        this.clone()
-    }
-}
-
-/// For immutable objects, which are their own copies.
-#[methods(SELF_COPY)]
-impl BaseObject {
-    #[method]
-    fn __copy__(this: &Value) -> Value {
-        this.clone()
-    }
-
-    #[method]
-    fn __deepcopy__(this: &Value, _memo: &Value) -> Value {
-        this.clone()
-    }
-}
-
-/// Defines the six comparisons in a method table by `compare(&self, vm, op, other)`.
-macro_rules! comparisons {
-    ($table:ident, $class:ty, $compare:path) => {
-        comparisons!($table, $class, $compare, __lt__ Lt __le__ Le __eq__ Eq __ne__ Ne __gt__ Gt __ge__ Ge);
-    };
-    ($table:ident, $class:ty, $compare:path, $($method:ident $op:ident)*) => {
-        #[methods($table)]
-        impl $class {$(
-            #[method]
-            fn $method(&self, vm: &Vm, other: &Value) -> Result<Value> {
-                $compare(self, vm, CompareOp::$op, other)
-            }
-        )*}
-    };
-}
-pub(crate) use comparisons;
-
-pub fn is_callable(value: &Value) -> bool {
-    value.class().has(Special::Call)
-}
 
 pub fn tuple<const N: usize>(vm: &Vm, items: [Value; N]) -> Value {
     Tuple::new(vm, items).into()
-}
-
-pub fn call_with(vm: &Vm, function: &Value, argument: &Value) -> Result<Value> {
-    vm.call(function, std::slice::from_ref(argument))
 }
 
 pub fn big_index(vm: &Vm, value: &Value) -> Result<IBig> {
@@ -97,24 +53,4 @@ pub fn compare_sequences(
             (left, right) => return Ok(op.holds(Some(left.is_some().cmp(&right.is_some()))).into()),
         }
     }
-}
-
-/// An exception class of a module's, such as `struct.error`. `slot` keeps it once it is made.
-pub fn exception_class(vm: &Vm, slot: &ClassSlot, module: &str, name: &str, base: &Type) -> Result<Obj<Type>> {
-    if let Some(class) = slot.get() {
-        return Ok(class.clone());
-    }
-    let (dict, bases) = (Dict::new(vm), Tuple::new(vm, [base.ready().into()]));
-    dict.set_str(name!("__module__"), Str::new(vm, module).into());
-    let class = vm.call(&Type::type_object().into(), &[Str::new(vm, name).into(), bases.into(), dict.into()])?;
-    let class = class.into_obj().map_err(|_| vm.system_error("type() did not make a class"))?;
-    Ok(slot.get_or_init(|| class).clone())
-}
-
-pub type ClassSlot = std::cell::OnceCell<Obj<Type>>;
-
-/// Raises an instance of a class that `exception_class` gave.
-#[cold]
-pub fn raise_message(vm: &Vm, class: Result<Obj<Type>>, message: &str) -> Raised {
-    class.map_or(Raised, |class| vm.raise_call(&class, &[Str::new(vm, message).into()]))
 }

@@ -348,6 +348,12 @@ impl Buffer {
         })
     }
 
+    /// `memoryview.obj`. A builtin that passes another object's memory on, as `PickleBuffer` does, stands aside.
+    pub(super) fn source(&self) -> Value {
+        let passed_on = self.returned.as_ref().filter(|_| self.owner.class().slot(Special::Buffer).is_native());
+        passed_on.and_then(|view| view.downcast::<MemoryView>()?.exporter()).unwrap_or_else(|| self.owner.clone())
+    }
+
     /// The size in bytes.
     #[inline]
     pub fn len(&self) -> usize {

@@ -441,7 +441,7 @@ impl MemoryView {
 
     #[getter]
     fn obj(&self, vm: &Vm) -> Result<Value> {
-        Ok(self.held(vm)?.buffer.object().clone())
+        Ok(self.held(vm)?.buffer.source())
     }
 
     #[getter]

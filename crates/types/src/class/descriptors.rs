@@ -107,6 +107,10 @@ macro_rules! introspection {
             #[method]
             fn __reduce__(&self, vm: &Vm) -> Result<(Value, (Value, String))> {
                 let $this = self;
+                // Looking it up again would bind it.
+                if self.class().is(ClassMethodDescriptor::declared_type()) {
+                    return Err(vm.type_error("cannot pickle 'classmethod_descriptor' object"));
+                }
                 Ok((builtin(vm, "getattr")?, (self.owner.to_value(), $name.to_string())))
             }
         }

@@ -28,7 +28,7 @@ fn default_state(vm: &Vm, object: &Value, is_required: bool) -> Result<Value> {
         return Err(cannot_pickle(vm, &class));
     }
     let dict = object.header().and_then(|header| header.instance_dict(vm)).filter(|dict| !dict.is_empty());
-    let (state, members) = (dict.map_or(Value::none(), |dict| dict.copy(vm).into()), Dict::new(vm));
+    let (state, members) = (dict.map_or_else(Value::none, Value::from), Dict::new(vm));
     for name in &slots {
         if let Some(value) = vm.get_optional_attr(object, vm.attribute_name(name)?)? {
             members.set(vm, name, value)?;
