@@ -17,35 +17,42 @@ const EFFORT: usize = 4000;
 pub(crate) struct Sieve {
     /// For each character, the places and lanes where it cannot be.
     refusals: [u64; WIDE as usize + 1],
+    /// If the pattern opens with a look-behind, that is what is sought, this far before the start.
+    behind: usize,
 }
 
 impl Sieve {
     /// `None` if it would let every position through.
     pub fn new(program: &Program) -> Option<Box<Sieve>> {
         let classes: Vec<Guard> = program.classes.iter().map(|class| class.guard()).collect();
+        let (first, behind) = match program.code[0] {
+            Instruction::Enter { behind: behind @ 1.., .. } => (1, behind as usize),
+            _ => (0, 0),
+        };
         let lanes = [WINDOW, 4, 2].into_iter().find_map(|length| {
             let lanes = [[Guard::NOTHING; WINDOW]; LANES];
             let (code, way) = (&program.code[..], Vec::new());
             let mut explorer = Explorer { code, classes: &classes, length, way, lanes, count: 0, effort: EFFORT };
-            explorer.explore(0).map(|()| explorer.lanes)
+            explorer.explore(first).map(|()| explorer.lanes)
         })?;
         let refusals = std::array::from_fn(|code| {
             let refuses = |place: usize, lane: usize| u8::from(!lanes[lane][place].admits(Some(code as u32))) << lane;
             u64::from_le_bytes(std::array::from_fn(|place| (0..LANES).map(|lane| refuses(place, lane)).sum()))
         });
-        Some(Box::new(Sieve { refusals }))
+        Some(Box::new(Sieve { refusals, behind }))
     }
 
-    /// The first candidate at or after `from`, which is not 0. The last few positions always are candidates.
+    /// The first candidate at or after `from`. The first position and the last few always are candidates.
     #[inline]
     pub fn next<U: Unit>(&self, subject: &[U], from: usize) -> Option<usize> {
+        let Some(from @ 1..) = from.checked_sub(self.behind) else { return Some(from) };
         let (rest, mut state) = (subject.get(from..)?, u64::MAX);
         let end = rest.iter().position(|unit| {
             state = state << 8 | self.refusals[unit.code().min(WIDE) as usize];
             state < 0xff << 56
         });
         let first_of_last = rest.len().saturating_sub(WINDOW);
-        Some(from + end.map_or(first_of_last, |end| end + 1 - WINDOW))
+        Some(self.behind + from + end.map_or(first_of_last, |end| end + 1 - WINDOW))
     }
 }
 
