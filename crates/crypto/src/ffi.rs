@@ -60,6 +60,10 @@ digests! {
 }
 
 unsafe extern "C" {
+    pub fn X509_VERIFY_PARAM_set1_host_input_validation(
+        parameters: *mut X509_VERIFY_PARAM,
+        validate: extern "C" fn(*const c_char, usize) -> c_int,
+    );
     pub fn AUTHORITY_INFO_ACCESS_free(stack: *mut c_void);
     pub fn CRL_DIST_POINTS_free(stack: *mut c_void);
     pub fn ERR_peek_last_error() -> std::ffi::c_ulong;

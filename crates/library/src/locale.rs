@@ -12,11 +12,15 @@ macro_rules! constants {
 
 const CATEGORIES: &[(&str, i32)] = constants!(LC_CTYPE LC_TIME LC_COLLATE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_ALL);
 const ITEMS: &[(&str, i32)] = constants!(
-    CODESET RADIXCHAR THOUSEP YESEXPR NOEXPR CRNCYSTR D_T_FMT D_FMT T_FMT T_FMT_AMPM AM_STR PM_STR ERA_D_FMT ERA_D_T_FMT ERA_T_FMT
+    CODESET RADIXCHAR THOUSEP YESEXPR NOEXPR CRNCYSTR D_T_FMT D_FMT T_FMT T_FMT_AMPM AM_STR PM_STR
+    ALT_DIGITS ERA ERA_D_FMT ERA_D_T_FMT ERA_T_FMT
     DAY_1 DAY_2 DAY_3 DAY_4 DAY_5 DAY_6 DAY_7 ABDAY_1 ABDAY_2 ABDAY_3 ABDAY_4 ABDAY_5 ABDAY_6 ABDAY_7
     MON_1 MON_2 MON_3 MON_4 MON_5 MON_6 MON_7 MON_8 MON_9 MON_10 MON_11 MON_12
     ABMON_1 ABMON_2 ABMON_3 ABMON_4 ABMON_5 ABMON_6 ABMON_7 ABMON_8 ABMON_9 ABMON_10 ABMON_11 ABMON_12
 );
+
+/// glibc's `_NL_TIME_ERA_NUM_ENTRIES`.
+const ERA_COUNT: i32 = 0x20032;
 
 // SAFETY: these have C99's signatures.
 unsafe extern "C" {
@@ -115,7 +119,25 @@ fn nl_langinfo(vm: &Vm, key: i32) -> Result<Value> {
     if !ITEMS.iter().any(|&(_, item)| item == key) {
         return Err(vm.value_error("unsupported langinfo constant"));
     }
-    decode(vm, &information(key))
+    match key {
+        libc::ALT_DIGITS => decode(vm, &listed_information(key, 100)),
+        // SAFETY: this item is a number in the place of a pointer.
+        libc::ERA => decode(vm, &listed_information(key, unsafe { libc::nl_langinfo(ERA_COUNT) } as u32)),
+        _ => decode(vm, &information(key)),
+    }
+}
+
+/// POSIX separates the parts of some items with semicolons, where glibc stores one C string after another.
+fn listed_information(item: i32, count: u32) -> Vec<u8> {
+    // SAFETY: any item may be asked for.
+    let mut next = unsafe { libc::nl_langinfo(item) };
+    let parts = (0..count).map(|_| {
+        // SAFETY: there are `count` C strings, unless an empty one ends them sooner.
+        let part = unsafe { CStr::from_ptr(next) }.to_bytes();
+        next = next.wrapping_add(part.len() + 1);
+        part
+    });
+    parts.take_while(|part| !part.is_empty()).collect::<Vec<_>>().join(&b';')
 }
 
 /// The locale's encoding.

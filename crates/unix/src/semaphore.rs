@@ -86,7 +86,7 @@ impl SemLock {
     #[method(signature = "(block=True, timeout=None)")]
     fn acquire(&self, vm: &Vm, block: bool, timeout: Option<f64>) -> Result<bool> {
         let deadline = timeout.map(|seconds| {
-            let patience = Duration::from_secs_f64(seconds.max(0.0).min(1e12));
+            let patience = Duration::from_secs_f64(if seconds > 0.0 { seconds.min(1e12) } else { 0.0 });
             timespec(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + patience)
         });
         let outcome = match (self.kind == RECURSIVE_MUTEX && self._is_mine(vm), deadline) {

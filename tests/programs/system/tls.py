@@ -35,7 +35,7 @@ async def main():
     async with await asyncio.start_server(answer, "127.0.0.1", 0, ssl=context) as server:
         port = server.sockets[0].getsockname()[1]
         print(await asyncio.to_thread(fetch, port, ssl.create_default_context()))
-        for name in "localhost", "127.0.0.1", "other.test":
+        for name in "localhost", "127.0.0.1", "other.test", "a", "a-.test", "localhost.":
             print(await asyncio.to_thread(fetch, port, ssl.create_default_context(cafile=CERTIFICATE), name))
         os.environ["SSL_CERT_FILE"] = str(CERTIFICATE)
         print(await asyncio.to_thread(fetch, port, ssl.create_default_context()))

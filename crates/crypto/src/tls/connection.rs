@@ -48,6 +48,11 @@ unsafe extern "C" fn free_keeping_session(ssl: *mut ffi::SSL) {
     openssl!(SSL_free(ssl));
 }
 
+/// OpenSSL 4 refuses names that real hosts have, such as `a-.example`, before it compares them with a certificate.
+extern "C" fn allow_any_spelling(_name: *const std::ffi::c_char, _length: usize) -> c_int {
+    1
+}
+
 impl Connection {
     pub fn raw(&self) -> *mut ffi::SSL {
         self.ssl.get()
@@ -125,6 +130,7 @@ impl Connection {
         if !is_address {
             check(vm, openssl!(SSL_set_tlsext_host_name(self.raw(), name.as_ptr().cast_mut())) as i32)?;
         }
+        openssl!(X509_VERIFY_PARAM_set1_host_input_validation(parameters, allow_any_spelling));
         match self.context.get().checks_hostname.get() {
             true if is_address => check(vm, openssl!(X509_VERIFY_PARAM_set1_ip_asc(parameters, name.as_ptr()))),
             true => check(vm, openssl!(X509_VERIFY_PARAM_set1_host(parameters, name.as_ptr(), host.len()))),

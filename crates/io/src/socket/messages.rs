@@ -32,7 +32,7 @@ fn CMSG_LEN(vm: &Vm, length: isize) -> Result<usize> {
 #[allow(non_snake_case)]
 fn CMSG_SPACE(vm: &Vm, length: isize) -> Result<usize> {
     // There must be room for another item to follow.
-    item_size(vm, length.saturating_add((HEADER + WORD) as isize), 1, "CMSG_SPACE")?;
+    item_size(vm, length.saturating_add(WORD as isize), 1, "CMSG_SPACE")?;
     item_size(vm, length, WORD, "CMSG_SPACE")
 }
 

@@ -183,6 +183,11 @@ fn ctime(vm: &Vm, seconds: Option<&Value>) -> Result<String> {
     Ok(describe(&split_or_now(vm, seconds, libc::localtime_r)?))
 }
 
+// SAFETY: this has C99's signature. Unlike `strftime`, it does not answer in the locale's own encoding.
+unsafe extern "C" {
+    fn wcsftime(buffer: *mut u32, room: usize, format: *const u32, time: *const libc::tm) -> usize;
+}
+
 /// Formats a date, by default the present one.
 #[function]
 fn strftime(vm: &Vm, format: &Str, tuple: Option<&Value>) -> Result<TextBuilder> {
@@ -192,15 +197,18 @@ fn strftime(vm: &Vm, format: &Str, tuple: Option<&Value>) -> Result<TextBuilder>
     // The C library sees only runs of ASCII, so NULs and surrogates pass through.
     for code in format.text().chars().map(Some).chain([None]) {
         if let Some(ascii @ 1..128) = code {
-            run.push(ascii as u8);
+            run.push(ascii);
             continue;
         }
-        let mut buffer = vec![0u8; 1024 + 256 * run.len()];
+        let mut buffer = Vec::with_capacity(1024 + 256 * run.len());
         run.push(0);
-        // SAFETY: the format ends in a NUL, the buffer has this length, and the zone's name is alive.
-        let length = unsafe { libc::strftime(buffer.as_mut_ptr().cast(), buffer.len(), run.as_ptr().cast(), &time) };
-        output.push_str(&String::from_utf8_lossy(&buffer[..length]));
-        output.extend(code);
+        // SAFETY: the format ends in a NUL, the buffer has this room, the zone's name is alive, and the result says how
+        // much was written.
+        unsafe {
+            let length = wcsftime(buffer.as_mut_ptr(), buffer.capacity(), run.as_ptr(), &time);
+            buffer.set_len(length);
+        }
+        output.extend(buffer.into_iter().chain(code));
         run.clear();
     }
     Ok(output)
