@@ -134,7 +134,7 @@ pub struct LocationWriter {
 
 impl LocationWriter {
     pub fn new(firstlineno: u32) -> Self {
-        Self { table: Vec::new(), line: firstlineno as i32 }
+        Self { table: Vec::with_capacity(256), line: firstlineno as i32 }
     }
 
     /// Gives the next `units` code units a location.

@@ -64,30 +64,37 @@ macro_rules! opcodes {
                 }
             }
 
+            #[inline]
             pub const fn has_arg(self) -> bool {
                 self.kind() & ARG != 0
             }
 
+            #[inline]
             pub const fn has_const(self) -> bool {
                 self.kind() == CONST
             }
 
+            #[inline]
             pub const fn has_name(self) -> bool {
                 self.kind() == NAME
             }
 
+            #[inline]
             pub const fn has_jump(self) -> bool {
                 self.kind() == JUMP
             }
 
+            #[inline]
             pub const fn has_free(self) -> bool {
                 self.kind() == FREE
             }
 
+            #[inline]
             pub const fn has_local(self) -> bool {
                 self.kind() == LOCAL
             }
 
+            #[inline]
             pub const fn has_exc(self) -> bool {
                 self.kind() == HANDLER
             }
