@@ -350,6 +350,8 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
     frame.advance(if instr.op == Op::Loop { instr.x } else { 0 });
     match Tier::of(vm).filter(|_| frame.body().events.is_empty()) {
         Some(_) if frame.body().is_diverted.get() => {}
+        // Polling may have shown the frame to a signal handler or a thread, but code for a start expects a fresh one.
+        Some(_) if entry.index == 0 && frame.object.is_set() => {}
         Some(tier) if entry.countdown.get() <= 0 && !vm.is_stack_low(COMPILED_STACK_MARGIN) => {
             if entry.code.get() == 0 {
                 tier.compiler.compile(vm, frame, entry);
