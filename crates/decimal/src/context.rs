@@ -45,6 +45,9 @@ fn to_rounding(vm: &Vm, value: &Value) -> Result<Rounding> {
 /// --
 ///
 /// The precision, rounding and range of arithmetic, with the signals that have occurred and those that raise.
+///
+/// >>> Context(prec=3).divide(2, 3)
+/// Decimal('0.667')
 #[class(name = "decimal.Context", methods = [CONTEXT, operations::CONTEXT, operations::CONTEXT_TABLE, convert::CONTEXT], subclassable)]
 pub struct Context {
     settings: Cell<Settings>,
@@ -100,7 +103,7 @@ impl Context {
 
     #[inline(always)]
     pub fn compute(&self, vm: &Vm, operation: impl FnOnce(&mut Arithmetic) -> Outcome) -> Result<Value> {
-        self.run(vm, operation).map(|number| Decimal::new(vm, number))
+        self.run(vm, operation).map(|number| Decimal::value(vm, number))
     }
 
     fn change(&self, change: impl FnOnce(&mut Settings)) {

@@ -52,13 +52,13 @@ impl Decimal {
     }
 
     #[inline(always)]
-    pub fn new(vm: &Vm, number: Number) -> Value {
+    pub fn value(vm: &Vm, number: Number) -> Value {
         vm.alloc(Decimal::holding(number)).into()
     }
 
     /// Subclasses are made by their own constructors.
     fn construct(vm: &Vm, class: &Type, number: Number) -> Result<Value> {
-        let decimal = Decimal::new(vm, number);
+        let decimal = Decimal::value(vm, number);
         if class.is(Decimal::declared_type()) { Ok(decimal) } else { call_with(vm, &class.into(), &decimal) }
     }
 
@@ -196,7 +196,7 @@ impl Decimal {
 
     #[getter]
     fn imag(&self, vm: &Vm) -> Value {
-        Decimal::new(vm, 0.into())
+        Decimal::value(vm, 0.into())
     }
 
     #[method]

@@ -117,7 +117,7 @@ impl Decimal {
         if spec.fill == Some('0'.into()) && spec.align == Some(Align::AfterSign) {
             let (bare, text) = (Spec { width: 0, ..spec }, Layout::from_float_text(is_negative, &text));
             text.write(&mut out, &bare, locale).map_err(|error| vm.numeric_error(error))?;
-            let sign = usize::from(!out.as_text().get(0).is_some_and(|first| first >= '0'.into()));
+            let sign = usize::from(out.as_text().get(0).is_none_or(|first| first < '0'.into()));
             let (zeros, mut padded) =
                 (spec.width.saturating_sub(out.len()), TextBuilder::from(out.as_text().slice(..sign)));
             vm.check_memory(zeros, 1)?;

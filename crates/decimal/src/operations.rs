@@ -144,11 +144,11 @@ operations! {
     }
     integral {
         /// Rounds to an integer, signalling Inexact and Rounded.
-        to_integral_exact to_integral_exact
+        to_integral_exact round_to_integer
         /// Rounds to an integer, without signalling that.
-        to_integral_value to_integral_value
+        to_integral_value round_quietly
         /// The same as to_integral_value().
-        to_integral to_integral_value
+        to_integral round_quietly
     }
     classifying {
         /// Whether the number is finite, and neither zero nor subnormal.
@@ -198,23 +198,23 @@ operations! {
         /// Whether the number is a zero.
         is_zero |_, number| number.is_zero();
         /// The number without its sign, not rounded.
-        copy_abs |vm, number| Decimal::new(vm, number.with_sign(false));
+        copy_abs |vm, number| Decimal::value(vm, number.with_sign(false));
         /// The number with the other sign, not rounded.
-        copy_negate |vm, number| Decimal::new(vm, number.with_sign(!number.is_negative));
+        copy_negate |vm, number| Decimal::value(vm, number.with_sign(!number.is_negative));
     }
     of_two_numbers {
         /// As compare(), in an order that also ranks NaNs and equal numbers.
         ///
         /// >>> Decimal('2.50').compare_total(Decimal('2.5'))
         /// Decimal('-1')
-        compare_total |vm, left, right| Decimal::new(vm, left.compare_total(right).into());
+        compare_total |vm, left, right| Decimal::value(vm, left.compare_total(right).into());
         /// As compare_total(), ignoring signs.
-        compare_total_mag |vm, left, right| Decimal::new(vm, left.compare_total_mag(right).into());
+        compare_total_mag |vm, left, right| Decimal::value(vm, left.compare_total_mag(right).into());
         /// The first number with the sign of the second, not rounded.
         ///
         /// >>> Decimal('1.50').copy_sign(-7)
         /// Decimal('-1.50')
-        copy_sign |vm, left, right| Decimal::new(vm, left.with_sign(right.is_negative));
+        copy_sign |vm, left, right| Decimal::value(vm, left.with_sign(right.is_negative));
         /// Whether two numbers have the same exponent.
         same_quantum |_, left, right| left.same_quantum(right);
     }
@@ -234,7 +234,7 @@ fn rounded(
 fn div_mod(vm: &Vm, context: &Context, left: &Number, right: &Number) -> Result<Value> {
     let (quotient, rest) =
         context.run(vm, |arithmetic| Ok((arithmetic.divide_int(left, right)?, arithmetic.remainder(left, right)?)))?;
-    Ok(tuple!(vm, Decimal::new(vm, quotient), Decimal::new(vm, rest)))
+    Ok(tuple!(vm, Decimal::value(vm, quotient), Decimal::value(vm, rest)))
 }
 
 fn power(vm: &Vm, context: &Context, base: &Number, power: &Number, modulus: Option<&Number>) -> Result<Value> {
@@ -348,7 +348,7 @@ impl Decimal {
     /// Ten.
     #[method]
     fn radix(&self, vm: &Vm) -> Value {
-        Decimal::new(vm, 10.into())
+        Decimal::value(vm, 10.into())
     }
 }
 
@@ -380,7 +380,7 @@ impl Context {
     /// The number as a Decimal, not rounded.
     #[method]
     fn copy_decimal(&self, vm: &Vm, x: Operand<'_>) -> Value {
-        Decimal::new(vm, x.0.into_owned())
+        Decimal::value(vm, x.0.into_owned())
     }
 
     /// The number as text, in scientific notation if it needs an exponent.
@@ -410,6 +410,6 @@ impl Context {
     /// Ten.
     #[method]
     fn radix(&self, vm: &Vm) -> Value {
-        Decimal::new(vm, 10.into())
+        Decimal::value(vm, 10.into())
     }
 }

@@ -5,7 +5,7 @@ use imugi_support::call_with;
 use libsqlite3_sys::SQLITE_DENY;
 
 use crate::State;
-use crate::engine::Call;
+use crate::engine::{Call, Datum};
 use crate::errors::Kind;
 use crate::values::{decode, to_python, with_datum};
 
@@ -32,7 +32,11 @@ fn call_with_arguments(vm: &Vm, callable: &Value, call: &Call<'_>) -> Result<Val
 }
 
 fn set_result(vm: &Vm, call: &Call<'_>, result: &Value) -> Result<()> {
-    with_datum(vm, result, |datum| Ok(call.set_result(datum)))?.ok_or_else(|| {
+    let set = |datum: Datum<'_>| {
+        call.set_result(datum);
+        Ok(())
+    };
+    with_datum(vm, result, set)?.ok_or_else(|| {
         let found = result.type_name();
         Kind::Programming.raise(vm, format!("User-defined functions cannot return '{found}' values to SQLite"))
     })

@@ -50,3 +50,22 @@ for text in [
         ET.XML(text)
     except ET.ParseError as error:
         print(error.code, error)
+
+FILES = {
+    "dtd": b'<!ENTITY % on "INCLUDE"><!ENTITY % v SYSTEM "v"><![%on;[<!ENTITY w "%v;&#13;">]]><!ENTITY x SYSTEM "x">',
+    "v": b"value",
+    "x": b'<?xml encoding="latin-1"?>\xe9&w;',
+}
+
+
+def reading_entities(parser):
+    parser.CharacterDataHandler = lambda text: print(ascii(text))
+    parser.ExternalEntityRefHandler = lambda context, base, system, public: reading_entities(
+        parser.ExternalEntityParserCreate(context)
+    ).Parse(FILES[system], True)
+    return parser
+
+
+parser = reading_entities(expat.ParserCreate())
+parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_ALWAYS)
+parser.Parse(b'<!DOCTYPE a SYSTEM "dtd"><a>&x;</a>', True)

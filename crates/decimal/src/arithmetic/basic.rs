@@ -298,7 +298,7 @@ impl Arithmetic {
         }
     }
 
-    pub fn to_integral_exact(&mut self, number: &Number) -> Outcome {
+    pub fn round_to_integer(&mut self, number: &Number) -> Outcome {
         if !number.is_finite() || number.exponent >= 0 {
             return self.propagate(&[number]).unwrap_or_else(|| Ok(number.clone()));
         }
@@ -307,8 +307,8 @@ impl Arithmetic {
         Ok(result)
     }
 
-    pub fn to_integral_value(&mut self, number: &Number) -> Outcome {
-        self.to_integral_exact(number).inspect(|_| self.status &= INVALID)
+    pub fn round_quietly(&mut self, number: &Number) -> Outcome {
+        self.round_to_integer(number).inspect(|_| self.status &= INVALID)
     }
 
     pub fn logb(&mut self, number: &Number) -> Outcome {

@@ -258,7 +258,8 @@ impl Saver<'_> {
         };
         let [state, items, entries, set_state] = [2, 3, 4, 5].map(|index| parts.get(index).and_then(non_none));
         let is_iterator = |value: &Value| value.class().has(Special::Next);
-        let rules: [(Option<&Value>, fn(&Value) -> bool, _, _); 5] = [
+        type Test = fn(&Value) -> bool;
+        let rules: [(_, Test, _, _); 5] = [
             (Some(function), is_callable, "first", "callable"),
             (Some(args), |args| args.downcast::<Tuple>().is_some(), "second", "a tuple"),
             (items.as_ref(), is_iterator, "fourth", "an iterator"),

@@ -92,7 +92,7 @@ impl Database {
                 extended => (extended, c_text(ffi::sqlite3_errmsg(self.handle))),
             }
         };
-        raise_code(vm, code, &String::from_utf8_lossy(message.unwrap_or_default()).into_owned())
+        raise_code(vm, code, &String::from_utf8_lossy(message.unwrap_or_default()))
     }
 
     /// Runs statements, ignoring their rows.

@@ -22,8 +22,8 @@ impl Statement {
         let (mut handle, mut tail, length) = (null_mut(), null(), sql.len().try_into().unwrap_or(i32::MAX));
         let start = sql.as_ptr().cast();
         // SAFETY: the pointers are valid, and SQLite reads no more than `length` bytes.
-        database
-            .run(vm, || unsafe { ffi::sqlite3_prepare_v2(database.handle, start, length, &mut handle, &mut tail) })?;
+        let prepare = || unsafe { ffi::sqlite3_prepare_v2(database.handle, start, length, &mut handle, &mut tail) };
+        database.run(vm, prepare)?;
         let rest = sql.get(tail.addr().wrapping_sub(start.addr())..).unwrap_or_default();
         Ok((Statement { handle, database: database.clone() }, rest))
     }
@@ -59,12 +59,11 @@ impl Statement {
 
     /// A number that changes when the statement is compiled again, and so may have other columns.
     pub fn generation(&self) -> i32 {
-        // SAFETY: the handle is valid.
         if self.handle.is_null() {
-            0
-        } else {
-            unsafe { ffi::sqlite3_stmt_status(self.handle, ffi::SQLITE_STMTSTATUS_REPREPARE, 0) }
+            return 0;
         }
+        // SAFETY: the handle is valid.
+        unsafe { ffi::sqlite3_stmt_status(self.handle, ffi::SQLITE_STMTSTATUS_REPREPARE, 0) }
     }
 
     pub fn parameter_count(&self) -> i32 {

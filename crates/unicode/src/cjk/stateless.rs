@@ -92,13 +92,16 @@ impl Stateless {
 impl Scheme for Stateless {
     fn encode_simple(&self, text: Text<'_>, out: &mut Vec<u8>) -> usize {
         let (sequences, has_pairs) = (self.table.sequences(), !self.table.pairs.is_empty());
-        let mut push = |code: u32| match sequences.get(code as usize) {
-            _ if has_pairs && self.table.begins_pair(code) => None,
-            Some(&sequence @ 1..0x100) => Some(out.push(sequence as u8)),
-            Some(&sequence @ 0x100..0x10000) => Some(out.extend((sequence as u16).to_be_bytes())),
-            _ => None,
+        let mut push = |code: u32| {
+            match sequences.get(code as usize) {
+                _ if has_pairs && self.table.begins_pair(code) => return false,
+                Some(&sequence @ 1..0x100) => out.push(sequence as u8),
+                Some(&sequence @ 0x100..0x10000) => out.extend_from_slice(&(sequence as u16).to_be_bytes()),
+                _ => return false,
+            }
+            true
         };
-        with_units!(text, |units| units.iter().position(|unit| push(unit.code()).is_none()).unwrap_or(units.len()))
+        with_units!(text, |units| units.iter().position(|unit| !push(unit.code())).unwrap_or(units.len()))
     }
 
     #[inline(always)]

@@ -44,7 +44,8 @@ impl Run<'_> {
                 }
                 b']' if !is_final && b"]]".starts_with(&data[at..]) => return Err(Stop::Partial),
                 b'\r' if !is_final && at + 1 == data.len() => return Err(Stop::Partial),
-                b'\r' => {
+                // An entity's line ends were normalised when it was declared, so this one came from a reference.
+                b'\r' if self.depth == 0 => {
                     let end = if data.get(at + 1) == Some(&b'\n') { at + 2 } else { at + 1 };
                     self.text(b"\n", &data[at..end]).map(|()| end)?
                 }
@@ -62,6 +63,7 @@ impl Run<'_> {
             end = scan::run(data, end, class);
             end += match data.get(end) {
                 Some(b'<' | b'&') if !is_markup => 1,
+                Some(b'\r') if self.depth > 0 => 1,
                 Some(b']') if !b"]]>".starts_with(&data[end..data.len().min(end + 3)]) => 1,
                 Some(0x80..) if let Ok(character) = scan::character(data, end) => character.len_utf8(),
                 _ => break,

@@ -208,13 +208,29 @@ impl Run<'_> {
         if self.parser.kind == Kind::Document && self.depth == 0 {
             return Err(Stop::Malformed(Code::PARAM_ENTITY_REF, 0));
         }
-        let entity = self.parser.dtd.parameters.borrow().get(name).cloned();
-        let Some((entity, text)) = entity.as_ref().and_then(|entity| Some((entity, entity.text.as_ref()?))) else {
-            self.parser.dtd.skip_declarations();
+        let dtd = &self.parser.dtd;
+        let Some(entity) = dtd.parameters.borrow().get(name).cloned() else {
+            dtd.skip_declarations();
             return Ok(());
         };
         self.check_memory(out.len())?;
-        self.within(entity, |run| run.entity_value(text, out))
+        self.within(&entity, |run| {
+            if let Some(text) = &entity.text {
+                return run.entity_value(text, out);
+            }
+            dtd.literal.replace(Some(Vec::new()));
+            let (was_read, text) = (run.external_declarations(&entity.external), dtd.literal.take());
+            if !was_read? {
+                dtd.skip_declarations();
+            }
+            run.entity_value(&text.unwrap_or_default(), out)
+        })
+    }
+
+    pub(super) fn literal_character(&self, data: &[u8], at: usize) -> Scan {
+        let end = at + scan::character(data, at)?.len_utf8();
+        self.parser.dtd.literal.borrow_mut().get_or_insert_default().extend_from_slice(&data[at..end]);
+        Ok(end)
     }
 
     fn entity_declaration(&mut self, tokens: &mut Tokens<'_>) -> Scan<bool> {

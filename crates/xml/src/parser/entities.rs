@@ -74,6 +74,8 @@ pub struct Dtd {
     pub is_incomplete: Cell<bool>,
     /// Whether the latest external parameter entity was parsed.
     pub was_read: Cell<bool>,
+    /// The text of the external parameter entity that is being read into an entity's value.
+    pub literal: RefCell<Option<Vec<u8>>>,
     pub expansion: Limit,
     pub memory: Limit,
     /// Counts of bytes: in the document, from entities, and kept here.
@@ -92,6 +94,7 @@ impl Default for Dtd {
             has_outside_declarations: Cell::new(false),
             is_incomplete: Cell::new(false),
             was_read: Cell::new(false),
+            literal: RefCell::default(),
             expansion: Limit::new(8 << 20),
             memory: Limit::new(64 << 20),
             input: Cell::new(0),

@@ -124,6 +124,8 @@ enum Phase {
     Content,
     Cdata,
     Epilog,
+    /// An external parameter entity that is part of another entity's value.
+    Literal,
     Finished,
 }
 
@@ -321,6 +323,7 @@ impl Run<'_> {
         while at < data.len() {
             at = match parser.phase.get() {
                 Phase::Content | Phase::Cdata => self.content(data, at, is_final, 0),
+                Phase::Literal => self.literal_character(data, at),
                 _ => self.prolog_item(data, at, is_final),
             }?;
             parser.event.set(at);

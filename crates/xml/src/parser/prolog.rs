@@ -41,6 +41,7 @@ impl Run<'_> {
         parser.phase.set(match parser.kind {
             Kind::Document => Phase::Prolog,
             Kind::Fragment => Phase::Content,
+            Kind::Declarations if parser.dtd.literal.borrow().is_some() => Phase::Literal,
             Kind::Declarations => Phase::Subset,
         });
         Ok(())

@@ -67,7 +67,8 @@ pub fn token(data: &[u8], start: usize, is_final: bool) -> Scan<(Class, usize)> 
         b'%' if scan::is_space(scan::byte(data, start + 1)?) => (Class::Punctuation, start + 1),
         b'%' => (Class::ParameterReference, scan::reference(data, start)?.1),
         b'#' => (Class::Pound, followed_by(scan::name(data, start + 1, false)?, b")>%|")?),
-        b'(' | b')' | b'|' | b',' | b'[' | b']' | b'>' => (Class::Punctuation, start + 1),
+        b')' => (Class::Punctuation, followed_by(start + 1, b">),|*+?%")?),
+        b'(' | b'|' | b',' | b'[' | b']' | b'>' => (Class::Punctuation, start + 1),
         b'*' | b'+' | b'?' if start > 0 && !scan::is_space(data[start - 1]) => (Class::Punctuation, start + 1),
         _ => match scan::name_characters(data, start)? {
             end if end == start => return scan::invalid(start),
