@@ -14,11 +14,21 @@ use crate::objects::CFunction;
 use crate::prelude::*;
 use crate::types::{Word, call_c, flags, mirror};
 
-pub static LOADER: ExtensionLoader = ExtensionLoader { create, execute: modules::execute };
+pub static LOADER: ExtensionLoader = ExtensionLoader { prepare, create, execute: modules::execute };
 
 /// The modules whose single-phase initialisation has run, which must not run again, by file and name.
 #[derive(Default)]
 struct Loaded(RefCell<HashMap<(CString, String), Value>>);
+
+fn prepare(vm: &Vm) -> Result<()> {
+    if vm.interpreter.id.get() != 0 {
+        return Err(vm.runtime_error("the C API is only available in the main interpreter"));
+    }
+    if bridge().is_none() {
+        activate(vm);
+    }
+    Ok(())
+}
 
 fn activate(vm: &Vm) {
     crate::boundary::link_small_ints();
@@ -93,16 +103,14 @@ fn create(vm: &Vm, spec: &Value) -> Result<Value> {
     if !path.contains(&b'/') {
         path.splice(..0, *b"./");
     }
-    let path = CString::new(path).map_err(|_| vm.value_error("embedded null byte"))?;
+    let path = CString::new(path).map_err(|_| vm.value_error("embedded null character"))?;
     CString::new(full_name).map_err(|_| vm.value_error("embedded null character"))?;
     let (loaded, key) = (&vm.state::<Loaded>().0, (path, full_name.to_owned()));
     if let Some(module) = loaded.borrow().get(&key) {
         return Ok(module.clone());
     }
     vm.audit("import", || [name.clone(), origin.clone(), Value::none(), Value::none(), Value::none()])?;
-    if bridge().is_none() {
-        activate(vm);
-    }
+    prepare(vm)?;
     let function = find_function(vm, &key.0, &init_symbol(vm, full_name)?)?;
     let function = function.map_err(|problem| import_error(vm, &problem, &name, &origin))?;
     let result = modules::while_loading(vm, full_name, || call_c!(function, fn() -> Returned)).check(vm)?;

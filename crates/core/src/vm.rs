@@ -2,8 +2,10 @@
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
 use std::ptr::null;
 use std::rc::Rc;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
 use hashbrown::HashMap;
@@ -78,6 +80,7 @@ impl Interrupt {
     pub const SIGNAL: u32 = 4;
     /// Another thread has waited long enough for the lock.
     pub const SWITCH: u32 = 8;
+    pub(crate) const REQUEST: u32 = 16;
 }
 
 /// CPython's `_PyErr_StackItem`: a thread has one, and so has each running generator.
@@ -136,7 +139,10 @@ pub struct Vm {
     /// What the thread sleeps on in `wait`.
     pub(crate) is_woken: AtomicU32,
     thread_states: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
+    requests: Mutex<VecDeque<Request>>,
 }
+
+type Request = Box<dyn FnOnce(&Vm) -> Result<()> + Send>;
 
 const _: () = {
     use std::mem::offset_of;
@@ -257,6 +263,7 @@ impl Vm {
             ident: unsafe { libc::pthread_self() },
             is_woken: AtomicU32::new(0),
             thread_states: RefCell::default(),
+            requests: Mutex::default(),
         }));
         vm.handled.set(&raw const vm.own_handled);
         CURRENT.set(vm);
@@ -408,6 +415,12 @@ impl Vm {
         self.interrupts.load(Relaxed) & reasons != 0
     }
 
+    /// Has the thread run `action` when it next polls. The caller need not hold the lock.
+    pub fn request(&self, action: impl FnOnce(&Vm) -> Result<()> + Send + 'static) {
+        self.requests.lock().unwrap().push_back(Box::new(action));
+        self.interrupt(Interrupt::REQUEST);
+    }
+
     /// Clears a reason to be interrupted, and returns whether it was set.
     pub(crate) fn acknowledge(&self, reason: u32) -> bool {
         if !self.is_interrupted(reason) {
@@ -471,6 +484,12 @@ impl Vm {
         self.run_deferred();
         if self.acknowledge(Interrupt::SWITCH) {
             self.unlocked(|| ());
+        }
+        if self.acknowledge(Interrupt::REQUEST) {
+            let next = || self.requests.lock().unwrap().pop_front();
+            std::iter::from_fn(next)
+                .try_for_each(|request| request(self))
+                .inspect_err(|_| self.interrupt(Interrupt::REQUEST))?;
         }
         if self.acknowledge(Interrupt::SIGNAL) { (self.interpreter.hooks.handle_signals)(self) } else { Ok(()) }
     }

@@ -213,7 +213,11 @@ impl Scalar {
                     None,
                 ));
             }
-            b'O' => return Ok((Raw::of_word(value.word()), Some(value.clone()))),
+            b'O' => {
+                let object = imugi_core::foreign::bridge()
+                    .map_or_else(|| value.clone(), |bridge| (bridge.expose)(value.clone()));
+                return Ok((Raw::of_word(object.word()), Some(object)));
+            }
             b'z' | b'Z' | b'P' if value.is_none() => 0,
             b'z' if let Some(bytes) = value.downcast() => return pointer_to(bytes),
             b'Z' if let Some(text) = value.downcast() => return pointer_to(&Bytes::new(vm, &wide_copy(text))),

@@ -133,7 +133,7 @@ def _script(path: str) -> tuple[CodeType, Namespace]:
         code = compile(source.read(), path, "exec")
     spec = importlib.machinery.ModuleSpec("__main__", None, origin=path)
     module = sys.modules["__main__"] = importlib.util.module_from_spec(spec)
-    vars(module).update(__file__=path, __package__=None, __cached__=None)
+    vars(module).update(__file__=path, __spec__=None, __package__=None, __cached__=None)
     sys.path.insert(0, os.path.dirname(path))
     return code, vars(module)
 

@@ -24,6 +24,8 @@ type StreamOpener = fn(&Vm, i32, &str, &str, bool) -> Result<Value>;
 /// Makes the module of a C extension from its spec, and runs its initialisation.
 #[derive(Clone, Copy)]
 pub struct ExtensionLoader {
+    /// Makes the C API usable.
+    pub prepare: fn(&Vm) -> Result<()>,
     pub create: fn(&Vm, &Value) -> Result<Value>,
     pub execute: fn(&Vm, &Value) -> Result<()>,
 }

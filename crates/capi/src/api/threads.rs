@@ -26,6 +26,11 @@ pub fn admit_foreign_threads(vm: &Vm) {
     vm.interpreter.threads.fork_handlers.borrow_mut().push(|vm| _ = vm.seed_thread());
 }
 
+pub fn main_thread() -> &'static Vm {
+    // SAFETY: it was set before any C could call, and the main interpreter is never freed.
+    unsafe { &*(MAIN.load(SeqCst) as *const Interpreter) }.threads.main()
+}
+
 /// The bytes of this thread's stack that are left.
 fn stack_room() -> usize {
     let (mut attributes, mut lowest, mut size) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut(), 0);

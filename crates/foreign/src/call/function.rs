@@ -50,6 +50,9 @@ impl Function {
                     parameters::parse(vm, flags, &*declared(vm, &data)?)?;
                     settings(vm, &data).parameter_flags.set(Some(flags.clone()));
                 }
+                if declared(vm, &data)?.keeps_lock() {
+                    vm.call(&vm.import_from("_imp", "_prepare_c_api")?, &[])?;
+                }
                 data.keep(vm, 0, Some(library.clone()));
                 crate::library::find_in(vm, library, name, &exc::AttributeError, "function")?
             }

@@ -13,7 +13,7 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     vm.interpreter.threads.fork_handlers.borrow_mut().push(|vm| vm.state::<ImportLock>().0.take_from_lost_owner(vm));
     module.add_functions(vm, functions![acquire_lock, release_lock, lock_held, source_hash, _fix_co_filename]);
     module.add_functions(vm, functions![is_builtin, create_builtin, exec_builtin]);
-    module.add_functions(vm, functions![extension_suffixes, create_dynamic, exec_dynamic]);
+    module.add_functions(vm, functions![extension_suffixes, create_dynamic, exec_dynamic, _prepare_c_api]);
     module.add_functions(vm, functions![is_frozen, is_frozen_package, find_frozen, get_frozen_object]);
     module.add_functions(vm, functions![_frozen_module_names, _override_frozen_modules_for_tests]);
     module.add_functions(vm, library::FUNCTIONS);
@@ -119,6 +119,12 @@ fn create_dynamic(vm: &Vm, spec: &Value, _file: Option<&Value>) -> Result<Value>
 #[function]
 fn exec_dynamic(vm: &Vm, module: &Value) -> Result<i32> {
     (extension_loader(vm)?.execute)(vm, module).map(|()| 0)
+}
+
+/// Makes the C API usable, as loading an extension module does. ctypes needs this.
+#[function]
+fn _prepare_c_api(vm: &Vm) -> Result<()> {
+    (extension_loader(vm)?.prepare)(vm)
 }
 
 /// Returns whether a module is frozen.
