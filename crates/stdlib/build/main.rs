@@ -23,7 +23,8 @@ const LEFT_OUT: &[&str] = &[
 
 /// Our own files, and their paths in the library.
 const ADDED: &[(&str, &str)] = &[
-    ("include/Python.h", "config/Python.h"),
+    ("files/EXTERNALLY-MANAGED", "EXTERNALLY-MANAGED"),
+("files/Python.h", "config/Python.h"),
     ("python/cprofile.py", "cProfile.py"),
     ("python/library_importer.py", "_library_importer.py"),
     ("python/sysconfigdata.py", "_sysconfigdata__linux_x86_64-linux-gnu.py"),
@@ -50,7 +51,7 @@ fn compile(path: &str, source: &[u8]) -> Vec<u8> {
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed=python\ncargo::rerun-if-changed=include");
+    println!("cargo::rerun-if-changed=python\ncargo::rerun-if-changed=files");
     let mut files = BTreeMap::new();
     collect(Path::new(rustpython_pylib::LIB_PATH), "", &mut files);
     restore::undo_changes(&mut files);

@@ -96,9 +96,7 @@ fn _is_immortal(op: &Value) -> bool {
 
 /// Returns the number of references to an object. Small numbers count as immortal.
 #[function]
-fn getrefcount(vm: &Vm, object: &Value) -> u32 {
-    // Compiled code borrows references that the interpreter would count.
-    imugi_interpreter::frame::Frame::current(vm);
+fn getrefcount(object: &Value) -> u32 {
     object.header().map_or(3 << 30, Header::count)
 }
 
