@@ -24,7 +24,7 @@ const LEFT_OUT: &[&str] = &[
 /// Our own files, and their paths in the library.
 const ADDED: &[(&str, &str)] = &[
     ("files/EXTERNALLY-MANAGED", "EXTERNALLY-MANAGED"),
-("files/Python.h", "config/Python.h"),
+    ("files/Python.h", "config/Python.h"),
     ("python/cprofile.py", "cProfile.py"),
     ("python/library_importer.py", "_library_importer.py"),
     ("python/sysconfigdata.py", "_sysconfigdata__linux_x86_64-linux-gnu.py"),

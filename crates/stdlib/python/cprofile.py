@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from types import CodeType
 
-__all__ = ["run", "runctx", "Profile"]
+__all__ = ["Profile", "run", "runctx"]
 
 type Label = tuple[str, int, str]
 type Figures = tuple[int, int, float, float]
@@ -25,7 +25,7 @@ class Profile(_lsprof.Profiler):
     `timer` returns the time in seconds, or as an int that counts units of `timeunit` seconds.
     """
 
-    def __enter__(self) -> Profile:
+    def __enter__(self) -> Profile:  # noqa: PYI034 (importing typing would slow the start of a profile)
         self.enable()
         return self
 
@@ -41,7 +41,7 @@ class Profile(_lsprof.Profiler):
         """Profiles a statement in these namespaces."""
         self.enable()
         try:
-            exec(cmd, globals, locals)
+            exec(cmd, globals, locals)  # noqa: S102
         finally:
             self.disable()
         return self

@@ -7,7 +7,7 @@ use crate::shared::Shared;
 
 pub struct Failure {
     /// The class's `__name__`, `__qualname__` and `__module__`.
-    class: [String; 3],
+    class: Box<[String; 3]>,
     dotted_name: String,
     message: Option<String>,
     traceback: Option<Shared>,
@@ -26,7 +26,7 @@ impl Failure {
         let class = exception.class();
         let module = class.module(vm).and_then(|module| vm.str(&module).ok()).map(|module| module.to_string());
         let failure = Failure {
-            class: [class.short_name(), class.qualified_name(), module.unwrap_or_default()],
+            class: Box::new([class.short_name(), class.qualified_name(), module.unwrap_or_default()]),
             dotted_name: class.dotted_name(vm),
             message: vm.str(&exception).ok().map(|message| message.to_string()),
             traceback: format_traceback(vm, &exception).ok(),

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use imugi_core::{Bytes, Dict, Obj, Object, Result, Str, Value, Vm, name};
+use imugi_core::{Bytes, Obj, Object, Result, Str, Value, Vm, name};
 use imugi_scalars::{Buffer, ByteArray, fs_decode};
 
 pub fn text(vm: &Vm, text: &str) -> Value {
@@ -43,13 +43,4 @@ pub fn namespace<'a>(vm: &Vm, attributes: impl IntoIterator<Item = (&'a str, Val
     let namespace = imugi_types::SimpleNamespace::new(vm);
     attributes.into_iter().try_for_each(|(name, value)| vm.set_attr(&namespace, Str::intern(name), value))?;
     Ok(namespace)
-}
-
-/// The builtins that code with these globals sees.
-pub fn builtins_of(vm: &Vm, globals: &Dict) -> Value {
-    match globals.get_str(name!("__builtins__")).map(Value::into_obj::<imugi_core::Module>) {
-        Some(Ok(module)) => module.dict(vm).into(),
-        Some(Err(mapping)) => mapping,
-        None => vm.builtins().to_value(),
-    }
 }

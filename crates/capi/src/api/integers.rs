@@ -295,6 +295,7 @@ fn PyLongWriter_Create(vm: &Vm, is_negative: c_int, count: isize, digits: Out<*m
 }
 
 #[api]
+#[expect(clippy::boxed_local, reason = "C passes the pointer")]
 fn PyLongWriter_Finish(writer: Box<Writer>) -> Value {
     let chunks: Vec<imugi_numeric::UBig> = writer.digits.iter().map(|&digit| digit.into()).collect();
     let magnitude = IBig::from(imugi_numeric::UBig::from_chunks(chunks.iter(), 30));

@@ -366,6 +366,7 @@ fn PyUnicodeWriter_Create(_length: isize) -> *mut TextBuilder {
 fn PyUnicodeWriter_Discard(_writer: Option<Box<TextBuilder>>) {}
 
 #[api]
+#[expect(clippy::boxed_local, reason = "C passes the pointer")]
 fn PyUnicodeWriter_Finish(vm: &Vm, writer: Box<TextBuilder>) -> Obj<Str> {
     Str::from_text(vm, writer.as_text())
 }

@@ -189,8 +189,8 @@ impl<T> CArray<T> {
         T: 'static,
     {
         let first = self.0;
-        // SAFETY: the array goes on until its end is marked.
         (0..).map_while(move |index| {
+            // SAFETY: the array goes on until its end is marked.
             (!first.is_null()).then(|| unsafe { &*first.add(index) }).filter(|item| !is_end(item))
         })
     }

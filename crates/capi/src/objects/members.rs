@@ -99,8 +99,8 @@ impl MemberDef {
 
 #[api]
 fn PyMember_GetOne(vm: &Vm, object: Ref, member: &MemberDef) -> Result<Value> {
-    // SAFETY: the definition says that there is text.
     let text = |start: *const c_char| {
+        // SAFETY: the definition says that there is text.
         unsafe { CText::new(start) }.map_or(Ok(Value::none()), |text| text.to_str(vm).map(Value::from))
     };
     Ok(match member.kind() {

@@ -292,13 +292,20 @@ fn allocate(vm: &Vm, class: &Type, count: usize, extra: usize) -> Result<Ref> {
         // SAFETY: only a static type can be used before it is ready.
         super::ready::PyType_Ready(vm, unsafe { &*std::ptr::from_ref(class) })?;
     }
-    vm.check_memory(count, class.item_size())?;
+    if count > 0 {
+        vm.check_memory(count, class.item_size())?;
+    }
     // numpy enlarges some types after they are ready.
     let size = class.instance_size().max(class.basic_size()) + (count + 1) * class.item_size() + extra;
     let memory = vm.allocate_memory(size, class.has_flag(type_flags::HAVE_GC), class.initial_shape());
     // SAFETY: the memory has this size.
     let object = unsafe {
-        memory.write_bytes(0, size);
+        // Scalars have one word, and are too common for a call.
+        if size == 24 {
+            memory.write_bytes(0, 24)
+        } else {
+            memory.write_bytes(0, size)
+        };
         Some(Ref::of_header(&*memory.cast()))
     };
     let object = if class.item_size() == 0 {

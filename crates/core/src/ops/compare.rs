@@ -61,24 +61,27 @@ fn hash_small_int(number: i64) -> i64 {
 /// Whether two values are identical or equal, if that can be told without running Python.
 #[inline]
 pub fn equal_inertly(left: &Value, right: &Value) -> Option<bool> {
+    equal_within(left, right, 4)
+}
+
+/// Tuples nested deeper than `depth` are left to the path that checks the stack.
+#[inline(always)]
+fn equal_within(left: &Value, right: &Value, depth: u8) -> Option<bool> {
     if left.word() == right.word() || left.as_small_int().is_some() && right.as_small_int().is_some() {
         return Some(left.word() == right.word());
     }
     match (left.exact::<Str>(), right.exact()) {
         (Some(left), Some(right)) => Some(left.equals(right)),
-        _ => equal_less_commonly(left, right),
+        _ => equal_less_commonly(left, right, depth),
     }
 }
 
 /// The rest of `equal_inertly`, for two values that are not identical.
 #[inline(never)]
-fn equal_less_commonly(left: &Value, right: &Value) -> Option<bool> {
-    if let (Some(left), Some(right)) = (left.exact::<Tuple>(), right.exact::<Tuple>()) {
+fn equal_less_commonly(left: &Value, right: &Value, depth: u8) -> Option<bool> {
+    if let (Some(left), Some(right)) = (as_plain_tuple(left), as_plain_tuple(right)) {
         for (left, right) in left.items().iter().zip(right.items()) {
-            // Nested tuples are left to the path that checks the depth of the stack.
-            if left.exact::<Tuple>().is_some() && left.word() != right.word() {
-                return None;
-            } else if !equal_inertly(left, right)? {
+            if !equal_within(left, right, depth.checked_sub(1)?)? {
                 return Some(false);
             }
         }
@@ -95,6 +98,12 @@ fn equal_less_commonly(left: &Value, right: &Value) -> Option<bool> {
     let are_unrelated =
         if is_aloof(left) { is_aloof(right) || is_integer(right) } else { is_integer(left) && is_aloof(right) };
     (are_unrelated || left.as_bool().and(right.as_bool()).is_some()).then_some(false)
+}
+
+/// A tuple that is equal to others as an exact one is. Named tuples are.
+#[inline(always)]
+fn as_plain_tuple(value: &Value) -> Option<&Tuple> {
+    value.downcast().filter(|_| inherits(value, Special::Eq, Tuple::declared_type()))
 }
 
 #[inline(always)]

@@ -61,8 +61,24 @@ impl Vm {
     }
 
     pub fn operator(&self, op: BinaryOp, in_place: bool, left: &Value, right: &Value) -> Result<Value> {
-        arithmetic::exact_numbers(self, op, left, right)
-            .unwrap_or_else(|| self.dispatch_operator(op, in_place, left, right, None))
+        if let Some(result) = arithmetic::exact_numbers(self, op, left, right) {
+            return result;
+        }
+        // Usually the left operand's native method comes first, and answers.
+        let (class, other) = (left.class(), right.class());
+        let comes_first = !class.has_flag(type_flags::SEQUENCE_OPERATORS)
+            && !(in_place && class.has(op.in_place()))
+            && (class.is(other) || right.header().is_none() && class.has_flag(type_flags::FOREIGN));
+        let Some(native) = class.slot(op.forward()).native().filter(|_| comes_first) else {
+            return self.dispatch_operator(op, in_place, left, right, None);
+        };
+        // SAFETY: a native slot accepts the instances of its type.
+        match unsafe { native.call(self, left, std::slice::from_ref(right).into()) }? {
+            result if result.is_not_implemented() => {
+                self.dispatch_operator(op, in_place, left, right, Some(op.forward()))
+            }
+            result => Ok(result),
+        }
     }
 
     /// Tries each special method in turn, except one that has `declined` already.

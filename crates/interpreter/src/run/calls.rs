@@ -31,6 +31,17 @@ fn bound_frame(
         frame.initialize_registers(body.plain_count);
         return Ok(frame);
     }
+    let missing = body.plain_count.checked_sub(args.positional().len()).filter(|_| args.names().is_none());
+    if let Some((missing, defaults)) = missing.zip(function.defaults.get())
+        && let Some(first) = defaults.len().checked_sub(missing)
+    {
+        for (index, argument) in args.positional().iter().chain(&defaults.items()[first..]).enumerate() {
+            // SAFETY: as above.
+            unsafe { frame.first_register().add(index).write(argument.clone().into_word()) };
+        }
+        frame.initialize_registers(body.plain_count);
+        return Ok(frame);
+    }
     frame.initialize_registers(0);
     bind::bind(vm, function, frame, args).map(|()| frame).inspect_err(|_| {
         frame.clear(vm, body.register_count);

@@ -72,6 +72,8 @@ impl Builder<'_> {
             slots[index].replace(value).is_none().then_some(())?;
         }
         let known = self.value_of(function).and_then(|function| function.into_obj::<Function>().ok());
+        // `eval` takes its caller's builtins from the compiled frame.
+        known.as_ref().is_none_or(|known| known.builtins.is(&self.scope.builtins)).then_some(())?;
         for index in (0..count).filter(|&index| slots[index].is_none()).collect::<Vec<_>>() {
             let known = known.as_ref()?;
             slots[index] = Some(if index < positional {

@@ -93,8 +93,7 @@ fn to_code(vm: &Vm, caller: &str, source: &Value, mode: Mode) -> Result<Obj<Code
 
 /// Fills in the namespaces that were left out, and gives the globals their `__builtins__`.
 fn namespaces(vm: &Vm, globals: Option<&Dict>, locals: Option<&Value>) -> Result<(Obj<Dict>, Value)> {
-    let caller = scope_globals(vm);
-    let Some(own_globals) = globals.map(Object::to_obj).or(caller.clone()) else {
+    let Some(own_globals) = globals.map(Object::to_obj).or_else(|| scope_globals(vm)) else {
         return Err(vm.type_error("globals and locals cannot be omitted when there is no frame"));
     };
     let locals = match (locals, globals) {
@@ -103,7 +102,9 @@ fn namespaces(vm: &Vm, globals: Option<&Dict>, locals: Option<&Value>) -> Result
         (None, None) => scope_locals(vm)?,
     };
     if own_globals.get_str(name!("__builtins__")).is_none() {
-        let builtins = caller.map_or_else(|| vm.builtins().to_value(), |caller| crate::builtins_of(vm, &caller));
+        // The caller can stay compiled, because what is inlined into a function has its builtins.
+        let top = imugi_interpreter::frame::Frame::top(vm);
+        let builtins = top.map_or_else(|| vm.builtins().to_value(), |frame| frame.function().builtins.clone());
         own_globals.set_str(name!("__builtins__"), builtins);
     }
     Ok((own_globals, locals))
