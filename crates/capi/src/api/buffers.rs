@@ -169,7 +169,7 @@ pub fn view_of_export(vm: &Vm, get_buffer: usize, object: Ref, flags: c_int) -> 
     Ok(unsafe { MemoryView::of_foreign(vm, &object, held.to_value(), buffer.memory()) })
 }
 
-#[api]
+#[api(also = "PyObject_CheckReadBuffer")]
 fn PyObject_CheckBuffer(object: Ref) -> bool {
     object.class().c_slot(SlotId::GetBuffer) != 0
 }
@@ -317,4 +317,56 @@ fn strides_in_order(item_size: usize, shape: &[usize], order: u8) -> Vec<isize> 
     }
     let reversed: Vec<_> = shape.iter().rev().copied().collect();
     ViewedMemory::packed_strides(item_size, &reversed).into_iter().rev().collect()
+}
+
+/// The memory of an export that has ended, which C must know to be still there.
+fn borrow_memory(vm: &Vm, object: Ref, flags: c_int, data: Out<*mut u8>, size: Out<usize>) -> Result<()> {
+    let mut buffer = CBuffer::of_bytes(null_mut(), 0, true);
+    PyObject_GetBuffer(vm, object, Out::to(&mut buffer), flags)?;
+    data.set(buffer.data);
+    size.set(buffer.size);
+    PyBuffer_Release(&mut buffer);
+    Ok(())
+}
+
+#[api(also = "PyObject_AsCharBuffer")]
+fn PyObject_AsReadBuffer(vm: &Vm, object: Ref, data: Out<*mut u8>, size: Out<usize>) -> Result<()> {
+    borrow_memory(vm, object, 0, data, size)
+}
+
+#[api]
+fn PyObject_AsWriteBuffer(vm: &Vm, object: Ref, data: Out<*mut u8>, size: Out<usize>) -> Result<()> {
+    borrow_memory(vm, object, WRITABLE, data, size)
+}
+
+#[api]
+fn PyBuffer_FromContiguous(buffer: &CBuffer, source: CArray<u8>, size: usize, order: u8) -> Result<()> {
+    let memory = buffer.memory();
+    let mut dimensions: Vec<_> = memory.shape.iter().zip(&memory.strides).collect();
+    if order != b'F' {
+        dimensions.reverse();
+    }
+    for (mut position, item) in source.take(size.min(buffer.size)).chunks_exact(memory.item_size.max(1)).enumerate() {
+        let mut target = memory.data;
+        for &(&length, &stride) in &dimensions {
+            target = target.wrapping_offset((position % length) as isize * stride);
+            position /= length;
+        }
+        // SAFETY: it is one of the buffer's items.
+        unsafe { target.copy_from(item.as_ptr(), item.len()) };
+    }
+    Ok(())
+}
+
+#[api]
+fn PyObject_CopyData(vm: &Vm, target: Ref, source: Ref) -> Result<()> {
+    let (bytes, target) =
+        (packed_copy(vm, &*PyMemoryView_FromObject(vm, source)?, b'C')?, PyMemoryView_FromObject(vm, target)?);
+    let (memory, bytes) = (target.memory(), bytes.as_slice());
+    let buffer = CBuffer::of(&memory, None);
+    if memory.read_only || buffer.size < bytes.len() {
+        return Err(vm.error(&exc::BufferError, "destination is read-only or too small to receive data from source"));
+    }
+    // SAFETY: the length goes with it.
+    PyBuffer_FromContiguous(&buffer, unsafe { CArray::new(bytes.as_ptr()) }, bytes.len(), b'C')
 }

@@ -79,7 +79,7 @@ impl Builder<'_> {
     }
 }
 
-#[api(variadic = "Py_BuildValue _Py_BuildValue_SizeT")]
+#[api(also = "_Py_VaBuildValue_SizeT", variadic = "Py_BuildValue _Py_BuildValue_SizeT")]
 fn Py_VaBuildValue(vm: &Vm, format: CText, list: &mut VaList) -> Result<Value> {
     let mut items = Builder { vm, rest: format.bytes(), list }.items(None)?;
     Ok(if items.len() > 1 { Tuple::new(vm, items).into() } else { items.pop().unwrap_or_default() })

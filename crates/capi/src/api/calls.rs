@@ -120,7 +120,7 @@ fn PyObject_VectorcallMethod(
     )
 }
 
-#[api]
+#[api(also = "PyCFunction_Call")]
 fn PyObject_Call(vm: &Vm, callable: Ref, args: Ref, keywords: Option<Ref>) -> Result<Returned> {
     note_call();
     let function = callable.class().c_slot(SlotId::Call);
@@ -204,12 +204,12 @@ fn call_formatted(
     vm.call(&callable()?, args)
 }
 
-#[api(variadic = "PyObject_CallFunction _PyObject_CallFunction_SizeT")]
+#[api(variadic = "PyObject_CallFunction PyEval_CallFunction _PyObject_CallFunction_SizeT")]
 fn PyObject_CallFunction(vm: &Vm, callable: Option<Ref>, format: Option<CText>, list: &mut VaList) -> Result<Value> {
     call_formatted(vm, || present(vm, callable).map(Ref::owned), format, list)
 }
 
-#[api(variadic = "PyObject_CallMethod _PyObject_CallMethod_SizeT")]
+#[api(variadic = "PyObject_CallMethod PyEval_CallMethod _PyObject_CallMethod_SizeT")]
 fn PyObject_CallMethod(
     vm: &Vm,
     object: Option<Ref>,
@@ -241,4 +241,9 @@ fn Py_EnterRecursiveCall(vm: &Vm, place: CText) -> Result<()> {
 #[api]
 fn Py_LeaveRecursiveCall() {
     DEPTH.set(DEPTH.get().saturating_sub(1));
+}
+
+#[api]
+fn PyEval_CallObjectWithKeywords(vm: &Vm, callable: Ref, args: Option<Ref>, keywords: Option<Ref>) -> Result<Returned> {
+    PyObject_Call(vm, callable, args.unwrap_or(Ref::to(Tuple::empty())), keywords)
 }

@@ -62,3 +62,15 @@ fn PyEval_GetFrameGlobals(vm: &Vm) -> Option<Value> {
 fn PyEval_GetFrameLocals(vm: &Vm) -> Result<Value> {
     call_builtin(vm, "locals", &[])
 }
+
+/// The result lives until the thread's next call.
+#[api]
+fn PyEval_GetLocals(vm: &Vm) -> Result<Ref> {
+    let locals = PyEval_GetFrameLocals(vm)?;
+    let borrowed = Ref::of(&locals).ok_or(Raised);
+    vm.thread_state::<LastLocals>().0.set(Some(locals));
+    borrowed
+}
+
+#[derive(Default)]
+struct LastLocals(imugi_core::Field<Option<Value>>);

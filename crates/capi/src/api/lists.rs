@@ -197,3 +197,25 @@ fn PySlice_GetIndicesEx(
 fn _PyEval_SliceIndex(vm: &Vm, bound: Ref, result: Out<isize>) -> bool {
     vm.slice_index(&bound).map(|index| index.map(|index| result.set(index))).is_ok()
 }
+
+/// Fails, with no exception, if an index is out of range.
+#[api]
+fn PySlice_GetIndices(
+    vm: &Vm,
+    slice: &Slice,
+    length: isize,
+    start: Out<isize>,
+    stop: Out<isize>,
+    step: Out<isize>,
+) -> c_int {
+    let Some(given) = super::quietly(vm, || slice.unpack(vm)) else { return -1 };
+    let place = |index: isize| match index {
+        isize::MIN => -1,
+        isize::MAX => length,
+        _ if index < 0 => index + length,
+        _ => index,
+    };
+    let (first, end) = (if given.start == isize::MAX { length - 1 } else { place(given.start) }, place(given.stop));
+    [(start, first), (stop, end), (step, given.step)].iter().for_each(|(out, index)| out.set(*index));
+    -c_int::from(first >= length || end > length)
+}

@@ -252,3 +252,8 @@ fn PyState_RemoveModule(vm: &Vm, definition: usize) -> Result<()> {
     vm.state::<Modules>().by_definition.borrow_mut().remove(&definition);
     Ok(())
 }
+
+#[api]
+fn PyModule_GetFilename(vm: &Vm, module: Ref) -> Result<*const u8> {
+    Ok(PyModule_GetFilenameObject(vm, module)?.utf8(vm)?.as_ptr())
+}

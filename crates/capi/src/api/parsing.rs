@@ -352,7 +352,7 @@ fn parse(vm: &Vm, format: CText, list: &mut VaList, how: impl FnOnce(&mut Parser
     how(&mut parser).inspect_err(|_| parser.cleanups.into_iter().for_each(|cleanup| cleanup())).is_ok()
 }
 
-#[api(variadic = "PyArg_ParseTuple _PyArg_ParseTuple_SizeT")]
+#[api(also = "_PyArg_VaParse_SizeT", variadic = "PyArg_ParseTuple _PyArg_ParseTuple_SizeT")]
 fn PyArg_VaParse(vm: &Vm, args: Ref, format: CText, list: &mut VaList) -> bool {
     parse(vm, format, list, |parser| parser.positional(args.expect::<Tuple>(vm)?.items()))
 }
@@ -362,7 +362,10 @@ fn PyArg_Parse(vm: &Vm, object: Option<Ref>, format: CText, list: &mut VaList) -
     parse(vm, format, list, |parser| parser.positional(object.as_deref().map_or(&[], std::slice::from_ref)))
 }
 
-#[api(variadic = "PyArg_ParseTupleAndKeywords _PyArg_ParseTupleAndKeywords_SizeT")]
+#[api(
+    also = "_PyArg_VaParseTupleAndKeywords_SizeT",
+    variadic = "PyArg_ParseTupleAndKeywords _PyArg_ParseTupleAndKeywords_SizeT"
+)]
 fn PyArg_VaParseTupleAndKeywords(
     vm: &Vm,
     args: Ref,

@@ -87,7 +87,7 @@ fn PyUnicode_InternFromString(vm: &Vm, text: CText) -> Result<Ref> {
 }
 
 /// C interns names, which are looked up fastest when they are immortal.
-#[api]
+#[api(also = "PyUnicode_InternImmortal")]
 fn PyUnicode_InternInPlace(text: &mut Value) {
     if let Some(name) = text.exact::<Str>().map(Str::to_name) {
         *text = name.into();

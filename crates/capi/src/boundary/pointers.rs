@@ -203,6 +203,11 @@ pub struct Out<T>(*mut T);
 impl<T> Out<T> {
     pub const UNWANTED: Out<T> = Out(std::ptr::null_mut());
 
+    /// The result is used up before `place` is.
+    pub fn to(place: &mut T) -> Out<T> {
+        Out(place)
+    }
+
     pub fn is_wanted(&self) -> bool {
         !self.0.is_null()
     }

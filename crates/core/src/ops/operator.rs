@@ -66,8 +66,7 @@ impl Vm {
         }
         // Usually the left operand's native method comes first, and answers.
         let (class, other) = (left.class(), right.class());
-        let comes_first = !class.has_flag(type_flags::SEQUENCE_OPERATORS)
-            && !(in_place && class.has(op.in_place()))
+        let comes_first = !(class.has_flag(type_flags::SEQUENCE_OPERATORS) || in_place && class.has(op.in_place()))
             && (class.is(other) || right.header().is_none() && class.has_flag(type_flags::FOREIGN));
         let Some(native) = class.slot(op.forward()).native().filter(|_| comes_first) else {
             return self.dispatch_operator(op, in_place, left, right, None);
