@@ -23,6 +23,7 @@ def test_numpy_computes_and_shares_memory():
     assert shared == b"\0\7\0\0"
     assert pickle.loads(pickle.dumps(grid, 5)).sum() == 2**40 - 0.5
     assert np.array([2**100], object)[0] + 1 == 2**100 + 1
+    assert (bool(np.str_("")), bool(np.bytes_(b"0")), int(np.bytes_(b"12"))) == (False, True, 12)
     grid.resize(6)
     assert grid[4:].tolist() == [0, 0]
 

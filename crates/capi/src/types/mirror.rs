@@ -166,8 +166,12 @@ fn connect(vm: &Vm, class: &Type, special: Special) {
         }
     } else {
         let Some(wrapper) = wrapper_for(vm, class, special) else { return };
-        let is_direct = class.c_slot(wrapper.slot) != wrapper.slot.thunk(true);
-        if is_direct { live_slot(wrapper.slot, special) } else { Slot::DYNAMIC }
+        match class.c_slot(wrapper.slot) {
+            // A second base's method is an attribute, but a type of C's that lacks the slot does not run it.
+            0 if class.has_flag(type_flags::DEFINED_IN_C) => Slot::MISSING,
+            function if function == 0 || function == wrapper.slot.thunk(true) => Slot::DYNAMIC,
+            _ => live_slot(wrapper.slot, special),
+        }
     };
     // SAFETY: a live slot calls what the receiver's own type has.
     unsafe { class.set_slot(special, slot) };
