@@ -9,7 +9,7 @@ import pydantic
 from markupsafe._speedups import _escape_inner
 
 
-class Order(pydantic.BaseModel):
+class Order(pydantic.BaseModel):  # type: ignore[misc]
     number: int
     customer: str
     prices: list[float]
