@@ -35,6 +35,7 @@ impl Instruction {
     /// Where the instruction may jump to.
     ///
     /// `END_ASYNC_FOR` has no target: its argument only tells monitoring tools which loop it ends.
+    #[inline]
     pub fn jump_target(&self) -> Option<u32> {
         if !self.opcode.has_jump() || self.opcode == Opcode::EndAsyncFor {
             None
@@ -72,6 +73,7 @@ pub struct Instructions<'a> {
 }
 
 impl Instructions<'_> {
+    #[inline(always)]
     fn decode(&self) -> Result<Instruction, MalformedCode> {
         let start = self.position;
         let units = self.code.len() / 2;
@@ -105,6 +107,7 @@ impl Instructions<'_> {
 impl Iterator for Instructions<'_> {
     type Item = Result<Instruction, MalformedCode>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if self.position as usize * 2 >= self.code.len() {
             return None;

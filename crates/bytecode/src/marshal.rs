@@ -1,4 +1,5 @@
-//! Writes a code object in version 5 of CPython's marshal format.
+//! Writes the embedded library's code. The format is version 5 of CPython's marshal, apart from code objects: they
+//! have no file name, and their contents are a stream of their own, which need not be read until the code runs.
 
 use dashu_int::IBig;
 use dashu_int::ops::UnsignedAbs;
@@ -8,6 +9,9 @@ use crate::{CodeUnit, Constant};
 
 /// Set on a type byte when later references may name the object.
 const FLAG_REF: u8 = 0x80;
+
+/// The type byte of a code object in the library's form.
+pub const DEFERRED_CODE: u8 = b'C';
 
 /// The first four bytes of a 3.14 `.pyc` file.
 pub const PYC_MAGIC: [u8; 4] = [0x2b, 0x0e, b'\r', b'\n'];
@@ -151,21 +155,25 @@ impl<'a> Writer<'a> {
     }
 
     fn code(&mut self, code: &'a CodeUnit) {
-        self.output.push(b'c');
+        self.output.push(DEFERRED_CODE);
         for word in [code.argcount, code.posonlyargcount, code.kwonlyargcount, code.stacksize, code.flags] {
             self.word(word);
         }
-        self.bytes(&code.code);
-        self.tuple_header(code.consts.len());
-        self.constants(&code.consts);
-        self.names(&code.names);
-        self.names(&code.localsplusnames);
-        self.bytes(&code.localspluskinds);
-        for text in [&code.filename, &code.name, &code.qualname] {
-            self.string(text.as_bytes(), true);
-        }
         self.word(code.firstlineno);
-        self.bytes(&code.linetable);
-        self.bytes(&code.exceptiontable);
+        self.bytes(&code.localspluskinds);
+        self.string(code.name.as_bytes(), true);
+        self.string(code.qualname.as_bytes(), code.qualname == code.name);
+
+        let mut contents = Writer::default();
+        contents.bytes(&code.code);
+        contents.tuple_header(code.consts.len());
+        contents.constants(&code.consts);
+        contents.names(&code.names);
+        contents.names(&code.localsplusnames);
+        contents.bytes(&code.linetable);
+        contents.bytes(&code.exceptiontable);
+        let contents = contents.finish();
+        self.word(contents.len() as u32);
+        self.output.extend(contents);
     }
 }

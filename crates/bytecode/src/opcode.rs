@@ -9,6 +9,15 @@ const FREE: u8 = ARG | 16;
 const LOCAL: u8 = ARG | 32;
 const HANDLER: u8 = ARG | 64;
 
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+struct Facts {
+    caches: u8,
+    kind: u8,
+    /// The stack effect, if it depends on nothing.
+    fixed_effect: Option<i8>,
+}
+
 macro_rules! opcodes {
     (
         $(#[$doc:meta])* $set:ident: $repr:ty, |$arg:ident, $jump:ident|
@@ -24,6 +33,19 @@ macro_rules! opcodes {
         impl $set {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
+            // A `match` on the opcode becomes an indirect jump, which passes over real code mispredict.
+            const FACTS: [Facts; 267] = {
+                let mut table = [Facts { caches: 0, kind: PLAIN, fixed_effect: None }; 267];
+                $(table[$number] = Facts { caches: $caches, kind: $kind, fixed_effect: Self::$variant.fixed_effect() };)*
+                table
+            };
+
+            const fn fixed_effect(self) -> Option<i8> {
+                let effect = self.varying_effect(0, false);
+                if effect == self.varying_effect(1, true) { Some(effect as i8) } else { None }
+            }
+
+            #[inline]
             pub const fn from_number(number: u32) -> Option<Self> {
                 match number {
                     $($number => Some(Self::$variant),)*
@@ -41,14 +63,19 @@ macro_rules! opcodes {
             /// How many code units of inline cache follow the instruction.
             #[inline]
             pub const fn cache_entries(self) -> u32 {
-                match self {
-                    $(Self::$variant => $caches,)*
-                }
+                Self::FACTS[self as usize].caches as u32
             }
 
             /// The change in stack depth, on the edge where the instruction jumps or does not.
             #[inline]
-            pub const fn stack_effect(self, $arg: u32, $jump: bool) -> i32 {
+            pub const fn stack_effect(self, arg: u32, jump: bool) -> i32 {
+                match Self::FACTS[self as usize].fixed_effect {
+                    Some(effect) => effect as i32,
+                    None => self.varying_effect(arg, jump),
+                }
+            }
+
+            const fn varying_effect(self, $arg: u32, $jump: bool) -> i32 {
                 // Arguments are clamped so that hostile code cannot overflow the arithmetic.
                 let $arg = if $arg > 1 << 29 { 1 << 29 } else { $arg as i32 };
                 let _ = ($arg, $jump);
@@ -59,9 +86,7 @@ macro_rules! opcodes {
 
             #[inline]
             const fn kind(self) -> u8 {
-                match self {
-                    $(Self::$variant => $kind,)*
-                }
+                Self::FACTS[self as usize].kind
             }
 
             #[inline]
@@ -103,11 +128,21 @@ macro_rules! opcodes {
 }
 
 impl Opcode {
+    #[inline]
     pub const fn from_byte(byte: u8) -> Option<Self> {
-        Self::from_number(byte as u32)
+        const BY_BYTE: [Option<Opcode>; 256] = {
+            let (mut table, mut byte) = ([None; 256], 0);
+            while byte < table.len() {
+                table[byte] = Opcode::from_number(byte as u32);
+                byte += 1;
+            }
+            table
+        };
+        BY_BYTE[byte as usize]
     }
 
     /// Whether the jump's argument counts backwards from the next instruction.
+    #[inline]
     pub const fn jumps_backward(self) -> bool {
         matches!(self, Self::JumpBackward | Self::JumpBackwardNoInterrupt | Self::EndAsyncFor)
     }

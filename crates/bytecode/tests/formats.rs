@@ -85,5 +85,5 @@ fn marshal_shares_repeated_strings_and_splits_big_integers() {
     let consts = vec!["spam".into(), Constant::from(-(1 << 31) - 1), "spam".into()];
     let bytes = marshal::write_code(&CodeUnit { consts, ..CodeUnit::default() });
     let expected = b")\x03\xda\x04spaml\xfd\xff\xff\xff\x01\x00\x00\x00\x02\x00r\x00\x00\x00\x00";
-    assert_eq!(&bytes[26..26 + expected.len()], expected);
+    assert_eq!(&bytes[bytes.len() - 14 - expected.len()..][..expected.len()], expected);
 }

@@ -42,7 +42,9 @@ pub fn assemble(graph: &Graph, unit: &mut CodeUnit) {
                 _ => JumpBackwardNoInterrupt,
             };
 
-            jumps.extend(opcode.has_jump().then_some((code.len(), instruction.target())));
+            if opcode.has_jump() {
+                jumps.push((code.len(), instruction.target()));
+            }
             code.push(Encoded { opcode, arg: instruction.arg, handler: instruction.handler, span: instruction.span });
         }
     }
@@ -54,19 +56,22 @@ pub fn assemble(graph: &Graph, unit: &mut CodeUnit) {
         }
     }
 
-    unit.code = Vec::with_capacity(offsets[code.len()] as usize * 2);
-    for instruction in &code {
-        for prefix in (1..=instruction.prefixes()).rev() {
-            unit.code.extend([ExtendedArg as u8, (instruction.arg >> (8 * prefix)) as u8]);
+    unit.code = vec![0; offsets[code.len()] as usize * 2];
+    let units = unit.code.as_chunks_mut().0;
+    for (instruction, &offset) in code.iter().zip(&offsets) {
+        let (offset, prefixes) = (offset as usize, instruction.prefixes() as usize);
+        for prefix in 0..prefixes {
+            units[offset + prefix] = [ExtendedArg as u8, (instruction.arg >> (8 * (prefixes - prefix))) as u8];
         }
-        unit.code.extend([instruction.opcode as u8, instruction.arg as u8]);
-        unit.code.resize(unit.code.len() + 2 * instruction.opcode.cache_entries() as usize, 0);
+        units[offset + prefixes] = [instruction.opcode as u8, instruction.arg as u8];
     }
 
     let mut locations = LocationWriter::new(unit.firstlineno);
+    let mut index = 0;
     for run in code.chunk_by(|one, other| one.span == other.span) {
         let Span { lineno: line, end_lineno: end_line, col_offset: column, end_col_offset: end_column } = run[0].span;
-        locations.push(Location { line, end_line, column, end_column }, run.iter().map(Encoded::size).sum());
+        locations.push(Location { line, end_line, column, end_column }, offsets[index + run.len()] - offsets[index]);
+        index += run.len();
     }
     unit.linetable = locations.finish();
 
@@ -92,8 +97,10 @@ fn resolve_jumps(code: &mut [Encoded], jumps: &[(usize, usize)], starts: &[usize
     }
     let mut has_resized = true;
     while std::mem::take(&mut has_resized) {
-        for (index, instruction) in code.iter().enumerate() {
-            offsets[index + 1] = offsets[index] + instruction.size();
+        let mut end = 0;
+        for (offset, instruction) in offsets[1..].iter_mut().zip(&*code) {
+            end += instruction.size();
+            *offset = end;
         }
         for &(index, block) in jumps {
             let (jump, distance) = (&mut code[index], offsets[index + 1].abs_diff(offsets[starts[block]]));

@@ -3,6 +3,7 @@
 // Rust's own entry point would open /dev/null in place of a closed standard stream, which Python shows as `None`.
 #![cfg_attr(not(test), no_main)]
 
+mod allocator;
 mod arguments;
 mod environment;
 mod locale;
@@ -11,6 +12,9 @@ use std::io::Write;
 
 use arguments::Request;
 use imugi_system::{Config, Exit};
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// Address space for the native stack. Only the pages that are used take memory.
 const STACK_SIZE: usize = 256 << 20;
@@ -55,6 +59,7 @@ fn run(mut config: Config) -> Exit {
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> i32 {
+    allocator::keep_freed_blocks();
     let status = match arguments::parse(std::env::args_os().collect()) {
         Ok(Request::Run(config)) => match stacker::grow(STACK_SIZE, || run(*config)) {
             Exit::Status(status) => status,

@@ -5,7 +5,7 @@ use imugi_core::{Dict, Obj, Object, Result, Str, Value, Vm, name};
 use imugi_interpreter::{Code, Function};
 
 fn bytecode(code: &Code) -> Vec<Instruction> {
-    instructions(code.fields.code.as_slice()).flatten().collect()
+    instructions(code.bytecode().as_slice()).flatten().collect()
 }
 
 /// Whether a function needs nothing but its code and the builtins.
@@ -17,7 +17,7 @@ pub fn is_stateless(function: &Function) -> bool {
     let loads_builtins_only = || {
         let mut loads = bytecode(&code).into_iter().filter(|each| each.opcode == Opcode::LoadGlobal);
         loads.all(|load| {
-            code.fields.names.items().get(load.arg as usize >> 1).and_then(Value::downcast).is_some_and(is_builtin)
+            code.names().items().get(load.arg as usize >> 1).and_then(Value::downcast).is_some_and(is_builtin)
         })
     };
     function.defaults.get().is_none_or(|defaults| defaults.is_empty())
@@ -28,8 +28,7 @@ pub fn is_stateless(function: &Function) -> bool {
 
 fn returns_only_none(code: &Code) -> bool {
     let loads_none = |load: &Instruction| {
-        load.opcode == Opcode::LoadConst
-            && code.fields.consts.items().get(load.arg as usize).is_some_and(Value::is_none)
+        load.opcode == Opcode::LoadConst && code.consts().items().get(load.arg as usize).is_some_and(Value::is_none)
     };
     !code.has_flag(flags::GENERATOR | flags::COROUTINE | flags::ASYNC_GENERATOR)
         && bytecode(code).windows(2).all(|pair| pair[1].opcode != Opcode::ReturnValue || loads_none(&pair[0]))

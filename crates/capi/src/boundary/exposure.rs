@@ -111,6 +111,10 @@ fn unseen_fields(object: &Header) -> &[Field<Value>] {
     } else if let Some(view) = this.get::<MemoryView>() {
         crate::api::buffers::describe_view(view);
         return &[];
+    } else if let Some(code) = this.get::<imugi_interpreter::Code>() {
+        // Its contents may be deferred.
+        code.consts();
+        return &[];
     } else {
         let Some(marks) = object.pre_header().filter(|marks| !marks.has(PreHeader::EXPOSED)) else { return &[] };
         marks.set(PreHeader::EXPOSED, true);

@@ -19,7 +19,12 @@ use crate::prelude::*;
 const SUBCLASS_FLAGS: u64 = type_flags::LIST | type_flags::TUPLE | type_flags::EXCEPTION;
 
 pub fn mark_if_visible(class: &Type) {
-    let others = [Slice::declared_type(), BoundMethod::declared_type(), MemoryView::declared_type()];
+    let others = [
+        Slice::declared_type(),
+        BoundMethod::declared_type(),
+        MemoryView::declared_type(),
+        imugi_interpreter::Code::declared_type(),
+    ];
     class.switch_flags(VISIBLE, class.has_flag(SUBCLASS_FLAGS) || others.iter().any(|other| other.is(class)));
 }
 

@@ -173,15 +173,18 @@ pub(super) fn clean_docstring(text: &[u8]) -> Vec<u8> {
         return clean_docstring(&expand_tabs(text));
     }
     let indentation = |line: &[u8]| line.iter().take_while(|&&byte| byte == b' ').count();
-    let lines = || text.split_inclusive(|&byte| byte == b'\n');
-    let margin = lines()
-        .skip(1)
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text).map(|newline| newline + 1).chain([text.len()]);
+    let lines: Vec<&[u8]> = ends.map(|end| &text[std::mem::replace(&mut start, end)..end]).collect();
+    let margin = lines[1..]
+        .iter()
+        .copied()
         .filter(|line| !matches!(line[indentation(line)..], [] | [b'\n']))
         .map(indentation)
         .min()
         .unwrap_or(0);
     let mut cleaned = Vec::with_capacity(text.len());
-    for (index, line) in lines().enumerate() {
+    for (index, line) in lines.into_iter().enumerate() {
         cleaned.extend(&line[if index == 0 { indentation(line) } else { indentation(line).min(margin) }..]);
     }
     cleaned

@@ -34,6 +34,9 @@ pub struct Block {
 
 impl Block {
     fn truncate(&mut self, length: usize) {
+        if self.vacated.is_empty() && self.code[length..].iter().all(|instruction| instruction.handler.is_none()) {
+            return self.code.truncate(length);
+        }
         self.vacated.resize(self.vacated.len().max(self.code.len()), None);
         for (slot, instruction) in self.vacated[length..].iter_mut().zip(self.code.drain(length..)) {
             *slot = instruction.handler;

@@ -14,6 +14,8 @@ const PAGE_SIZE: usize = 16 << 10;
 const PAGE_HEADER: usize = 64;
 /// Address space is made usable this much at a time.
 const CHUNK: usize = 2 << 20;
+/// Memory is asked for this much at a time, since one call is cheaper than a fault for each system page.
+const BATCH: usize = 128 << 10;
 /// Empty pages beyond this many go back to the system.
 const SPARE_PAGES: usize = 4096;
 /// Added to the count of the page being allocated from, so that it never reaches zero.
@@ -161,12 +163,8 @@ fn new_chunk() -> usize {
         if offset >= RANGE_SIZE.load(Relaxed) || libc::mprotect(start, CHUNK, libc::PROT_READ | libc::PROT_WRITE) != 0 {
             out_of_memory();
         }
-        // Start-up fills this much, and one call is cheaper than a fault for each page.
-        if offset == 0 {
-            libc::madvise(start, CHUNK / 2, libc::MADV_POPULATE_WRITE);
-        }
         // Small programs keep small pages; beyond that, page faults would dominate allocation.
-        if offset >= 2 * CHUNK {
+        if offset >= 4 * CHUNK {
             libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
         }
     }
@@ -344,6 +342,10 @@ impl Heap {
                 if next == end {
                     next = new_chunk();
                     end = next + CHUNK;
+                }
+                if next.is_multiple_of(BATCH) {
+                    // SAFETY: the range is within the chunk, and this changes none of its bytes.
+                    unsafe { libc::madvise(next as *mut libc::c_void, BATCH, libc::MADV_POPULATE_WRITE) };
                 }
                 self.unused.set((next + PAGE_SIZE, end));
                 next

@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use hashbrown::HashTable;
 use imugi_text::Text;
 
-use super::string::{INTERNED, hash_bytes};
+use super::string::{INTERNED, are_same_bytes, hash_bytes};
 use crate::{Obj, Object, Str, Vm};
 
 static TABLE: Mutex<HashTable<&'static Str>> = Mutex::new(HashTable::new());
+
+const START_UP_NAMES: usize = 3500;
 
 /// Whether there have been several interpreters. Counts are not atomic, so then the table holds immortal strings only.
 static IS_SHARED: AtomicBool = AtomicBool::new(false);
@@ -58,10 +60,21 @@ fn short(text: Text<'_>) -> Option<&'static Str> {
     }
 }
 
+#[inline(always)]
+fn has_text(string: &Str, text: Text<'_>) -> bool {
+    match (string.text(), text) {
+        (Text::Latin1(own), Text::Latin1(other)) => are_same_bytes(own, other),
+        (own, other) => own == other,
+    }
+}
+
 fn intern_text(text: Text<'_>, hash: i64) -> &'static Str {
     short(text).unwrap_or_else(|| {
         let mut table = TABLE.lock().unwrap();
-        let entry = table.entry(hash as u64, |known| known.text() == text, |known| known.hash() as u64);
+        if table.capacity() == 0 {
+            *table = HashTable::with_capacity(START_UP_NAMES);
+        }
+        let entry = table.entry(hash as u64, |known| has_text(known, text), |known| known.hash() as u64);
         let string = *entry.or_insert_with(|| Str::leak(text, hash)).get();
         string.head.make_immortal();
         string
@@ -86,11 +99,23 @@ impl Vm {
 impl Str {
     /// The interned string with this text, which is never freed.
     pub fn intern(text: &str) -> &'static Str {
-        if text.is_ascii() {
-            intern_text(Text::ascii(text), hash_bytes(text.as_bytes()))
-        } else {
-            Str::new(Vm::current(), text).to_name()
-        }
+        if text.is_ascii() { Str::intern_latin1(text.as_bytes()) } else { Str::new(Vm::current(), text).to_name() }
+    }
+
+    /// As `intern`, with a byte for each character.
+    pub fn intern_latin1(bytes: &[u8]) -> &'static Str {
+        intern_text(Text::Latin1(bytes), hash_bytes(bytes))
+    }
+
+    /// As `intern_weakly`, but it makes no string if there is one.
+    pub fn intern_latin1_weakly(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
+        let (text, hash) = (Text::Latin1(bytes), hash_bytes(bytes));
+        let known = TABLE.lock().unwrap().find(hash as u64, |known| has_text(known, text)).map(|known| known.to_obj());
+        known.unwrap_or_else(|| {
+            let string = Str::from_text(vm, text);
+            string.hash.set(hash);
+            string.intern_weakly()
+        })
     }
 
     #[doc(hidden)]

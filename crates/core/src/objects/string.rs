@@ -21,7 +21,7 @@ const ASCII: u32 = 1 << 6;
 #[class(name = "str", export = "PyUnicode_Type", flag = STR, subclassable, match_self, size = 64)]
 pub struct Str {
     length: Cell<usize>,
-    hash: Cell<i64>,
+    pub(super) hash: Cell<i64>,
     pub(super) state: Cell<u32>,
 }
 

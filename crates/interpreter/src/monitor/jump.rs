@@ -48,9 +48,9 @@ fn stack_after(instruction: &Instruction, before: &[Kind], jumps: bool) -> Vec<K
 
 /// The stack before each instruction that can be reached, by its index. The code has been translated, so it is valid.
 fn stacks(code: &Code) -> Vec<Option<Vec<Kind>>> {
-    let bytecode: Vec<Instruction> = instructions(code.fields.code.as_slice()).flatten().collect();
-    let handlers: Vec<_> = exception_entries(code.fields.exceptiontable.as_slice()).collect();
-    let mut stacks = vec![None; code.fields.code.as_slice().len() / 2];
+    let bytecode: Vec<Instruction> = instructions(code.bytecode().as_slice()).flatten().collect();
+    let handlers: Vec<_> = exception_entries(code.exception_table().as_slice()).collect();
+    let mut stacks = vec![None; code.bytecode().as_slice().len() / 2];
     let mut pending = vec![(0, Vec::new())];
     while let Some((index, stack)) = pending.pop() {
         let Some(instruction) = bytecode.get(bytecode.partition_point(|each| each.next <= index)) else { continue };
@@ -75,7 +75,7 @@ fn stacks(code: &Code) -> Vec<Option<Vec<Kind>>> {
 
 /// Where the first line that has code, from `line` on, starts. It may do so more than once.
 fn line_starts(code: &Code, line: u32) -> Vec<u32> {
-    let mut starts: Vec<(u32, u32)> = imugi_bytecode::lines(code.fields.linetable.as_slice(), code.fields.firstlineno)
+    let mut starts: Vec<(u32, u32)> = imugi_bytecode::lines(code.line_table().as_slice(), code.fields.firstlineno)
         .filter_map(|range| Some((range.line?, range.start)))
         .collect();
     starts.dedup_by_key(|&mut (line, _)| line);
@@ -137,7 +137,7 @@ pub fn jump(vm: &Vm, object: &FrameObject, line: &Value) -> Result<()> {
     let (start, depth) = choose(&stacks, from, &starts).map_err(|problem| vm.value_error(problem))?;
     let target = body.raising(vm, body.events | Events::LOCAL)?;
     let index =
-        instructions(code.fields.code.as_slice()).flatten().find(|each| each.next > start).map(|each| each.index);
+        instructions(code.bytecode().as_slice()).flatten().find(|each| each.next > start).map(|each| each.index);
     let entrance = index.and_then(|index| target.entrance((index, Stage::Arrived)));
     let entrance = entrance.ok_or_else(|| vm.value_error("code may be unreachable."))?;
 

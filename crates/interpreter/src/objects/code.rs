@@ -6,28 +6,30 @@ use imugi_bytecode::{CodeUnit, Constant, flags, local_kind};
 use imugi_core::{
     Bytes, Complex, Field, Header, List, Obj, Object, Result, Slice, Str, Trace, Tuple, Value, Visitor, Vm, class,
 };
+use imugi_text::Text;
 
 use crate::body::Body;
 use crate::monitor::{CodeMonitor, Monitoring};
 
 /// Everything that defines a code object, under CPython's names, and at its offsets where C reads them.
-#[derive(Clone)]
+///
+/// The cells hold its `Contents`. They are empty in code that is deferred, so read them through `Code`'s methods.
 #[repr(C)]
 pub struct CodeFields {
-    pub code: Obj<Bytes>,
-    pub consts: Obj<Tuple>,
-    pub names: Obj<Tuple>,
-    pub exceptiontable: Obj<Bytes>,
+    pub code: OnceCell<Obj<Bytes>>,
+    pub consts: OnceCell<Obj<Tuple>>,
+    pub names: OnceCell<Obj<Tuple>>,
+    pub exceptiontable: OnceCell<Obj<Bytes>>,
     pub flags: u32,
     pub argcount: u32,
     pub posonlyargcount: u32,
     pub kwonlyargcount: u32,
     pub stacksize: u32,
     pub firstlineno: u32,
-    pub linetable: Obj<Bytes>,
+    pub linetable: OnceCell<Obj<Bytes>>,
     pub qualname: Obj<Str>,
     pub padding: usize,
-    pub localsplusnames: Obj<Tuple>,
+    pub localsplusnames: OnceCell<Obj<Tuple>>,
     pub localspluskinds: Obj<Bytes>,
     /// The name that the code was made with. `Code::filename` is the one to show.
     pub filename: Obj<Str>,
@@ -38,6 +40,24 @@ const _: () = {
     use std::mem::offset_of;
     assert!(offset_of!(Code, fields.flags) == 48 && offset_of!(Code, fields.filename) == 112);
 };
+
+/// The parts of a code object that defining a function does not need.
+pub struct Contents {
+    pub code: Obj<Bytes>,
+    pub consts: Obj<Tuple>,
+    pub names: Obj<Tuple>,
+    pub localsplusnames: Obj<Tuple>,
+    pub linetable: Obj<Bytes>,
+    pub exceptiontable: Obj<Bytes>,
+}
+
+/// Contents that are still in the executable. Most of the library's functions are never called.
+#[derive(Clone, Copy)]
+pub struct Deferred {
+    pub data: &'static [u8],
+    /// Is given the data and the file name. It runs no Python, and interns the names for good.
+    pub read: fn(&Vm, &'static [u8], &Str) -> Contents,
+}
 
 /// Compiled bytecode, with the names and constants that it uses.
 #[class(name = "code", export = "PyCode_Type", own_trace, weakrefs)]
@@ -52,15 +72,21 @@ pub struct Code {
     pub(crate) is_trusted: bool,
     /// Room for the private fields at the end of `PyCodeObject`, which Cython writes to.
     c_fields: [Cell<usize>; 5],
+    deferred: Option<Deferred>,
 }
 
 const _: () = assert!(std::mem::offset_of!(Code, c_fields) <= 192 && size_of::<Code>() >= 208);
 
 fn text(vm: &Vm, utf8: &[u8]) -> Value {
-    let string = Str::from_text(vm, imugi_text::from_utf8_surrogatepass(utf8).unwrap_or_default().as_text());
     // As in CPython, constants that look like names are interned.
-    if utf8.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') { string.intern_weakly() } else { string }
-        .into()
+    if utf8.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        Str::intern_latin1_weakly(vm, utf8)
+    } else if utf8.is_ascii() {
+        Str::from_text(vm, Text::Latin1(utf8))
+    } else {
+        Str::from_text(vm, imugi_text::from_utf8_surrogatepass(utf8).unwrap_or_default().as_text())
+    }
+    .into()
 }
 
 fn constant(vm: &Vm, constant: &Constant, filename: &Obj<Str>) -> Result<Value> {
@@ -88,7 +114,7 @@ fn constant(vm: &Vm, constant: &Constant, filename: &Obj<Str>) -> Result<Value> 
 impl Code {
     /// Checks what calls rely on. The bytecode itself is checked when it first runs.
     pub fn new(vm: &Vm, mut fields: CodeFields, is_trusted: bool) -> Result<Obj<Code>> {
-        for names in [&mut fields.names, &mut fields.localsplusnames] {
+        for names in [&mut fields.names, &mut fields.localsplusnames].into_iter().filter_map(OnceCell::get_mut) {
             let is_name =
                 |name: &Value| name.exact::<Str>().is_some_and(|name| name.is_interned() && name.head.is_immortal());
             if !names.items().iter().all(is_name) {
@@ -98,20 +124,85 @@ impl Code {
                     Tuple::new(vm, interned.ok_or_else(|| vm.type_error("name tuples must contain only strings"))?);
             }
         }
-        let kinds = fields.localspluskinds.as_slice();
-        if kinds.len() != fields.localsplusnames.len()
-            || fields.posonlyargcount > fields.argcount
-            || !fields.code.as_slice().len().is_multiple_of(2)
+        let code = Code::with_parts(vm, fields, is_trusted, None);
+        if code.variable_count() != code.variable_names().len()
+            || code.fields.posonlyargcount > code.fields.argcount
+            || !code.bytecode().as_slice().len().is_multiple_of(2)
         {
             return Err(vm.value_error("code: the fields are inconsistent"));
         }
-        let filename = Field::new(fields.filename.clone());
-        let (bodies, monitor, c_fields) = Default::default();
-        let code = vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor, is_trusted, c_fields });
-        if code.parameter_count() > code.fields.localsplusnames.len() - code.free_count() {
+        if code.parameter_count() > code.variable_count() - code.free_count() {
             return Err(vm.value_error("code: co_varnames is too small"));
         }
         Ok(code)
+    }
+
+    /// Code from the compiler, whose contents are read when they are first needed.
+    pub fn deferred(vm: &Vm, fields: CodeFields, contents: Deferred) -> Obj<Code> {
+        Code::with_parts(vm, fields, true, Some(contents))
+    }
+
+    #[inline]
+    fn with_parts(vm: &Vm, fields: CodeFields, is_trusted: bool, deferred: Option<Deferred>) -> Obj<Code> {
+        let filename = Field::new(fields.filename.clone());
+        let (bodies, monitor, c_fields) = Default::default();
+        vm.alloc(Code { head: Header::new(), fields, filename, bodies, monitor, is_trusted, c_fields, deferred })
+    }
+
+    #[inline(always)]
+    fn content<'a, T>(&'a self, cell: &'a OnceCell<Obj<T>>) -> &'a Obj<T> {
+        cell.get().unwrap_or_else(|| {
+            self.read_contents();
+            cell.get().expect("code has its contents unless it is deferred")
+        })
+    }
+
+    #[cold]
+    fn read_contents(&self) {
+        let (Some(Deferred { data, read }), fields) = (self.deferred, &self.fields) else { return };
+        let contents = read(Vm::current(), data, &fields.filename);
+        _ = fields.code.set(contents.code);
+        _ = fields.consts.set(contents.consts);
+        _ = fields.names.set(contents.names);
+        _ = fields.localsplusnames.set(contents.localsplusnames);
+        _ = fields.linetable.set(contents.linetable);
+        _ = fields.exceptiontable.set(contents.exceptiontable);
+    }
+
+    #[inline]
+    pub fn bytecode(&self) -> &Obj<Bytes> {
+        self.content(&self.fields.code)
+    }
+
+    #[inline]
+    pub fn consts(&self) -> &Obj<Tuple> {
+        self.content(&self.fields.consts)
+    }
+
+    #[inline]
+    pub fn names(&self) -> &Obj<Tuple> {
+        self.content(&self.fields.names)
+    }
+
+    #[inline]
+    pub fn variable_names(&self) -> &Obj<Tuple> {
+        self.content(&self.fields.localsplusnames)
+    }
+
+    #[inline]
+    pub fn line_table(&self) -> &Obj<Bytes> {
+        self.content(&self.fields.linetable)
+    }
+
+    #[inline]
+    pub fn exception_table(&self) -> &Obj<Bytes> {
+        self.content(&self.fields.exceptiontable)
+    }
+
+    /// The locals, cells and free variables together.
+    #[inline]
+    pub fn variable_count(&self) -> usize {
+        self.fields.localspluskinds.as_slice().len()
     }
 
     pub fn from_unit(vm: &Vm, unit: &CodeUnit) -> Result<Obj<Code>> {
@@ -130,16 +221,16 @@ impl Code {
             stacksize: unit.stacksize,
             flags: unit.flags,
             firstlineno: unit.firstlineno,
-            code: Bytes::new(vm, &unit.code),
-            consts: Tuple::new(vm, consts),
-            names: names(&unit.names),
-            localsplusnames: names(&unit.localsplusnames),
+            code: Bytes::new(vm, &unit.code).into(),
+            consts: Tuple::new(vm, consts).into(),
+            names: names(&unit.names).into(),
+            localsplusnames: names(&unit.localsplusnames).into(),
             localspluskinds: Bytes::new(vm, &unit.localspluskinds),
             filename: filename.clone(),
             name: Str::new(vm, &unit.name),
             qualname: Str::new(vm, &unit.qualname),
-            linetable: Bytes::new(vm, &unit.linetable),
-            exceptiontable: Bytes::new(vm, &unit.exceptiontable),
+            linetable: Bytes::new(vm, &unit.linetable).into(),
+            exceptiontable: Bytes::new(vm, &unit.exceptiontable).into(),
         };
         Code::new(vm, fields, true)
     }
@@ -161,12 +252,12 @@ impl Code {
     }
 
     pub fn variable_name(&self, index: usize) -> &Str {
-        self.fields.localsplusnames.items().get(index).and_then(Value::downcast).unwrap_or(Str::empty())
+        self.variable_names().items().get(index).and_then(Value::downcast).unwrap_or(Str::empty())
     }
 
     /// The line of the instruction at an index in code units.
     pub fn line_at(&self, index: u32) -> Option<u32> {
-        imugi_bytecode::line_for(self.fields.linetable.as_slice(), self.fields.firstlineno, index)
+        imugi_bytecode::line_for(self.line_table().as_slice(), self.fields.firstlineno, index)
     }
 
     pub fn body(&self, vm: &Vm, has_namespace: bool) -> Result<&Body> {
@@ -201,7 +292,9 @@ impl Code {
 /// Compiled code holds the functions, classes and globals that it was specialised for, which may lead back here.
 impl Trace for Code {
     fn trace(&self, visitor: &mut Visitor<'_>) {
-        self.fields.consts.trace(visitor);
+        if let Some(consts) = self.fields.consts.get() {
+            consts.trace(visitor);
+        }
         self.bodies.iter().filter_map(OnceCell::get).for_each(|body| body.constants.trace(visitor));
         if let Some(monitor) = self.monitor.get() {
             monitor.bodies.borrow().iter().for_each(|body| body.constants.trace(visitor));

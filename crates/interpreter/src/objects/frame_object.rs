@@ -274,7 +274,7 @@ pub fn implicit_super(vm: &Vm) -> Result<(Obj<Type>, Value)> {
         return Err(fail("no arguments"));
     }
     let receiver = frame.variable(0).ok_or_else(|| fail("arg[0] deleted"))?;
-    let mut free = (0..code.fields.localsplusnames.len()).rev().take(code.free_count());
+    let mut free = (0..code.variable_count()).rev().take(code.free_count());
     let index = free
         .find(|&index| code.variable_name(index).is("__class__"))
         .ok_or_else(|| fail("__class__ cell not found"))?;

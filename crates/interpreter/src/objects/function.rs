@@ -312,7 +312,7 @@ impl Function {
     #[getter]
     fn __doc__(&self) -> Value {
         let code = self.code();
-        let docstring = || code.fields.consts.items().first().filter(|_| code.has_flag(flags::HAS_DOCSTRING)).cloned();
+        let docstring = || code.consts().items().first().filter(|_| code.has_flag(flags::HAS_DOCSTRING)).cloned();
         self.doc.get().or_else(docstring).unwrap_or_default()
     }
 

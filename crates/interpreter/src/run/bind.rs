@@ -28,7 +28,7 @@ pub(super) fn bind(vm: &Vm, function: &Function, frame: &Frame, args: Args<'_>) 
     for (name, value) in args.keywords() {
         let candidates = || fields.posonlyargcount as usize..named;
         let by_address =
-            candidates().find(|&index| fields.localsplusnames.items()[index].word() == name.address() as u64);
+            candidates().find(|&index| code.variable_names().items()[index].word() == name.address() as u64);
         match (by_address.or_else(|| candidates().find(|&index| code.variable_name(index).equals(name))), &extra) {
             (Some(index), _) if registers[index].is_set() => {
                 return fail(format!("got multiple values for argument '{name}'"));

@@ -377,7 +377,7 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
 #[cold]
 fn unbound_variable(vm: &Vm, frame: &Frame, instr: &Instr) -> Raised {
     let code = frame.body().code();
-    let first_free = code.fields.localsplusnames.len() - code.free_count();
+    let first_free = code.variable_count() - code.free_count();
     let index = instr.x as usize + if instr.op == Op::LoadFree { first_free } else { 0 };
     if index >= first_free {
         return names::unbound_free_variable(vm, code.variable_name(index));

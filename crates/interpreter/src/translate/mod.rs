@@ -52,7 +52,7 @@ struct Translator<'a> {
 }
 
 fn malformed(vm: &Vm, code: &Code, problem: &str) -> imugi_core::Raised {
-    let bytes = code.fields.code.as_slice();
+    let bytes = code.bytecode().as_slice();
     let invalid = imugi_bytecode::instructions(bytes).find_map(|instruction| instruction.err());
     let problem = invalid.map_or(problem.into(), |error| {
         format!("{} {}", error.reason, bytes.get(error.index as usize * 2).unwrap_or(&0))
@@ -60,8 +60,15 @@ fn malformed(vm: &Vm, code: &Code, problem: &str) -> imugi_core::Raised {
     vm.system_error(format!("malformed bytecode in {}: {problem}", code.fields.qualname))
 }
 
+/// Shrinking in place would leave the spare room as holes between lasting blocks.
+fn fitted<T>(mut items: Vec<T>) -> Box<[T]> {
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    exact.into()
+}
+
 fn translate_for(vm: &Vm, code: &Code, has_namespace: bool, events: Events) -> Result<Box<Body>> {
-    let program = Program::decode(&code.fields).map_err(|problem| malformed(vm, code, problem))?;
+    let program = Program::decode(code).map_err(|problem| malformed(vm, code, problem))?;
     let mut translator = Translator::new(code, &program, has_namespace, events);
     translator.run().map_err(|problem| malformed(vm, code, problem))?;
     if !code.is_trusted || cfg!(debug_assertions) {
@@ -90,7 +97,7 @@ pub(crate) fn with_probes(vm: &Vm, plain: &Body, events: Events) -> Result<Box<B
 
 /// Translating again costs less than having every body keep these.
 fn boundaries_for(body: &Body, events: Events) -> Box<[Boundary]> {
-    let Ok(program) = Program::decode(&body.code().fields) else { return Box::default() };
+    let Ok(program) = Program::decode(body.code()) else { return Box::default() };
     let mut translator = Translator::new(body.code(), &program, body.has_namespace, events);
     translator.boundaries = Some(Vec::new());
     translator.run().ok().and(translator.boundaries).unwrap_or_default().into()
@@ -103,21 +110,24 @@ pub(crate) fn boundaries(body: &Body) -> Box<[Boundary]> {
 
 impl<'a> Translator<'a> {
     fn new(code: &'a Code, program: &'a Program, has_namespace: bool, events: Events) -> Translator<'a> {
-        let (bytecode, names) = (&program.bytecode, code.fields.localsplusnames.len());
+        let (bytecode, names) = (&program.bytecode, code.variable_count());
         // Free variables need registers only if a comprehension rebinds one.
         let closed = names - code.free_count();
-        let rebinds_free = bytecode.iter().any(|each| {
-            matches!(each.opcode, Opcode::MakeCell | Opcode::LoadFastAndClear) && each.arg as usize >= closed
-        });
+        let rebinds_free = closed < names
+            && bytecode.iter().any(|each| {
+                matches!(each.opcode, Opcode::MakeCell | Opcode::LoadFastAndClear) && each.arg as usize >= closed
+            });
         let variable_count = if rebinds_free { names } else { closed };
+        let mut constants = Vec::with_capacity(bytecode.len() + 1);
+        constants.push(None);
         Translator {
             code,
             program,
-            instrs: Vec::with_capacity(bytecode.len()),
-            origins: Vec::with_capacity(bytecode.len()),
-            operands: Vec::new(),
-            constants: vec![None],
-            stack: Vec::new(),
+            instrs: Vec::with_capacity(bytecode.len() + 8),
+            origins: Vec::with_capacity(bytecode.len() + 8),
+            operands: Vec::with_capacity(bytecode.len() * 2),
+            constants,
+            stack: Vec::with_capacity(16),
             variable_count,
             local_count: variable_count + usize::from(has_namespace),
             temporary_count: 0,
@@ -206,20 +216,21 @@ impl<'a> Translator<'a> {
     /// Turns bytecode positions into instructions' indices, and gives `Enter` and `Loop` their entry points.
     fn link(&mut self, vm: &Vm) -> Box<[EntryPoint]> {
         let Translator { program, instrs, origins, starts, entries, lines, .. } = self;
-        let mut entry_of = vec![0; instrs.len()];
+        let mut entered = Vec::new();
         for (index, instr) in instrs.iter_mut().enumerate() {
-            entry_of[index] = if instr.op == Op::Enter { instr.x as usize } else { 0 };
-            if instr.jumps() {
+            if instr.op == Op::Enter {
+                entered.push((index, instr.x as usize));
+            } else if instr.jumps() {
                 let (target, depth) = starts[instr.x as usize];
                 instr.x = target as i32 - index as i32;
                 if instr.op == Op::Loop {
                     let entry = (target, depth, true);
-                    entry_of[index] = entries.iter().rposition(|known| *known == entry).unwrap_or_else(|| {
-                        entries.push(entry);
-                        entries.len() - 1
-                    });
+                    let known = entries.iter().rposition(|known| *known == entry);
+                    entered.push((index, known.unwrap_or(entries.len())));
+                    entries.extend(known.is_none().then_some(entry));
                 }
             }
+            instr.handler.set(crate::run::own_handler(instr, self.local_count));
         }
         for origin in origins {
             let Some(handler) = &mut origin.handler else { continue };
@@ -233,26 +244,21 @@ impl<'a> Translator<'a> {
         }
         let entry_points: Box<[EntryPoint]> =
             entries.iter().map(|&(index, depth, is_loop)| EntryPoint::new(vm, index, depth, is_loop)).collect();
-        for (instr, entry) in instrs.iter().zip(entry_of) {
-            if matches!(instr.op, Op::Enter | Op::Loop) {
-                instr.cache.set(&raw const entry_points[entry] as usize);
-            }
-            instr.handler.set(crate::run::own_handler(instr, self.local_count));
-        }
+        entered.into_iter().for_each(|(index, entry)| instrs[index].cache.set(&raw const entry_points[entry] as usize));
         entry_points
     }
 
     fn finish(mut self, vm: &Vm) -> Box<Body> {
         let (code, entry_points) = (self.code, self.link(vm));
         self.constants.reverse();
-        let constants: Box<[Option<Value>]> = self.constants.into();
+        let constants: Box<[Option<Value>]> = fitted(self.constants);
         let is_plain = code.fields.kwonlyargcount == 0 && !code.has_flag(flags::VARARGS | flags::VARKEYWORDS);
         let deepest = self.starts.iter().map(|start| start.1 as usize).max().unwrap_or(0);
         Box::new(Body {
             code,
-            instrs: self.instrs.into(),
-            origins: self.origins.into(),
-            operands: self.operands.into(),
+            instrs: fitted(self.instrs),
+            origins: fitted(self.origins),
+            operands: fitted(self.operands),
             constants_end: constants.as_ptr_range().end.cast(),
             constants,
             entry_points,

@@ -186,7 +186,7 @@ impl Labels {
 }
 
 pub(super) fn check(code: &Code, program: &Program) -> Outcome {
-    let variables = code.fields.localsplusnames.len();
+    let variables = code.variable_count();
     let mut start = Nulls { slots: FixedBitSet::with_capacity(variables), variables, top: variables };
     start.slots.insert_range(code.parameter_count()..);
     let mut labels = Labels { known: vec![None; program.bytecode.len()], pending: Vec::new() };

@@ -16,7 +16,7 @@ fn sense(truth: bool) -> u8 {
 
 impl Translator<'_> {
     fn name(&mut self, index: u32) -> Outcome<Operand> {
-        Ok(self.constant(self.code.fields.names.items().get(index as usize).ok_or(OUT_OF_RANGE)?.clone()))
+        Ok(self.constant(self.code.names().items().get(index as usize).ok_or(OUT_OF_RANGE)?.clone()))
     }
 
     fn number(&mut self, number: u32) -> Operand {
@@ -29,7 +29,7 @@ impl Translator<'_> {
 
     /// A free variable's index in the closure.
     fn free_index(&self, index: u32) -> Outcome<i32> {
-        let (count, free) = (self.code.fields.localsplusnames.len(), self.code.free_count());
+        let (count, free) = (self.code.variable_count(), self.code.free_count());
         (index as usize + free)
             .checked_sub(count)
             .filter(|&index| index < free)
@@ -200,7 +200,7 @@ impl Translator<'_> {
 
     /// Whether the `RESUME` after the current yield says that it is inside a handler of the program's own.
     fn is_in_try(&self) -> bool {
-        let next = self.code.fields.code.as_slice().get((self.origin.bytecode_index as usize + 1) * 2..);
+        let next = self.code.bytecode().as_slice().get((self.origin.bytecode_index as usize + 1) * 2..);
         !matches!(next, Some(&[opcode, arg, ..]) if opcode == Opcode::Resume as u8 && u32::from(arg) & imugi_bytecode::operand::resume::DEPTH_ONE != 0)
     }
 
@@ -217,7 +217,7 @@ impl Translator<'_> {
             EndSend => self.swap(2).and_then(|()| self.drop_top())?,
             LoadConst | LoadSmallInt | LoadCommonConstant => {
                 let value = match (instruction.opcode, arg) {
-                    (LoadConst, _) => self.code.fields.consts.items().get(count).ok_or(OUT_OF_RANGE)?.clone(),
+                    (LoadConst, _) => self.code.consts().items().get(count).ok_or(OUT_OF_RANGE)?.clone(),
                     (LoadSmallInt, _) => arg.into(),
                     (_, 0) => exc::AssertionError.ready().into(),
                     (_, 1) => exc::NotImplementedError.ready().into(),
@@ -253,8 +253,8 @@ impl Translator<'_> {
                 self.emit_move(local, Operand::NULL);
             }
             CopyFreeVars => {
-                for index in (self.code.fields.localsplusnames.len() - self.code.free_count()..self.variable_count)
-                    .map(|index| index as u32)
+                for index in
+                    (self.code.variable_count() - self.code.free_count()..self.variable_count).map(|index| index as u32)
                 {
                     self.emit(Op::LoadFreeCell, 0, &[]).x = self.free_index(index)?;
                     self.last().dst = self.local(index)?;

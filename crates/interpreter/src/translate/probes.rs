@@ -20,7 +20,7 @@ impl Lines {
     /// CPython's choice: the first instruction of each line, and those that jumps and exceptions lead to.
     pub fn of(code: &Code, program: &Program) -> Lines {
         let mut by_index = vec![None; program.position_of.len()];
-        for range in imugi_bytecode::lines(code.fields.linetable.as_slice(), code.fields.firstlineno) {
+        for range in imugi_bytecode::lines(code.line_table().as_slice(), code.fields.firstlineno) {
             by_index.iter_mut().take(range.end as usize).skip(range.start as usize).for_each(|line| *line = range.line);
         }
         let numbers: Vec<_> = program.bytecode.iter().map(|each| by_index[each.index as usize]).collect();

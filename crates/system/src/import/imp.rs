@@ -58,7 +58,7 @@ fn _fix_co_filename(code: &Code, path: &Str) {
     while let Some(code) = pending.pop() {
         if code.filename.get().equals(&old) {
             code.filename.set(path.to_obj());
-            pending.extend(code.fields.consts.items().iter().filter_map(Value::downcast::<Code>));
+            pending.extend(code.consts().items().iter().filter_map(Value::downcast::<Code>));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The methods of code objects.
 
+use std::cell::OnceCell;
+
 use imugi_bytecode::Location;
 use imugi_bytecode::local_kind::{CELL, FREE, LOCAL};
 use imugi_core::{Bytes, Complex, IntoValue, Keywords, List, Obj, Object, Result, Str, Tuple, Type, Value, Vm};
@@ -29,7 +31,7 @@ const ATTRIBUTES: [&str; 18] = [
 ];
 
 fn variables(vm: &Vm, code: &Code, wanted: u8) -> Obj<Tuple> {
-    let pairs = code.fields.localsplusnames.items().iter().zip(code.fields.localspluskinds.as_slice());
+    let pairs = code.variable_names().items().iter().zip(code.fields.localspluskinds.as_slice());
     Tuple::new(vm, pairs.filter(|(_, kind)| *kind & wanted != 0).map(|(name, _)| name.clone()).collect::<Vec<_>>())
 }
 
@@ -86,17 +88,17 @@ impl Arguments<'_> {
             kwonlyargcount: self.count(2)?,
             stacksize: self.count(4)?,
             flags: self.count(5)?,
-            code: self.object(6)?,
-            consts: self.object(7)?,
-            names: self.object(8)?,
-            localsplusnames: Tuple::new(self.vm, names),
+            code: OnceCell::from(self.object(6)?),
+            consts: OnceCell::from(self.object(7)?),
+            names: OnceCell::from(self.object(8)?),
+            localsplusnames: Tuple::new(self.vm, names).into(),
             localspluskinds: Bytes::new(self.vm, &kinds),
             filename: self.object(10)?,
             name: self.object(11)?,
             qualname: self.object(12)?,
             firstlineno: self.count(13)?,
-            linetable: self.object(14)?,
-            exceptiontable: self.object(15)?,
+            linetable: OnceCell::from(self.object(14)?),
+            exceptiontable: OnceCell::from(self.object(15)?),
         })
     }
 }
@@ -121,10 +123,11 @@ fn is_same_constant(vm: &Vm, left: &Value, right: &Value) -> Result<bool> {
 }
 
 /// What equal code objects have in common.
-fn identity(vm: &Vm, fields: &CodeFields) -> Obj<Tuple> {
+fn identity(vm: &Vm, code: &Code) -> Obj<Tuple> {
+    let fields = &code.fields;
     let counts = [fields.argcount, fields.posonlyargcount, fields.kwonlyargcount, fields.flags, fields.firstlineno];
-    let tuples = [&fields.consts, &fields.names, &fields.localsplusnames].map(Obj::as_value);
-    let tables = [&fields.code, &fields.linetable, &fields.exceptiontable].map(Obj::as_value);
+    let tuples = [code.consts(), code.names(), code.variable_names()].map(Obj::as_value);
+    let tables = [code.bytecode(), code.line_table(), code.exception_table()].map(Obj::as_value);
     let objects = [fields.name.as_value()].into_iter().chain(tables).chain(tuples).cloned();
     Tuple::new(vm, counts.map(Value::from).into_iter().chain(objects).collect::<Vec<_>>())
 }
@@ -168,17 +171,17 @@ impl Code {
     #[getter]
     #[getter(name = "_co_code_adaptive")]
     fn co_code(&self) -> &Value {
-        self.fields.code.as_value()
+        self.bytecode().as_value()
     }
 
     #[getter]
     fn co_consts(&self) -> &Value {
-        self.fields.consts.as_value()
+        self.consts().as_value()
     }
 
     #[getter]
     fn co_names(&self) -> &Value {
-        self.fields.names.as_value()
+        self.names().as_value()
     }
 
     #[getter]
@@ -193,12 +196,12 @@ impl Code {
 
     #[getter]
     fn co_linetable(&self) -> &Value {
-        self.fields.linetable.as_value()
+        self.line_table().as_value()
     }
 
     #[getter]
     fn co_exceptiontable(&self) -> &Value {
-        self.fields.exceptiontable.as_value()
+        self.exception_table().as_value()
     }
 
     #[method]
@@ -226,7 +229,7 @@ impl Code {
         let mut fields = Arguments { vm, values: &values }.fields()?;
         // The kinds say more than the attributes do.
         if keeps_variables {
-            fields.localsplusnames = self.fields.localsplusnames.clone();
+            fields.localsplusnames = self.variable_names().clone().into();
             fields.localspluskinds = self.fields.localspluskinds.clone();
         }
         Code::new(vm, fields, false)
@@ -260,7 +263,7 @@ impl Code {
     /// Yields (start, end, line) for each run of bytecode that shares a line.
     #[method]
     fn co_lines(&self, vm: &Vm) -> Result<Value> {
-        let runs = imugi_bytecode::lines(self.fields.linetable.as_slice(), self.fields.firstlineno);
+        let runs = imugi_bytecode::lines(self.line_table().as_slice(), self.fields.firstlineno);
         iterator(vm, runs.map(|run| (run.start * 2, run.end * 2, run.line).into_result(vm)))
     }
 
@@ -268,7 +271,7 @@ impl Code {
     #[method]
     fn co_branches(&self, vm: &Vm) -> Result<Value> {
         let branches =
-            imugi_bytecode::instructions(self.fields.code.as_slice()).flatten().filter_map(|each| each.branch());
+            imugi_bytecode::instructions(self.bytecode().as_slice()).flatten().filter_map(|each| each.branch());
         iterator(vm, branches.map(|indices| Ok(Tuple::new(vm, indices.map(|index| (index * 2).into())).into())))
     }
 
@@ -277,7 +280,7 @@ impl Code {
     fn co_positions(&self, vm: &Vm) -> Result<Value> {
         let known = |number: i32| if number < 0 { Value::none() } else { number.into() };
         let has_ranges = !crate::Config::of(vm).no_debug_ranges;
-        let places = imugi_bytecode::positions(self.fields.linetable.as_slice(), self.fields.firstlineno)
+        let places = imugi_bytecode::positions(self.line_table().as_slice(), self.fields.firstlineno)
             .map(|at| if has_ranges { at } else { Location { line: at.line, end_line: at.line, ..Location::NONE } });
         iterator(
             vm,
@@ -290,7 +293,7 @@ impl Code {
     fn co_lnotab(&self, vm: &Vm) -> Result<Vec<u8>> {
         vm.warn(&exc::DeprecationWarning, "co_lnotab is deprecated, use co_lines instead.", 1)?;
         let (mut table, mut offset, mut line) = (Vec::new(), 0, i64::from(self.fields.firstlineno));
-        for run in imugi_bytecode::lines(self.fields.linetable.as_slice(), self.fields.firstlineno) {
+        for run in imugi_bytecode::lines(self.line_table().as_slice(), self.fields.firstlineno) {
             let target = run.line.map_or(line, i64::from);
             while line != target {
                 let distance = run.start * 2 - offset;
@@ -304,25 +307,24 @@ impl Code {
 
     #[method]
     fn __sizeof__(&self) -> usize {
-        size_of::<Code>() + self.fields.code.as_slice().len()
+        size_of::<Code>() + self.bytecode().as_slice().len()
     }
 
     #[method]
     fn _varname_from_oparg(&self, vm: &Vm, oparg: i32) -> Result<Value> {
-        let name = self.fields.localsplusnames.items().get(oparg as usize).cloned();
+        let name = self.variable_names().items().get(oparg as usize).cloned();
         name.ok_or_else(|| vm.error(&exc::IndexError, "tuple index out of range"))
     }
 
     #[method]
     fn __eq__(&self, vm: &Vm, other: &Value) -> Result<Value> {
         let Some(other) = other.downcast::<Code>() else { return Ok(Value::not_implemented()) };
-        is_same_constant(vm, identity(vm, &self.fields).as_value(), identity(vm, &other.fields).as_value())
-            .map(Value::from)
+        is_same_constant(vm, identity(vm, self).as_value(), identity(vm, other).as_value()).map(Value::from)
     }
 
     #[method]
     fn __hash__(&self, vm: &Vm) -> Result<i64> {
-        vm.hash_items(identity(vm, &self.fields).items())
+        vm.hash_items(identity(vm, self).items())
     }
 
     #[method]

@@ -20,7 +20,7 @@ fn namespace(frame: &FrameObject) -> Option<Value> {
 
 fn copy_variables(vm: &Vm, frame: &FrameObject) -> Result<Obj<Dict>> {
     let (code, variables) = (frame.code(), Dict::new(vm));
-    for index in 0..code.fields.localsplusnames.len() {
+    for index in 0..code.variable_count() {
         if let Some(value) = frame.variable(index) {
             variables.set_str(code.variable_name(index), value);
         }
@@ -41,7 +41,7 @@ impl Proxy {
     /// The variables that have a name. An inlined comprehension's may share one with another.
     fn indices(&self, vm: &Vm, key: &Value) -> Result<Vec<usize>> {
         let (code, hash, mut indices) = (self.frame.code(), vm.hash(key)?, Vec::new());
-        for index in 0..code.fields.localsplusnames.len() {
+        for index in 0..code.variable_count() {
             let name = code.variable_name(index);
             if name.hash() == hash && vm.equal(&name.into(), key)? {
                 indices.push(index);

@@ -17,9 +17,9 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add(vm, "version", VERSION)
 }
 
-/// Reads a module's code, giving every code object in it this file name.
-pub fn load_code(vm: &Vm, data: &[u8], filename: &Str) -> Result<Obj<Code>> {
-    Reader::new(vm, data, true, Some(filename))
+/// Reads the code of a module of the embedded library, giving every code object in it this file name.
+pub fn load_code(vm: &Vm, data: &'static [u8], filename: &Str) -> Result<Obj<Code>> {
+    Reader::new(vm, read::Library { data, filename }, true)
         .value()?
         .into_obj()
         .map_err(|_| vm.runtime_error("Bad code object in .pyc file"))
@@ -43,12 +43,12 @@ fn dump(vm: &Vm, value: &Value, file: &Value, version: i32, allow_code: bool) ->
 #[function(signature = "(bytes, /, *, allow_code=True)")]
 pub fn loads(vm: &Vm, bytes: &Value, allow_code: bool) -> Result<Value> {
     vm.audit("marshal.loads", || [bytes.clone()])?;
-    Reader::new(vm, crate::to_bytes(vm, bytes)?.as_slice(), allow_code, None).value()
+    Reader::new(vm, crate::to_bytes(vm, bytes)?.as_slice(), allow_code).value()
 }
 
 /// Reads one value from a binary file.
 #[function(signature = "(file, /, *, allow_code=True)")]
 fn load(vm: &Vm, file: &Value, allow_code: bool) -> Result<Value> {
     vm.audit("marshal.load", || [])?;
-    Reader::new(vm, read::File { file, last: None }, allow_code, None).value()
+    Reader::new(vm, read::File { file, last: None }, allow_code).value()
 }

@@ -1,10 +1,13 @@
 //! Reads marshal data.
 
+use std::cell::OnceCell;
+
+use imugi_bytecode::marshal::DEFERRED_CODE;
 use imugi_core::{
     Bytes, Complex, Dict, IBig, List, Obj, Object, Raised, Result, Slice, Str, Text, TextBuilder, Tuple, Value, Vm,
     exc, name,
 };
-use imugi_interpreter::{Code, CodeFields};
+use imugi_interpreter::{Code, CodeFields, Contents, Deferred};
 use imugi_types::{FrozenSet, Set};
 
 use super::{FLAG_REF, MAX_DEPTH};
@@ -15,6 +18,45 @@ const MAX_CYCLIC_TUPLE: usize = 1 << 12;
 pub trait Input {
     /// The next bytes, or `None` if there are fewer.
     fn take(&mut self, vm: &Vm, count: usize) -> Result<Option<&[u8]>>;
+
+    /// For the embedded library, the rest of the data and its file's name.
+    #[inline(always)]
+    fn library(&mut self) -> Option<(&mut &'static [u8], &Str)> {
+        None
+    }
+}
+
+/// What `imugi_bytecode::marshal` wrote.
+pub struct Library<'a> {
+    pub data: &'static [u8],
+    pub filename: &'a Str,
+}
+
+impl Input for Library<'_> {
+    #[inline(always)]
+    fn take(&mut self, vm: &Vm, count: usize) -> Result<Option<&[u8]>> {
+        self.data.take(vm, count)
+    }
+
+    #[inline(always)]
+    fn library(&mut self) -> Option<(&mut &'static [u8], &Str)> {
+        Some((&mut self.data, self.filename))
+    }
+}
+
+fn read_contents(vm: &Vm, data: &'static [u8], filename: &Str) -> Contents {
+    let mut reader = Reader::new(vm, Library { data, filename }, true);
+    let mut read = || -> Result<Contents> {
+        Ok(Contents {
+            code: reader.field()?,
+            consts: reader.field()?,
+            names: reader.field()?,
+            localsplusnames: reader.field()?,
+            linetable: reader.field()?,
+            exceptiontable: reader.field()?,
+        })
+    };
+    read().unwrap_or_else(|Raised| panic!("the embedded bytecode of {filename} is damaged"))
 }
 
 impl Input for &[u8] {
@@ -43,8 +85,6 @@ pub struct Reader<'a, I> {
     vm: &'a Vm,
     input: I,
     allow_code: bool,
-    /// Replaces the file names of code objects. Only the embedded library is read with one.
-    filename: Option<&'a Str>,
     /// `None` while an immutable object is still being read.
     references: Vec<Option<Value>>,
     /// The items of the tuples being read.
@@ -57,8 +97,8 @@ fn bad(vm: &Vm, reason: &str) -> Raised {
 }
 
 impl<'a, I: Input> Reader<'a, I> {
-    pub fn new(vm: &'a Vm, input: I, allow_code: bool, filename: Option<&'a Str>) -> Self {
-        Reader { vm, input, allow_code, filename, references: Vec::new(), pending: Vec::new(), depth: 0 }
+    pub fn new(vm: &'a Vm, input: I, allow_code: bool) -> Self {
+        Reader { vm, input, allow_code, references: Vec::new(), pending: Vec::with_capacity(32), depth: 0 }
     }
 
     #[inline(always)]
@@ -116,17 +156,22 @@ impl<'a, I: Input> Reader<'a, I> {
     }
 
     fn string(&mut self, kind: u8) -> Result<Value> {
-        let (vm, is_trusted, size) =
-            (self.vm, self.filename.is_some(), self.size(matches!(kind, b'z' | b'Z'), "string")?);
-        let (bytes, is_interned) = (self.bytes(size)?, matches!(kind, b'Z' | b'A' | b't'));
-        let string = match str::from_utf8(bytes) {
-            Ok(text) if matches!(kind, b'u' | b't') => Str::new(vm, text),
-            Ok(name) if kind == b'Z' && is_trusted => return Ok(Str::intern(name).into()),
-            _ if matches!(kind, b'u' | b't') => imugi_scalars::codecs::decode(vm, bytes, "utf-8", "surrogatepass")?,
-            Ok(text) if text.is_ascii() => Str::from_text(vm, Text::ascii(text)),
-            _ => Str::from_text(vm, TextBuilder::from_latin1(bytes.to_vec()).as_text()),
+        let (vm, is_library) = (self.vm, self.input.library().is_some());
+        let bytes = self.size(matches!(kind, b'z' | b'Z'), "string").and_then(|size| self.bytes(size))?;
+        let string = match kind {
+            b'Z' | b'A' if is_library => return Ok(Str::intern_latin1(bytes).into()),
+            b'Z' | b'A' => return Ok(Str::intern_latin1_weakly(vm, bytes).into()),
+            b'z' | b'a' => return Ok(Str::from_text(vm, Text::Latin1(bytes)).into()),
+            _ => match TextBuilder::from_utf8_surrogatepass(bytes) {
+                Ok(text) => Str::from_text(vm, text.as_text()),
+                Err(_) => imugi_scalars::codecs::decode(vm, bytes, "utf-8", "surrogatepass")?,
+            },
         };
-        Ok(if is_interned { string.intern_weakly() } else { string }.into())
+        Ok(match kind {
+            b't' if is_library => string.to_name().into(),
+            b't' => string.intern_weakly().into(),
+            _ => string.into(),
+        })
     }
 
     fn tuple(&mut self, count: usize) -> Result<Obj<Tuple>> {
@@ -171,19 +216,46 @@ impl<'a, I: Input> Reader<'a, I> {
             kwonlyargcount: self.count()?,
             stacksize: self.count()?,
             flags: self.count()?,
-            code: self.field()?,
-            consts: self.field()?,
-            names: self.field()?,
-            localsplusnames: self.field()?,
+            code: OnceCell::from(self.field()?),
+            consts: OnceCell::from(self.field()?),
+            names: OnceCell::from(self.field()?),
+            localsplusnames: OnceCell::from(self.field()?),
             localspluskinds: self.field()?,
-            filename: self.field().map(|stored| self.filename.map_or(stored, Object::to_obj))?,
+            filename: self.field()?,
             name: self.field()?,
             qualname: self.field()?,
             firstlineno: self.word()? as u32,
-            linetable: self.field()?,
-            exceptiontable: self.field()?,
+            linetable: OnceCell::from(self.field()?),
+            exceptiontable: OnceCell::from(self.field()?),
         };
-        Ok(Code::new(self.vm, fields, self.filename.is_some())?.into())
+        Ok(Code::new(self.vm, fields, false)?.into())
+    }
+
+    fn deferred_code(&mut self) -> Result<Value> {
+        let vm = self.vm;
+        let filename = self.input.library().ok_or_else(|| bad(vm, "unknown type code"))?.1.to_obj();
+        let fields = CodeFields {
+            padding: 0,
+            argcount: self.count()?,
+            posonlyargcount: self.count()?,
+            kwonlyargcount: self.count()?,
+            stacksize: self.count()?,
+            flags: self.count()?,
+            firstlineno: self.count()?,
+            localspluskinds: self.field()?,
+            name: self.field()?,
+            qualname: self.field()?,
+            filename,
+            code: OnceCell::new(),
+            consts: OnceCell::new(),
+            names: OnceCell::new(),
+            localsplusnames: OnceCell::new(),
+            linetable: OnceCell::new(),
+            exceptiontable: OnceCell::new(),
+        };
+        let size = self.count()? as usize;
+        let data = self.input.library().and_then(|(rest, _)| rest.split_off(..size)).unwrap_or_default();
+        Ok(Code::deferred(vm, fields, Deferred { data, read: read_contents }).into())
     }
 
     /// Makes a mutable container available to the references inside it.
@@ -202,6 +274,7 @@ impl<'a, I: Input> Reader<'a, I> {
                 count => self.tuple(count)?.into(),
             },
             b'c' => self.code()?,
+            DEFERRED_CODE => self.deferred_code()?,
             b'[' => {
                 let list = self.publish(slot, List::empty(vm));
                 (0..self.size(false, "list")?).try_for_each(|_| self.value().map(|item| list.push(item)))?;
@@ -260,7 +333,8 @@ impl<'a, I: Input> Reader<'a, I> {
                 let index = self.word()? as usize;
                 self.references.get(index).cloned().flatten().ok_or_else(|| bad(vm, "invalid reference"))?
             }
-            _ if self.depth >= MAX_DEPTH || vm.is_stack_low(0) => {
+            // The library's constants are shallow, and reading them must not fail.
+            _ if self.input.library().is_none() && (self.depth >= MAX_DEPTH || vm.is_stack_low(0)) => {
                 return Err(vm.value_error("recursion limit exceeded"));
             }
             kind => {

@@ -109,11 +109,11 @@ impl Writer<'_> {
         for word in [fields.argcount, fields.posonlyargcount, fields.kwonlyargcount, fields.stacksize, fields.flags] {
             self.word(word);
         }
-        self.values([fields.code.as_value(), fields.consts.as_value(), fields.names.as_value()])?;
-        self.values([fields.localsplusnames.as_value(), fields.localspluskinds.as_value()])?;
+        self.values([code.bytecode().as_value(), code.consts().as_value(), code.names().as_value()])?;
+        self.values([code.variable_names().as_value(), fields.localspluskinds.as_value()])?;
         self.values([code.filename.get().as_value(), fields.name.as_value(), fields.qualname.as_value()])?;
         self.word(fields.firstlineno);
-        self.values([fields.linetable.as_value(), fields.exceptiontable.as_value()])
+        self.values([code.line_table().as_value(), code.exception_table().as_value()])
     }
 
     fn content(&mut self, value: &Value) -> Result<()> {
