@@ -1,7 +1,6 @@
 //! JSON and pickle: `_json` and `_pickle`.
 
 mod json;
-mod keys;
 mod pickle;
 
 use imugi_support::Initializer;

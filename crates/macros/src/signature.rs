@@ -62,7 +62,8 @@ pub fn default_value(literal: &str) -> Option<TokenStream> {
         "None" => quote!(::imugi_core::Value::none()),
         "True" => quote!(::imugi_core::Value::from(true)),
         "False" => quote!(::imugi_core::Value::from(false)),
-        "sys.maxsize" => quote!(::imugi_core::Value::from(i64::MAX)),
+        // It only ever stands for "past the end", as the largest immediate does without an allocation.
+        "sys.maxsize" => quote!(::imugi_core::Value::from(i64::MAX >> 1)),
         "()" => quote!(::imugi_core::Value::from(::imugi_core::Tuple::empty())),
         _ => {
             if let Some(text) = literal.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {

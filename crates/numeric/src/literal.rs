@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use imugi_text::split::{Dialect, Ends, strip};
-use imugi_text::{Text, TextBuilder, quote, unicode};
+use imugi_text::{Text, TextBuilder, bytes, quote, unicode};
 
 /// The argument of `int()`, `float()` or `complex()`.
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +34,10 @@ impl<'a> Source<'a> {
             _ => '?',
         };
         match self {
+            Self::Bytes(bytes) | Self::Str(Text::Latin1(bytes)) if let Some(ascii) = bytes::as_ascii(bytes) => {
+                ascii.into()
+            }
             Self::Bytes(bytes) => String::from_utf8_lossy(bytes),
-            Self::Str(Text::Latin1(bytes)) if bytes.is_ascii() => String::from_utf8_lossy(bytes),
             Self::Str(text) => text.chars().map(to_ascii).collect(),
         }
     }
@@ -63,7 +65,7 @@ pub(crate) fn split_sign(text: &str) -> (bool, &str) {
 
 /// Removes underscores, each of which must stand between two digits.
 pub(crate) fn without_underscores(text: &str, is_digit: impl Fn(&u8) -> bool) -> Option<Cow<'_, str>> {
-    if !text.contains('_') {
+    if bytes::position(text.as_bytes(), 0, |lanes| lanes.equal(b'_')).is_none() {
         return Some(text.into());
     }
     let digit_at = |index: usize| text.as_bytes().get(index).is_some_and(&is_digit);

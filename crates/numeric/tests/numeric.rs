@@ -35,7 +35,7 @@ fn big_integers_agree_with_machine_integers() {
         let value = random.i128(..) >> random.u32(..127);
         let big = IBig::from(value);
         assert_eq!(int::to_f64(&big), Ok(value as f64));
-        assert_eq!(int::parse(Text::ascii(&int::to_radix(&big, 16)), 0, 0).as_ref(), Ok(&big));
+        assert_eq!(int::parse(int::to_radix(&big, 16).as_text(), 0, 0).as_ref(), Ok(&big));
         let mut bytes = [0; 16];
         int::to_bytes(&big, &mut bytes, ByteOrder::Big, true).unwrap();
         assert_eq!(bytes, value.to_be_bytes());

@@ -1,9 +1,10 @@
 //! A growable string that widens on demand.
 
+use std::cell::Cell;
 use std::collections::TryReserveError;
 use std::fmt;
 
-use crate::{Text, Unit, with_units};
+use crate::{Text, Unit, bytes, with_units};
 
 #[derive(Clone)]
 enum Buffer {
@@ -22,6 +23,32 @@ macro_rules! with_buffer {
     };
 }
 
+thread_local! {
+    /// The room of a builder that was dropped. Most live briefly, and so never call the allocator.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+const LARGEST_SPARE: usize = 2048;
+
+#[inline]
+fn take_spare() -> Vec<u8> {
+    SPARE.try_with(Cell::take).unwrap_or_default()
+}
+
+#[inline(always)]
+fn make_room(units: &mut Vec<u8>, additional: usize) {
+    #[inline(never)]
+    fn grow(units: &mut Vec<u8>, additional: usize) {
+        if units.capacity() == 0 {
+            *units = take_spare();
+        }
+        units.reserve(additional.max(64));
+    }
+    if additional > units.capacity() - units.len() {
+        grow(units, additional);
+    }
+}
+
 /// Owned code points, always stored at the narrowest width that holds them.
 #[derive(Clone)]
 pub struct TextBuilder(Buffer);
@@ -34,7 +61,9 @@ impl TextBuilder {
 
     #[inline]
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(Buffer::Latin1(Vec::with_capacity(capacity)))
+        let mut units = if capacity <= LARGEST_SPARE { take_spare() } else { Vec::new() };
+        units.reserve(capacity);
+        Self(Buffer::Latin1(units))
     }
 
     /// Takes over bytes that each stand for one code point.
@@ -67,14 +96,30 @@ impl TextBuilder {
 
     /// Makes room for `additional` code points up to `max_char`. Use it where a program chooses the size, so
     /// that a huge one becomes a `MemoryError`.
+    #[inline]
     pub fn try_reserve(&mut self, additional: usize, max_char: u32) -> Result<(), TryReserveError> {
         self.widen_for(max_char);
-        with_buffer!(&mut self.0, |units| units.try_reserve(additional))
+        match &mut self.0 {
+            Buffer::Latin1(units) if additional <= LARGEST_SPARE => make_room(units, additional),
+            buffer => with_buffer!(buffer, |units| units.try_reserve(additional))?,
+        }
+        Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, code: u32) {
+        match &mut self.0 {
+            Buffer::Latin1(units) if code <= 0xff && units.len() < units.capacity() => units.push(code as u8),
+            _ => self.push_slowly(code),
+        }
+    }
+
+    #[inline(never)]
+    fn push_slowly(&mut self, code: u32) {
         self.widen_for(code);
+        if let Buffer::Latin1(units) = &mut self.0 {
+            make_room(units, 1);
+        }
         with_buffer!(&mut self.0, |units| units.push(Unit::truncate(code)))
     }
 
@@ -83,58 +128,74 @@ impl TextBuilder {
         self.push(character.into());
     }
 
+    #[inline]
     pub fn push_repeated(&mut self, code: u32, count: usize) {
         if count > 0 {
-            self.widen_for(code);
-            with_buffer!(&mut self.0, |units| units.resize(units.len() + count, Unit::truncate(code)))
+            self.fill(code, count);
+        }
+    }
+
+    fn fill(&mut self, code: u32, count: usize) {
+        self.widen_for(code);
+        match &mut self.0 {
+            Buffer::Latin1(units) if count <= 32 => {
+                make_room(units, 32);
+                let length = units.len() + count;
+                units.extend_from_slice(&[code as u8; 32]);
+                units.truncate(length);
+            }
+            buffer => with_buffer!(buffer, |units| units.resize(units.len() + count, Unit::truncate(code))),
         }
     }
 
     #[inline]
     pub fn push_str(&mut self, text: &str) {
-        if text.is_ascii() {
-            self.push_text(Text::ascii(text));
+        if bytes::is_ascii(text.as_bytes()) {
+            self.push_latin1(text.as_bytes());
         } else {
-            self.push_non_ascii(text);
+            self.push_utf8(text.as_bytes());
         }
     }
 
-    fn push_non_ascii(&mut self, mut text: &str) {
-        // The largest byte starts the widest character.
-        self.widen_for(match text.bytes().fold(0, Ord::max) {
-            ..0xc4 => 0xff,
-            0xc4..0xf0 => 0xffff,
-            _ => 0x10000,
-        });
-        with_buffer!(&mut self.0, |units| {
-            units.reserve(text.chars().count());
-            while !text.is_empty() {
-                let piece;
-                (piece, text) = text.split_at(text.floor_char_boundary(64));
-                if piece.is_ascii() { append(units, piece.as_bytes()) } else { append_chars(units, piece) }
-            }
-        })
+    /// Decodes UTF-8 up to the first error, and returns how many bytes that was.
+    pub fn push_utf8(&mut self, bytes: &[u8]) -> usize {
+        let mut rest = bytes;
+        while let Some(wider) = with_buffer!(&mut self.0, |units| crate::utf8::decode(&mut rest, units)) {
+            self.widen(wider);
+        }
+        bytes.len() - rest.len()
     }
 
     /// Appends a number in decimal.
     #[inline]
     pub fn push_int(&mut self, number: i64) {
-        self.push_text(Text::ascii(itoa::Buffer::new().format(number)));
+        self.push_latin1(itoa::Buffer::new().format(number).as_bytes());
     }
 
+    /// Appends bytes that each stand for one code point.
     #[inline]
-    pub fn push_text(&mut self, text: Text<'_>) {
-        match (&mut self.0, text) {
-            (Buffer::Latin1(units), Text::Latin1(more)) => units.extend_from_slice(more),
-            (Buffer::Ucs2(units), Text::Ucs2(more)) => units.extend_from_slice(more),
-            (Buffer::Ucs4(units), Text::Ucs4(more)) => units.extend_from_slice(more),
-            _ => self.push_other_width(text),
+    pub fn push_latin1(&mut self, more: &[u8]) {
+        match &mut self.0 {
+            Buffer::Latin1(units) => {
+                make_room(units, more.len());
+                bytes::extend(units, more);
+            }
+            _ => self.push_wide(Text::Latin1(more)),
         }
     }
 
-    fn push_other_width(&mut self, text: Text<'_>) {
-        if !matches!(text, Text::Latin1(_)) {
-            self.widen_for(text.max_char());
+    #[inline(always)]
+    pub fn push_text(&mut self, text: Text<'_>) {
+        if let Text::Latin1(more) = text { self.push_latin1(more) } else { self.push_wide(text) }
+    }
+
+    #[inline(never)]
+    fn push_wide(&mut self, text: Text<'_>) {
+        match (&mut self.0, text) {
+            (Buffer::Ucs2(units), Text::Ucs2(more)) => return units.extend_from_slice(more),
+            (Buffer::Ucs4(units), Text::Ucs4(more)) => return units.extend_from_slice(more),
+            (_, Text::Latin1(_)) => {}
+            _ => self.widen_for(text.max_char_bound()),
         }
         with_buffer!(&mut self.0, |units| with_units!(text, |more| append(units, more)))
     }
@@ -156,7 +217,7 @@ impl TextBuilder {
             _ => Buffer::Ucs4(Vec::with_capacity(capacity)),
         };
         with_buffer!(&mut wider, |units| with_units!(self.as_text(), |old| append(units, old)));
-        self.0 = wider;
+        *self = Self(wider);
     }
 }
 
@@ -164,15 +225,17 @@ fn append<To: Unit, From: Unit>(units: &mut Vec<To>, more: &[From]) {
     units.extend(more.iter().map(|unit| To::truncate(unit.code())));
 }
 
-/// `piece` has at most 64 characters.
-fn append_chars<U: Unit>(units: &mut Vec<U>, piece: &str) {
-    let mut decoded = [U::truncate(0); 64];
-    let count = decoded
-        .iter_mut()
-        .zip(piece.chars())
-        .map(|(slot, code)| *slot = U::truncate(code.into()))
-        .fold(0, |count, ()| count + 1);
-    units.extend_from_slice(&decoded[..count]);
+/// Leaves its room for the next builder.
+impl Drop for TextBuilder {
+    #[inline]
+    fn drop(&mut self) {
+        if let Buffer::Latin1(units) = &mut self.0
+            && (1..=LARGEST_SPARE).contains(&units.capacity())
+        {
+            units.clear();
+            _ = SPARE.try_with(|spare| *units = spare.replace(std::mem::take(units)));
+        }
+    }
 }
 
 impl Default for TextBuilder {

@@ -4,6 +4,7 @@
 //! passing [`Text::Latin1`]. [`with_units!`] reaches the slice inside a `Text`.
 
 mod builder;
+pub mod bytes;
 pub mod quote;
 pub mod search;
 pub mod split;
@@ -16,4 +17,4 @@ mod utf8;
 pub use builder::TextBuilder;
 pub use text::{Chars, Text};
 pub use unit::Unit;
-pub use utf8::{InvalidUtf8, from_utf8_surrogatepass, push_utf8, valid_utf8_prefix};
+pub use utf8::{InvalidUtf8, from_utf8_surrogatepass, push_utf8};

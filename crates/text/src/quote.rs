@@ -1,7 +1,7 @@
 //! The literal forms that `repr` and `ascii` give strings and bytes.
 
 use crate::search::find_char;
-use crate::{Text, TextBuilder, unicode};
+use crate::{Text, TextBuilder, bytes, unicode};
 
 /// Appends `repr(text)`.
 pub fn repr_str(out: &mut TextBuilder, text: Text<'_>) {
@@ -47,15 +47,22 @@ fn is_printable_ascii(code: u32) -> bool {
 
 fn quote(out: &mut TextBuilder, text: Text<'_>, escape_apostrophes: bool, is_printable: impl Fn(u32) -> bool) {
     const APOSTROPHE: u32 = '\'' as u32;
-    let contains = |code| find_char(text, code).is_some();
-    let delimiter = if contains(APOSTROPHE) && !contains('"'.into()) { '"'.into() } else { APOSTROPHE };
-    out.push(delimiter);
     let is_plain = |code| (0x20..0x7f).contains(&code) & (code != 0x5c) & (code != APOSTROPHE);
-    let (mut copied, mut next) = (0, 0);
-    loop {
-        let index = next + text.slice(next..).count_leading(is_plain);
-        let Some(code) = text.get(index) else { break };
-        next = index + 1;
+    let plain_end = |start| match text {
+        Text::Latin1(units) => {
+            bytes::position(units, start, |lanes| lanes.outside(0x20, 0x7e) | lanes.equal(b'\\') | lanes.equal(b'\''))
+                .unwrap_or(units.len())
+        }
+        _ => start + text.slice(start..).count_leading(is_plain),
+    };
+    let (mut copied, mut next) = (0, plain_end(0));
+    let prefers_double =
+        next < text.len() && find_char(text, APOSTROPHE).is_some() && find_char(text, '"'.into()).is_none();
+    let delimiter = if prefers_double { '"'.into() } else { APOSTROPHE };
+    out.push(delimiter);
+    while let Some(code) = text.get(next) {
+        let index = next;
+        next = plain_end(index + 1);
         let escape = match code {
             0x09 => Some("\\t"),
             0x0a => Some("\\n"),

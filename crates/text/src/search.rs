@@ -2,10 +2,10 @@
 
 use memchr::memmem;
 
-use crate::{Text, TextBuilder, Unit, with_units};
+use crate::{Text, TextBuilder, Unit, bytes, with_units};
 
 /// The index of the first `code`.
-#[inline]
+#[inline(always)]
 pub fn find_char(text: Text<'_>, code: u32) -> Option<usize> {
     match text {
         Text::Latin1(bytes) => find_byte(bytes, u8::narrow(code)?),
@@ -14,18 +14,37 @@ pub fn find_char(text: Text<'_>, code: u32) -> Option<usize> {
     }
 }
 
-/// What is sought is usually near, so the first word is tried without a call.
+/// What is sought is usually near, so the first bytes are tried without a call.
 #[inline]
-fn find_byte(bytes: &[u8], wanted: u8) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let Some((first, rest)) = bytes.split_first_chunk::<8>() else {
-        return bytes.iter().position(|&byte| byte == wanted);
-    };
-    let differences = u64::from_le_bytes(*first) ^ (ONES * u64::from(wanted));
-    match differences.wrapping_sub(ONES) & !differences & ONES << 7 {
-        0 => Some(8 + memchr::memchr(wanted, rest)?),
-        zeros => Some(zeros.trailing_zeros() as usize / 8),
+fn find_byte(text: &[u8], wanted: u8) -> Option<usize> {
+    let (near, far) = text.split_at(text.len().min(64));
+    bytes::position(near, 0, |lanes| lanes.equal(wanted))
+        .or_else(|| (!far.is_empty()).then(|| Some(near.len() + memchr::memchr(wanted, far)?))?)
+}
+
+/// Nearby places are sifted by the needle's first and last bytes. Beyond them, it pays to set up a linear search.
+fn find_bytes(text: &[u8], needle: &[u8]) -> Option<usize> {
+    let (Some(&first), Some(&last)) = (needle.first(), needle.last()) else { return Some(0) };
+    let places = text.len().checked_sub(needle.len())? + 1;
+    let near = places.min(if needle.len() <= 64 { 512 } else { 0 });
+    let (heads, tails) = (&text[..near], &text[needle.len() - 1..][..near]);
+    for start in (0..near).step_by(16) {
+        let mut candidates = bytes::test_at(heads, start, |lanes| lanes.equal(first))
+            & bytes::test_at(tails, start, |lanes| lanes.equal(last));
+        while candidates != 0 {
+            let place = start + candidates.trailing_zeros() as usize;
+            if bytes::are_equal(&text[place..][..needle.len()], needle) {
+                return Some(place);
+            }
+            candidates &= candidates - 1;
+        }
     }
+    (near < places).then(|| find_far(&text[near..], needle))?.map(|offset| near + offset)
+}
+
+#[inline(never)]
+fn find_far(text: &[u8], needle: &[u8]) -> Option<usize> {
+    memmem::find(text, needle)
 }
 
 fn find_wide_unit<U: Unit>(units: &[U], wanted: U) -> Option<usize> {
@@ -42,11 +61,11 @@ pub fn rfind_char(text: Text<'_>, code: u32) -> Option<usize> {
 }
 
 /// The index of the first occurrence. An empty needle is found at 0.
-#[inline]
+#[inline(always)]
 pub fn find(text: Text<'_>, needle: Text<'_>) -> Option<usize> {
     match (text, needle) {
         _ if needle.len() == 1 => find_char(text, needle.at(0)),
-        (Text::Latin1(bytes), Text::Latin1(needle)) => memmem::find(bytes, needle),
+        (Text::Latin1(bytes), Text::Latin1(needle)) => find_bytes(bytes, needle),
         _ => find_wide(text, needle),
     }
 }
@@ -98,66 +117,60 @@ fn knuth_morris_pratt(mut text: impl Iterator<Item = u32>, needle: &[u32]) -> Op
 }
 
 /// The indices of non-overlapping occurrences, from the left. An empty needle is found at every position.
+#[inline]
 pub fn find_all(text: Text<'_>, needle: Text<'_>) -> impl Iterator<Item = usize> {
-    let finder = match (text, needle) {
-        (Text::Latin1(bytes), Text::Latin1(needle)) if needle.len() > 1 && bytes.len() > 64 => {
-            Some((memmem::Finder::new(needle), bytes))
-        }
-        _ => None,
-    };
     let mut start = 0;
-    std::iter::from_fn(move || {
-        let offset = match &finder {
-            _ if start > text.len() => None,
-            Some((finder, bytes)) => finder.find(&bytes[start..]),
-            None => find(text.slice(start..), needle),
-        };
-        let found = start + offset?;
-        start = found + needle.len().max(1);
-        Some(found)
-    })
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let found = start + find((start <= text.len()).then(|| text.slice(start..))?, needle)?;
+            start = found + needle.len().max(1);
+            Some(found)
+        },
+    )
 }
 
 /// `str.count`.
 pub fn count(text: Text<'_>, needle: Text<'_>) -> usize {
     match (text, needle) {
         _ if needle.is_empty() => text.len() + 1,
+        (Text::Latin1(text), Text::Latin1(&[byte])) if text.len() < 128 => {
+            let matches = |start| bytes::test_at(text, start, |lanes| lanes.equal(byte)).count_ones() as usize;
+            (0..text.len()).step_by(16).map(matches).sum()
+        }
         (Text::Latin1(bytes), Text::Latin1(&[byte])) => memchr::memchr_iter(byte, bytes).count(),
         _ => find_all(text, needle).count(),
     }
 }
 
-/// `str.replace`, at most `limit` times. Gives `None` if there was nothing to replace.
+/// `str.replace`, at most `limit` times, which is at least once. `old` is first found at `first`.
 pub fn replace(
     text: Text<'_>,
-    old: Text<'_>,
+    (old, first): (Text<'_>, usize),
     new: Text<'_>,
     limit: usize,
-) -> Result<Option<TextBuilder>, std::collections::TryReserveError> {
-    let mut places = find_all(text, old).take(limit).peekable();
-    if places.peek().is_none() {
-        return Ok(None);
-    }
+) -> Result<TextBuilder, std::collections::TryReserveError> {
     if (old.len(), new.len()) == (1, 1)
         && limit >= text.len()
         && let Some(out) = with_units!(text, |units| replace_unit(units, old.at(0), new.at(0)))
     {
-        return Ok(Some(out));
+        return Ok(out);
     }
-    let growth = match new.len().saturating_sub(old.len()) {
-        0 => 0,
-        each => each.saturating_mul(count(text, old).min(limit)),
-    };
+    // Only a result that may be large is measured first.
+    let each = new.len().saturating_sub(old.len());
+    let growth =
+        if each.saturating_mul(text.len()) < 1 << 20 { each } else { each.saturating_mul(count(text, old).min(limit)) };
     let mut out = TextBuilder::new();
-    out.try_reserve(text.len().saturating_add(growth), new.max_char())?;
-    let mut copied = 0;
-    for place in places {
-        out.push_text(text.slice(copied..place));
+    out.try_reserve(text.len().saturating_add(growth), new.max_char_bound())?;
+    out.push_text(text.slice(..first));
+    let (rest, mut copied) = (text.slice(first..), 0);
+    for place in find_all(rest, old).take(limit) {
+        out.push_text(rest.slice(copied..place));
         out.push_text(new);
         copied = place + old.len();
     }
-    out.push_text(text.slice(copied..));
-    Ok(Some(out))
+    out.push_text(rest.slice(copied..));
+    Ok(out)
 }
 
 /// `None` if the units are too narrow.

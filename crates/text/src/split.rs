@@ -6,8 +6,8 @@ use std::collections::TryReserveError;
 use std::iter::from_fn;
 use std::ops::Range;
 
-use crate::search::{find_all, find_char, rfind};
-use crate::{Text, TextBuilder, Unit, unicode, with_units};
+use crate::search::{find, find_char, rfind};
+use crate::{Text, TextBuilder, Unit, bytes, unicode, with_units};
 
 /// Whose idea of whitespace and line breaks applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,21 +43,38 @@ pub enum Ends {
 }
 
 /// The first index from `start` on whose code point fails `test`, or the length.
-#[inline]
+#[inline(always)]
 fn skip_forward(text: Text<'_>, start: usize, test: impl Fn(u32) -> bool) -> usize {
     start + with_units!(text, |units| units[start..].iter().take_while(|unit| test(unit.code())).count())
 }
 
-#[inline]
+#[inline(always)]
 fn skip_back(text: Text<'_>, end: usize, test: impl Fn(u32) -> bool) -> usize {
     end - with_units!(text, |units| units[..end].iter().rev().take_while(|unit| test(unit.code())).count())
 }
 
+/// As `skip_forward`, where `test` passes all ASCII from `low` up.
+#[inline(always)]
+fn skip_run(text: Text<'_>, mut start: usize, low: u8, test: impl Fn(u32) -> bool) -> usize {
+    let Text::Latin1(units) = text else { return skip_forward(text, start, test) };
+    loop {
+        match bytes::position(units, start, |lanes| lanes.outside(low, 0x7f)) {
+            Some(found) if test(units[found].into()) => start = found + 1,
+            found => return found.unwrap_or(units.len()),
+        }
+    }
+}
+
 /// `split(separator, limit)`. The caller refuses an empty separator.
-pub fn split(text: Text<'_>, separator: Text<'_>, limit: usize) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    let ends = find_all(text, separator).take(limit).chain([text.len()]);
-    ends.map(move |end| std::mem::replace(&mut start, end + separator.len())..end)
+#[inline]
+pub fn split(text: Text<'_>, separator: Text<'_>, mut limit: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut next_start = Some(0);
+    from_fn(move || {
+        let start = next_start?;
+        let end = if limit == 0 { None } else { find(text.slice(start..), separator).map(|offset| start + offset) };
+        (next_start, limit) = (end.map(|end| end + separator.len()), limit.saturating_sub(1));
+        Some(start..end.unwrap_or(text.len()))
+    })
 }
 
 /// `rsplit(separator, limit)`, **last piece first**.
@@ -76,7 +93,7 @@ pub fn split_whitespace(text: Text<'_>, dialect: Dialect, mut limit: usize) -> i
     let mut end = 0;
     from_fn(move || {
         let start = skip_forward(text, end, |code| dialect.is_space(code));
-        end = if limit == 0 { text.len() } else { skip_forward(text, start, |code| !dialect.is_space(code)) };
+        end = if limit == 0 { text.len() } else { skip_run(text, start, 0x21, |code| !dialect.is_space(code)) };
         limit = limit.saturating_sub(1);
         (start < end).then_some(start..end)
     })
@@ -98,18 +115,24 @@ pub fn splitlines(text: Text<'_>, dialect: Dialect, keep_ends: bool) -> impl Ite
     let mut next = 0;
     from_fn(move || {
         let start = next;
-        let end = skip_forward(text, start, |code| !dialect.is_line_break(code));
+        let end = skip_run(text, start, 0x20, |code| !dialect.is_line_break(code));
         let is_crlf = text.get(end) == Some(0x0d) && text.get(end + 1) == Some(0x0a);
         next = text.len().min(end + 1 + usize::from(is_crlf));
         (start < next).then_some(start..if keep_ends { next } else { end })
     })
 }
 
+#[inline(never)]
+fn contains(text: Text<'_>, code: u32) -> bool {
+    find_char(text, code).is_some()
+}
+
 /// What `strip`, `lstrip` or `rstrip` leaves. Without `characters` it strips whitespace.
-#[inline]
+#[inline(always)]
 pub fn strip(text: Text<'_>, characters: Option<Text<'_>>, dialect: Dialect, ends: Ends) -> Range<usize> {
     let strips = |code| match characters {
-        Some(characters) => find_char(characters, code).is_some(),
+        Some(Text::Latin1(&[only])) => code == u32::from(only),
+        Some(characters) => contains(characters, code),
         None => dialect.is_space(code),
     };
     let end = if ends == Ends::Left { text.len() } else { skip_back(text, text.len(), strips) };

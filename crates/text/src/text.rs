@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
-use std::ops::{Range, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 
-use crate::Unit;
+use crate::{Unit, bytes};
 
 /// Borrowed code points, lone surrogates included. The slice may be wider than its content needs.
 #[derive(Clone, Copy)]
@@ -66,8 +66,17 @@ impl<'a> Text<'a> {
     /// The code points in `range`, which must be in bounds, at the same width.
     #[inline(always)]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Text<'a> {
-        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
-        with_units!(self, |units| Unit::text(&units[bounds]))
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last + 1,
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len(),
+        };
+        with_units!(self, |units| Unit::text(&units[start..end]))
     }
 
     #[inline]
@@ -80,12 +89,20 @@ impl<'a> Text<'a> {
         with_units!(self, |units| units.iter().copied().fold(0, Ord::max).code())
     }
 
+    /// The least of 0x7f, 0xff, 0xffff and 0x10ffff that no code point exceeds.
+    #[inline(always)]
+    pub fn max_char_bound(self) -> u32 {
+        match self {
+            Text::Latin1(units) if bytes::is_ascii(units) => 0x7f,
+            Text::Latin1(_) => 0xff,
+            Text::Ucs2(units) => wide_bound(units, 0xff),
+            Text::Ucs4(units) => wide_bound(units, 0xffff),
+        }
+    }
+
     #[inline]
     pub fn is_ascii(self) -> bool {
-        match self {
-            Text::Latin1(bytes) => bytes.is_ascii(),
-            _ => self.max_char() < 0x80,
-        }
+        self.max_char_bound() == 0x7f
     }
 
     /// How many code points at the start pass `test`, which should be branch-free so that it is vectorised.
@@ -100,7 +117,7 @@ impl<'a> Text<'a> {
     }
 
     /// The first code points decide most of these without a call.
-    #[inline]
+    #[inline(always)]
     pub fn starts_with(self, prefix: Text<'_>) -> bool {
         match prefix.len() {
             0 => true,
@@ -109,20 +126,40 @@ impl<'a> Text<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ends_with(self, suffix: Text<'_>) -> bool {
         self.len().checked_sub(suffix.len()).is_some_and(|start| self.slice(start..).starts_with(suffix))
     }
 }
 
+/// The search ends with a code point past `narrower`.
+fn wide_bound<U: Unit + std::ops::BitOr<Output = U>>(units: &[U], narrower: u32) -> u32 {
+    let mut bits = 0;
+    for chunk in units.chunks(64) {
+        bits |= chunk.iter().fold(U::truncate(0), |bits, &unit| bits | unit).code();
+        if bits > narrower {
+            break;
+        }
+    }
+    [0x7f, 0xff, 0xffff].into_iter().find(|&bound| bits <= bound).unwrap_or(0x10ffff)
+}
+
+fn are_equal(left: Text<'_>, right: Text<'_>) -> bool {
+    match (left, right) {
+        (Text::Ucs2(left), Text::Ucs2(right)) => left == right,
+        (Text::Ucs4(left), Text::Ucs4(right)) => left == right,
+        _ => with_units!(left, |left| with_units!(right, |right| {
+            left.len() == right.len() && left.iter().zip(right).all(|(left, right)| left.code() == right.code())
+        })),
+    }
+}
+
 impl<'b> PartialEq<Text<'b>> for Text<'_> {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Text<'b>) -> bool {
         match (*self, *other) {
-            (Text::Latin1(left), Text::Latin1(right)) => left == right,
-            (Text::Ucs2(left), Text::Ucs2(right)) => left == right,
-            (Text::Ucs4(left), Text::Ucs4(right)) => left == right,
-            (left, right) => left.len() == right.len() && left.chars().eq(right.chars()),
+            (Text::Latin1(left), Text::Latin1(right)) => bytes::are_equal(left, right),
+            (left, right) => are_equal(left, right),
         }
     }
 }
@@ -158,8 +195,7 @@ impl Ord for Text<'_> {
 impl fmt::Display for Text<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Text::Latin1(bytes) = *self
-            && bytes.is_ascii()
-            && let Ok(ascii) = str::from_utf8(bytes)
+            && let Some(ascii) = bytes::as_ascii(bytes)
         {
             return out.write_str(ascii);
         }

@@ -1,5 +1,6 @@
 //! UTF-8 that lets surrogates through, as marshal and pickle store strings.
 
+use crate::bytes::{self, Lanes};
 use crate::{Text, TextBuilder, Unit, with_units};
 
 /// Bytes that are neither UTF-8 nor an encoded surrogate.
@@ -9,9 +10,55 @@ pub struct InvalidUtf8 {
     pub valid_up_to: usize,
 }
 
-/// The bytes up to the first error. Most input has none, and `from_utf8` is far quicker than `utf8_chunks`.
-pub fn valid_utf8_prefix(bytes: &[u8]) -> &str {
-    str::from_utf8(bytes).or_else(|error| str::from_utf8(&bytes[..error.valid_up_to()])).unwrap_or_default()
+/// The code point that `bytes` begin with, and its length, unless they are invalid or cut short.
+#[inline(always)]
+fn decoded(bytes: &[u8]) -> Option<(u32, usize)> {
+    let bits =
+        |lead: u8, tail: &[u8]| tail.iter().fold(lead.into(), |code: u32, &byte| code << 6 | u32::from(byte & 0x3f));
+    match *bytes {
+        [lead @ 0xc2..0xe0, a @ 0x80..0xc0, ..] => Some((bits(lead & 0x1f, &[a]), 2)),
+        [lead @ ..0x80, ..] => Some((lead.into(), 1)),
+        [lead @ 0xe0..0xf0, a @ 0x80..0xc0, b @ 0x80..0xc0, ..] => {
+            Some((bits(lead & 0xf, &[a, b]), 3)).filter(|(code, _)| matches!(code, 0x800..0xd800 | 0xe000..))
+        }
+        [lead @ 0xf0..0xf8, a @ 0x80..0xc0, b @ 0x80..0xc0, c @ 0x80..0xc0, ..] => {
+            Some((bits(lead & 7, &[a, b, c]), 4)).filter(|(code, _)| (0x10000..0x110000).contains(code))
+        }
+        _ => None,
+    }
+}
+
+/// Moves valid characters from `source` to `out`. Returns the first that the units are too narrow for.
+pub(crate) fn decode<U: Unit>(source: &mut &[u8], out: &mut Vec<U>) -> Option<u32> {
+    const BLOCK: usize = 128;
+    let (mut block, mut rest) = ([U::truncate(0); BLOCK + 16], *source);
+    loop {
+        let (mut count, mut stop) = (0, None);
+        while count < BLOCK {
+            if let Some(&lanes @ [..0x80, ..0x80, ..]) = rest.first_chunk::<16>() {
+                // All are copied, and those before the first that is not ASCII are kept.
+                block[count..count + 16].copy_from_slice(&lanes.map(|byte| U::truncate(byte.into())));
+                let plain = (Lanes::new(lanes).non_ascii() | 1 << 16).trailing_zeros() as usize;
+                (count, rest) = (count + plain, &rest[plain..]);
+                continue;
+            }
+            match decoded(rest) {
+                Some((code, length)) if U::narrow(code).is_some() => {
+                    block[count] = U::truncate(code);
+                    (count, rest) = (count + 1, &rest[length..]);
+                }
+                other => {
+                    stop = Some(other.map(|(code, _)| code));
+                    break;
+                }
+            }
+        }
+        out.extend_from_slice(&block[..count]);
+        if let Some(wider) = stop {
+            *source = rest;
+            return wider;
+        }
+    }
 }
 
 /// A code point's bytes, and how many of them count.
@@ -26,32 +73,38 @@ fn encoded(code: u32) -> ([u8; 4], usize) {
     }
 }
 
-fn append_utf8<U: Unit>(out: &mut Vec<u8>, units: &[U]) {
-    const CHUNK: usize = 32;
-    let mut space = [0; 4 * CHUNK];
-    for chunk in units.chunks(CHUNK) {
-        if chunk.iter().fold(0, |bits, unit| bits | unit.code()) < 0x80 {
-            out.extend(chunk.iter().map(|unit| unit.code() as u8));
-            continue;
-        }
+fn append_utf8<U: Unit>(out: &mut Vec<u8>, mut units: &[U]) {
+    const BLOCK: usize = 256;
+    let mut block = [0; BLOCK + 16];
+    while !units.is_empty() {
         let mut end = 0;
-        for unit in chunk {
-            let (bytes, length) = encoded(unit.code());
-            space[end..end + 4].copy_from_slice(&bytes);
-            end += length;
+        while let (Some(first), ..BLOCK) = (units.first(), end) {
+            if let Some(lanes) = units.first_chunk::<16>().filter(|lanes| lanes[0].code() | lanes[1].code() < 0x80) {
+                // As in decoding.
+                let lanes = lanes.map(|unit| unit.min(U::truncate(0xff)).code() as u8);
+                block[end..end + 16].copy_from_slice(&lanes);
+                let plain = (Lanes::new(lanes).non_ascii() | 1 << 16).trailing_zeros() as usize;
+                (end, units) = (end + plain, &units[plain..]);
+            } else {
+                let (bytes, length) = encoded(first.code());
+                block[end..end + 4].copy_from_slice(&bytes);
+                (end, units) = (end + length, &units[1..]);
+            }
         }
-        out.extend_from_slice(&space[..end]);
+        bytes::extend(out, &block[..end]);
     }
 }
 
 /// `bytes.decode("utf-8", "surrogatepass")`.
 pub fn from_utf8_surrogatepass(bytes: &[u8]) -> Result<TextBuilder, InvalidUtf8> {
     let mut out = TextBuilder::with_capacity(bytes.len());
+    if bytes::is_ascii(bytes) {
+        out.push_latin1(bytes);
+        return Ok(out);
+    }
     let mut rest = bytes;
     loop {
-        let valid = valid_utf8_prefix(rest);
-        out.push_str(valid);
-        rest = match &rest[valid.len()..] {
+        rest = match &rest[out.push_utf8(rest)..] {
             [] => break,
             [0xed, high @ 0xa0..=0xbf, low @ 0x80..=0xbf, after @ ..] => {
                 out.push(0xd000 | u32::from(high & 0x3f) << 6 | u32::from(low & 0x3f));
@@ -80,6 +133,15 @@ impl TextBuilder {
 }
 
 impl Text<'_> {
+    /// How many code points come before the first surrogate.
+    pub fn encodable_length(self) -> usize {
+        if let Text::Latin1(all) = self {
+            all.len()
+        } else {
+            self.count_leading(|code| !(0xd800..0xe000).contains(&code))
+        }
+    }
+
     /// Appends what `to_utf8_surrogatepass` gives.
     pub fn append_utf8(self, out: &mut Vec<u8>) {
         with_units!(self, |units| append_utf8(out, units));
@@ -88,7 +150,7 @@ impl Text<'_> {
     /// `text.encode("utf-8", "surrogatepass")`.
     pub fn to_utf8_surrogatepass(self) -> Vec<u8> {
         if let Text::Latin1(bytes) = self
-            && bytes.is_ascii()
+            && bytes::is_ascii(bytes)
         {
             return bytes.to_vec();
         }

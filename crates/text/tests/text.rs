@@ -54,7 +54,7 @@ fn splitting() {
     assert_eq!(split::strip(text, None, Dialect::Str, Ends::Both), 1..6);
     assert_eq!(apply(|text| split::expandtabs(text, 4).unwrap(), "a\tb\n\tc"), "a   b\n    c");
     assert_eq!(apply(|text| split::expandtabs(text, 0).unwrap(), "a\tb"), "ab");
-    assert_eq!(apply(|text| search::replace(text, Text::EMPTY, space, 9).unwrap().unwrap(), "a€"), " a € ");
+    assert_eq!(apply(|text| search::replace(text, (Text::EMPTY, 0), space, 9).unwrap(), "a€"), " a € ");
 }
 
 #[test]

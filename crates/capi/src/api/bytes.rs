@@ -86,7 +86,8 @@ fn _PyBytes_Resize(vm: &Vm, place: &mut Option<Value>, length: isize) -> Result<
     let own = if old.is_unique() {
         old
     } else {
-        Bytes::new(vm, &[old.exact().map_or(&[][..], Bytes::as_slice), &[0]].concat()).into()
+        // Anything shorter would be shared.
+        Bytes::new(vm, &[old.exact().map_or(&[][..], Bytes::as_slice), &[0; 2]].concat()).into()
     };
     let block = PyObject_Realloc(vm, own.into_word() as *mut u8, size_of::<Bytes>() + length + 1);
     // SAFETY: that was the only reference, so the object could move. Its length, hash and terminator are set anew.

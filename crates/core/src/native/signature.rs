@@ -74,8 +74,11 @@ impl Signature {
         args: Args<'a>,
     ) -> Result<[Option<&'a Value>; COUNT]> {
         let given = args.positional();
-        if args.names().is_none() && given.len() <= POSITIONAL && REQUIRED >> given.len() == 0 {
-            return Ok(std::array::from_fn(|index| given.get(index)));
+        if args.names().is_none()
+            && (given.len() <= POSITIONAL || self.rest)
+            && REQUIRED >> given.len().min(POSITIONAL) == 0
+        {
+            return Ok(std::array::from_fn(|index| given.get(index).filter(|_| index < POSITIONAL)));
         }
         let mut bound = [None; COUNT];
         self.bind_slowly(vm, receiver, given.as_ptr(), given.len(), args.names(), &mut bound)?;

@@ -12,35 +12,59 @@ pub struct Bytes {
     hash: Cell<i64>,
 }
 
-/// `b""`, with its terminator.
+/// At most one byte, and a terminator.
 #[repr(C)]
-pub(crate) struct Empty(pub Bytes, u8);
+struct Short(Bytes, [u8; 2]);
 
-pub(crate) static EMPTY: Static<Empty> =
-    Static(Empty(Bytes { head: Header::immortal(std::ptr::null()), length: 0, hash: Cell::new(0) }, 0));
+/// Each single byte, then `b""`.
+static SHORT: Static<[Short; 257]> = Static({
+    const fn short(length: usize, byte: u8) -> Short {
+        Short(Bytes { head: Header::immortal(std::ptr::null()), length, hash: Cell::new(-1) }, [byte, 0])
+    }
+    let (mut table, mut byte) = ([const { short(0, 0) }; 257], 0);
+    while byte < 256 {
+        table[byte] = short(1, byte as u8);
+        byte += 1;
+    }
+    table
+});
 
 impl Bytes {
+    pub(crate) fn link_static_bytes() {
+        SHORT.0.iter().for_each(|short| short.0.head.set_class(Bytes::type_object()));
+    }
+
     pub fn new(vm: &Vm, bytes: &[u8]) -> Obj<Bytes> {
-        Bytes::new_as(vm, Bytes::declared_type(), bytes).expect("bytes has its own layout")
+        if bytes.len() < 2 {
+            return SHORT.0[bytes.first().map_or(256, |&only| only.into())].0.to_obj();
+        }
+        // SAFETY: the object is given room for the bytes and a terminator.
+        unsafe { Bytes::fill(vm.alloc_trailing(Bytes::header(bytes.len()), bytes.len() + 1), bytes) }
     }
 
     /// An instance of `bytes` or a subclass.
     #[inline]
     pub fn new_as(vm: &Vm, class: &Type, bytes: &[u8]) -> Result<Obj<Bytes>> {
-        if bytes.is_empty() && class.is(Bytes::declared_type()) {
-            return Ok(EMPTY.0.0.to_obj());
+        if class.is(Bytes::declared_type()) {
+            return Ok(Bytes::new(vm, bytes));
         }
-        // SAFETY: the object has room for the bytes and a terminator, which are written here.
+        // SAFETY: the object is given room for the bytes and a terminator.
+        unsafe { Ok(Bytes::fill(vm.alloc_trailing_as(class, Bytes::header(bytes.len()), bytes.len() + 1)?, bytes)) }
+    }
+
+    #[inline(always)]
+    fn header(length: usize) -> Bytes {
+        Bytes { head: Header::new(), length, hash: Cell::new(-1) }
+    }
+
+    #[inline(always)]
+    unsafe fn fill(object: Obj<Bytes>, bytes: &[u8]) -> Obj<Bytes> {
+        // SAFETY: callers pass a new object with room for the bytes and a terminator.
         unsafe {
-            let object = vm.alloc_trailing_as(
-                class,
-                Bytes { head: Header::new(), length: bytes.len(), hash: Cell::new(-1) },
-                bytes.len() + 1,
-            )?;
-            object.data().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            imugi_text::bytes::copy(bytes, object.data());
             object.data().add(bytes.len()).write(0);
-            Ok(object)
         }
+        object
     }
 
     /// Bytes that `fill` writes in place, which saves copying large results. It returns how many there are.
@@ -55,8 +79,7 @@ impl Bytes {
         vm.check_memory(capacity, 1)?;
         // SAFETY: the object has room for the bytes and a terminator, and is not shared until they are written.
         unsafe {
-            let object = Bytes { head: Header::new(), length: capacity, hash: Cell::new(-1) };
-            let object = vm.alloc_trailing_as(Bytes::declared_type(), object, capacity + 1)?;
+            let object = vm.alloc_trailing(Bytes::header(capacity), capacity + 1);
             object.data().add(capacity).write(0);
             match fill(std::slice::from_raw_parts_mut(object.data().cast(), capacity))? {
                 length if length == capacity && length > 0 => Ok(object),
@@ -78,7 +101,7 @@ impl Bytes {
 
     #[inline]
     pub fn equals(&self, other: &Bytes) -> bool {
-        super::string::are_same_bytes(self.as_slice(), other.as_slice())
+        imugi_text::bytes::are_equal(self.as_slice(), other.as_slice())
     }
 
     #[inline]

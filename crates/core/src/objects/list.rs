@@ -32,8 +32,37 @@ const BULK: usize = 16;
 /// Whether the items can be copied and dropped as plain words, and are enough to make that worthwhile.
 #[inline(always)]
 fn are_many_immediates(items: &[Value]) -> bool {
-    let are_immediate = |items: &[Value]| items.iter().fold(true, |all, item| all & item.header().is_none());
-    items.len() >= BULK && items[0].header().is_none() && items.chunks(256).all(are_immediate)
+    items.len() >= BULK && items[0].header().is_none() && are_like_immediates(items)
+}
+
+/// Whether all are immediate ints, or all immediate floats.
+#[inline(never)]
+fn are_like_immediates(items: &[Value]) -> bool {
+    items.chunks(256).all(|chunk| chunk.iter().fold(3, |tag, item| tag & item.word()) != 0)
+}
+
+/// # Safety
+/// `target` has room for the items, and does not overlap them.
+#[inline(always)]
+unsafe fn clone_into(items: &[Value], target: *mut Value) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if are_many_immediates(items) {
+            target.copy_from_nonoverlapping(items.as_ptr(), items.len());
+        } else {
+            items.iter().enumerate().for_each(|(index, item)| target.add(index).write(item.clone()));
+        }
+    }
+}
+
+/// # Safety
+/// The items are owned, and are not used again.
+#[inline(always)]
+unsafe fn drop_items(items: &[Value]) {
+    if !are_many_immediates(items) {
+        // SAFETY: the caller's promise.
+        items.iter().for_each(|item| drop(unsafe { std::ptr::read(item) }));
+    }
 }
 
 impl Default for List {
@@ -48,17 +77,52 @@ impl List {
     pub const CAPACITY_OFFSET: usize = std::mem::offset_of!(List, capacity);
 
     /// The iterator must run no Python.
-    #[inline]
+    #[inline(always)]
     pub fn new(vm: &Vm, items: impl IntoIterator<Item = Value, IntoIter: ExactSizeIterator>) -> Obj<List> {
         let mut items = items.into_iter();
-        let (length, capacity) = (items.len(), items.len().next_multiple_of(2));
-        let storage =
-            if length == 0 { null_mut() } else { vm.heap().allocate(capacity * size_of::<Value>()).cast::<Value>() };
-        for index in 0..length {
-            // SAFETY: the storage has room for them.
-            unsafe { storage.add(index).write(items.next().unwrap_or_default()) };
+        // SAFETY: each item is written.
+        unsafe {
+            List::build(vm, items.len(), |storage, length| {
+                (0..length).for_each(|index| storage.add(index).write(items.next().unwrap_or_default()))
+            })
+        }
+    }
+
+    /// # Safety
+    /// `fill` runs no Python, and initialises as many items as it is told.
+    #[inline(always)]
+    unsafe fn build(vm: &Vm, length: usize, fill: impl FnOnce(*mut Value, usize)) -> Obj<List> {
+        let (capacity, mut storage) = (length.next_multiple_of(2), null_mut());
+        if length > 0 {
+            storage = vm.heap().allocate(capacity * size_of::<Value>()).cast::<Value>();
+            fill(storage, length);
         }
         vm.alloc(List { head: Header::new(), length: length.into(), items: storage.into(), capacity: capacity.into() })
+    }
+
+    /// A copy of the items of each part in turn.
+    #[inline(always)]
+    pub fn concat<'a>(vm: &Vm, parts: impl Iterator<Item = &'a List> + Clone) -> Obj<List> {
+        // SAFETY: cloning changes no list, and the parts are checked to fill the storage.
+        unsafe {
+            List::build(vm, parts.clone().map(List::len).sum(), |storage, length| {
+                let end = parts.fold(0, |start, part| {
+                    assert!(part.len() <= length - start);
+                    clone_into(part.items(), storage.add(start));
+                    start + part.len()
+                });
+                assert!(end == length);
+            })
+        }
+    }
+
+    /// An empty list with room for `capacity` items.
+    #[inline]
+    pub fn with_capacity(vm: &Vm, capacity: usize) -> Obj<List> {
+        // SAFETY: the list is emptied before anything can see it.
+        let list = unsafe { List::build(vm, capacity, |_, _| ()) };
+        list.length.set(0);
+        list
     }
 
     #[inline]
@@ -160,16 +224,22 @@ impl List {
     }
 
     /// A copy of a slice whose indices were fitted to this length.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, vm: &Vm, indices: SliceIndices) -> Obj<List> {
-        // SAFETY: cloning changes no list.
-        let items = unsafe { self.items() };
-        if indices.step == 1 && indices.count >= BULK {
-            let copy = List::empty(vm);
-            copy.extend_from_slice(&items[indices.range()]);
-            return copy;
+        // SAFETY: cloning changes no list. The first and last positions are checked, and the rest lie between them.
+        unsafe {
+            List::build(vm, indices.count, |storage, count| {
+                let (items, first) = (self.items(), indices.start as usize);
+                if indices.step == 1 {
+                    return clone_into(&items[first..][..count], storage);
+                }
+                let last = indices.step.checked_mul(count as isize - 1).and_then(|span| first.checked_add_signed(span));
+                assert!(last.is_some_and(|last| first.max(last) < items.len()));
+                for (index, position) in indices.positions().enumerate() {
+                    storage.add(index).write(items.get_unchecked(position).clone());
+                }
+            })
         }
-        List::new(vm, indices.positions().map(|position| items[position].clone()))
     }
 
     /// Makes room for `extra` more items.
@@ -184,7 +254,18 @@ impl List {
     fn grow(&self, needed: usize) {
         // Small lists double, since they move when they grow. Large ones waste no more than a quarter.
         let step = if self.len() < 64 { self.len().max(4) } else { self.len() / 4 };
-        self.set_capacity(needed.max(self.len() + step).next_multiple_of(2));
+        let capacity = needed.max(self.len() + step).next_multiple_of(2);
+        if capacity * size_of::<Value>() > heap::LARGEST_CELL {
+            return self.set_capacity(capacity);
+        }
+        let storage = Vm::current().heap().allocate(capacity * size_of::<Value>());
+        // SAFETY: the items move to new storage that has room for them, and the old came from the heap.
+        unsafe {
+            let items = self.items();
+            imugi_text::bytes::copy(std::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)), storage);
+            heap::free(self.items.replace(storage.cast()).cast());
+        }
+        self.capacity.set(capacity);
     }
 
     fn set_capacity(&self, capacity: usize) {
@@ -220,12 +301,21 @@ impl List {
     }
 
     pub fn extend_from_slice(&self, items: &[Value]) {
-        self.splice(self.len()..self.len(), items);
+        let start = self.len();
+        self.reserve(items.len());
+        if !items.is_empty() {
+            // SAFETY: there is room.
+            unsafe { clone_into(items, self.items.get().add(start)) };
+            self.length.set(start + items.len());
+            self.admit_range(start..self.len());
+        }
     }
 
     /// `other` may be this list.
     pub fn extend_from_list(&self, other: &List) {
-        self.splice_list(self.len()..self.len(), other);
+        self.reserve(other.len());
+        // SAFETY: there is room already, so the items stay where they are.
+        self.extend_from_slice(unsafe { other.items() });
     }
 
     /// An index past the end appends.
@@ -260,22 +350,37 @@ impl List {
     }
 
     /// Replaces a range, clamped to the list, with copies of `items`.
+    #[inline]
     pub fn splice(&self, range: Range<usize>, items: &[Value]) {
-        let (start, length) = (range.start.min(self.len()), self.len());
-        let removed = range.end.clamp(start, length) - start;
+        let start = range.start.min(self.len());
+        let removed = range.end.min(self.len()).saturating_sub(start);
+        if removed != items.len() || self.is_exposed() || are_many_immediates(items) {
+            return self.resize_range(start, removed, items);
+        }
+        for (index, item) in items.iter().enumerate() {
+            // SAFETY: the range is within the list. Dropping runs no Python and cannot reach a list that is in use.
+            let place = unsafe { &mut *self.items.get().add(start + index) };
+            if place.header().is_none() || place.word() != item.word() {
+                *place = item.clone();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn resize_range(&self, start: usize, removed: usize, items: &[Value]) {
+        let length = self.len();
         self.reserve(items.len().saturating_sub(removed));
+        if removed == 0 && items.is_empty() {
+            return;
+        }
         // SAFETY: there is room. Dropping runs no Python and cannot reach a list that is in use.
         unsafe {
-            let (place, after) = (self.items.get().wrapping_add(start), length - start - removed);
-            (0..removed).for_each(|index| place.add(index).drop_in_place());
+            let (place, after) = (self.items.get().add(start), length - start - removed);
+            drop_items(std::slice::from_raw_parts(place, removed));
             if removed != items.len() && after > 0 {
                 place.add(items.len()).copy_from(place.add(removed), after);
             }
-            if are_many_immediates(items) {
-                place.copy_from_nonoverlapping(items.as_ptr(), items.len());
-            } else {
-                items.iter().enumerate().for_each(|(index, item)| place.add(index).write(item.clone()));
-            }
+            clone_into(items, place);
         }
         self.length.set(length - removed + items.len());
         self.admit_range(start..start + items.len());
@@ -295,10 +400,14 @@ impl List {
         }
     }
 
+    #[inline]
     pub fn clear(&self) {
-        self.swap(&List::default());
+        if self.capacity() > 0 {
+            self.swap(&List::default());
+        }
     }
 
+    #[inline]
     fn swap(&self, other: &List) {
         self.length.swap(&other.length);
         self.items.swap(&other.items);
@@ -334,13 +443,11 @@ impl Trace for List {
 }
 
 impl Drop for List {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the list owns its items and storage.
         unsafe {
-            if !are_many_immediates(self.items()) {
-                (0..self.len()).for_each(|index| self.items.get().add(index).drop_in_place());
-            }
+            drop_items(self.items());
             heap::free(self.items.get().cast());
         }
     }

@@ -35,7 +35,7 @@ pub static TRUE: Static<Bool> = Static(Bool::constant(true));
 pub static FALSE: Static<Bool> = Static(Bool::constant(false));
 
 pub(crate) fn link_types() {
-    super::bytes::EMPTY.0.0.head.set_class(crate::Bytes::type_object());
+    crate::Bytes::link_static_bytes();
     NONE.0.set_class(NoneType::type_object());
     NOT_IMPLEMENTED.0.set_class(NotImplementedType::type_object());
     ELLIPSIS.0.set_class(Ellipsis::type_object());

@@ -1,12 +1,11 @@
 //! `str`, in PEP 393's layout.
 
 use std::cell::Cell;
-use std::hash::Hasher;
 use std::ptr::null;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use imugi_text::{Text, TextBuilder, Unit, with_units};
+use imugi_text::{Text, TextBuilder, Unit, bytes, with_units};
 
 use super::singletons::Static;
 use crate::{Header, Obj, Object, Result, Type, Value, Vm, class, exc, heap, name};
@@ -70,45 +69,9 @@ pub(super) fn hash_bytes(bytes: &[u8]) -> i64 {
         return 0;
     }
     let [first, second] = *HASH_KEY.get_or_init(|| [0, 0]);
-    let mut hasher = siphasher::sip::SipHasher13::new_with_keys(first, second);
-    hasher.write(bytes);
-    match hasher.finish() as i64 {
+    match siphasher::sip::SipHasher13::new_with_keys(first, second).hash(bytes) as i64 {
         -1 => -2,
         hash => hash,
-    }
-}
-
-/// `==`, without a call for short slices.
-#[inline]
-pub(crate) fn are_same_bytes(left: &[u8], right: &[u8]) -> bool {
-    #[inline(always)]
-    fn have_same_ends<const COUNT: usize>(left: &[u8], right: &[u8]) -> bool {
-        (left.first_chunk::<COUNT>() == right.first_chunk()) & (left.last_chunk::<COUNT>() == right.last_chunk())
-    }
-    match left.len() {
-        length if length != right.len() => false,
-        0..2 => left.first() == right.first(),
-        2..4 => have_same_ends::<2>(left, right),
-        4..8 => have_same_ends::<4>(left, right),
-        8..=16 => have_same_ends::<8>(left, right),
-        _ => left == right,
-    }
-}
-
-/// Most strings are short, and two overlapping moves copy those in less time than a call takes.
-///
-/// # Safety
-/// `target` has room for the bytes, and does not overlap them.
-#[inline(always)]
-unsafe fn copy_bytes(bytes: &[u8], target: *mut u8) {
-    let (source, length) = (bytes.as_ptr(), bytes.len());
-    // SAFETY: each move is within the length.
-    let copy = |start: usize, count| unsafe { target.add(start).copy_from_nonoverlapping(source.add(start), count) };
-    match length {
-        1..4 => [0, length / 2, length - 1].into_iter().for_each(|start| copy(start, 1)),
-        4..8 => [0, length - 4].into_iter().for_each(|start| copy(start, 4)),
-        8..=16 => [0, length - 8].into_iter().for_each(|start| copy(start, 8)),
-        _ => copy(0, length),
     }
 }
 
@@ -151,37 +114,90 @@ impl Str {
             .map_or_else(|_| Str::from_text(vm, Text::Ucs4(&[code])), |code| Str::latin1_char(code).to_obj())
     }
 
+    #[inline]
     pub fn new(vm: &Vm, text: &str) -> Obj<Str> {
-        if text.is_ascii() {
-            return Str::join(vm, 0x7f, text.len(), [Text::ascii(text)]);
-        }
-        let mut builder = TextBuilder::new();
-        builder.push_str(text);
-        Str::from_text(vm, builder.as_text())
+        Str::from_ascii(vm, text.as_bytes()).unwrap_or_else(|| Str::from_text(vm, TextBuilder::from(text).as_text()))
     }
 
+    /// A number in decimal.
+    pub fn from_int(vm: &Vm, number: i64) -> Obj<Str> {
+        Str::copy_ascii(vm, itoa::Buffer::new().format(number).as_bytes())
+    }
+
+    /// `None` if the bytes are not ASCII.
+    #[inline(never)]
+    pub fn from_ascii(vm: &Vm, bytes: &[u8]) -> Option<Obj<Str>> {
+        bytes::is_ascii(bytes).then(|| Str::copy_ascii(vm, bytes))
+    }
+
+    #[inline(always)]
     pub fn from_text(vm: &Vm, text: Text<'_>) -> Obj<Str> {
-        // For short text, testing whole words is several times quicker than finding the largest byte.
-        let max_char = match text {
-            Text::Latin1(bytes) => {
-                if bytes.is_ascii() {
-                    0x7f
-                } else {
-                    0xff
-                }
+        let ascii = if let Text::Latin1(bytes) = text { Str::from_ascii(vm, bytes) } else { None };
+        ascii.unwrap_or_else(|| Str::copy_text(vm, text))
+    }
+
+    #[inline(always)]
+    fn copy_ascii(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
+        if bytes.len() < 2 {
+            return bytes.first().map_or(Str::empty(), |&only| Str::latin1_char(only)).to_obj();
+        }
+        // SAFETY: every character is written.
+        unsafe {
+            let string = Str::allocate(vm, 0x7f, bytes.len());
+            bytes::copy(bytes, string.tail().cast());
+            string
+        }
+    }
+
+    #[inline(never)]
+    fn copy_text(vm: &Vm, text: Text<'_>) -> Obj<Str> {
+        if let (0..2, code @ (None | Some(..0x100))) = (text.len(), text.get(0)) {
+            return code.map_or(Str::empty(), |code| Str::latin1_char(code as u8)).to_obj();
+        }
+        // SAFETY: every character is written.
+        unsafe {
+            let string = Str::allocate(vm, text.max_char_bound(), text.len());
+            string.write(0, text);
+            string
+        }
+    }
+
+    /// A string of the narrowest width that holds `max_char`.
+    ///
+    /// # Safety
+    /// The caller writes its characters before anything reads them.
+    #[inline(always)]
+    unsafe fn allocate(vm: &Vm, max_char: u32, length: usize) -> Obj<Str> {
+        let header = || Str::header(Header::new(), length, Str::state_for(max_char));
+        let width = Str::state_for(max_char) as usize >> 2 & 7;
+        let extra = if max_char < 0x80 { 0 } else { COMPACT_TAIL } + (length + 1) * width;
+        // SAFETY: the tail and the terminator are written here.
+        unsafe {
+            let string = vm.alloc_with(extra, header);
+            if max_char >= 0x80 {
+                string.tail().cast::<[usize; 2]>().write([0, 0]);
+                string.tail().cast::<u8>().add(extra - 4).write_bytes(0, 4);
             }
-            _ => text.max_char(),
-        };
-        Str::join(vm, max_char, text.len(), [text])
+            string.tail().cast::<u8>().add(extra - 1).write(0);
+            string
+        }
     }
 
     /// A part of this string, as an exact `str`.
+    #[inline(never)]
     pub fn substring(&self, vm: &Vm, range: std::ops::Range<usize>) -> Obj<Str> {
-        let text = self.text().slice(range);
-        match text.len() {
-            length if length == self.len() && self.state.get() & COMPACT != 0 => self.to_obj(),
-            length => Str::join(vm, if self.is_ascii() { 0x7f } else { text.max_char() }, length, [text]),
+        if range == (0..self.len()) && self.state.get() & COMPACT != 0 {
+            return self.to_obj();
         }
+        match self.compact_ascii() {
+            Some(bytes) => Str::copy_ascii(vm, &bytes[range]),
+            None => Str::copy_text(vm, self.text().slice(range)),
+        }
+    }
+
+    #[inline(always)]
+    fn compact_ascii(&self) -> Option<&[u8]> {
+        (self.state.get() & Str::COMPACT_ASCII == Str::COMPACT_ASCII).then(|| self.units(self.len()))
     }
 
     /// A copy of an ASCII string with each character converted to another.
@@ -191,7 +207,7 @@ impl Str {
         if let [only] = *bytes {
             return Some(Str::latin1_char(convert(only)).to_obj());
         }
-        let copy = Str::join(vm, 0x7f, bytes.len(), [Text::Latin1(bytes)]);
+        let copy = Str::copy_ascii(vm, bytes);
         // SAFETY: the copy is empty or is not yet shared, and it stays ASCII.
         let units = unsafe { std::slice::from_raw_parts_mut(copy.data(), bytes.len()) };
         units.iter_mut().zip(bytes).for_each(|(unit, &byte)| *unit = convert(byte) & 0x7f);
@@ -199,53 +215,81 @@ impl Str {
     }
 
     /// Joins strings, allocating once.
+    #[inline]
     pub fn concat<'a>(vm: &Vm, parts: impl Iterator<Item = &'a Str> + Clone) -> Result<Obj<Str>> {
-        let (max_char, length) =
-            parts.clone().fold((0, 0), |(max, sum), part| (part.max_char_bound().max(max), sum + part.len()));
-        vm.check_memory(length, 1 + usize::from(max_char > 0xff) * 3)?;
-        Ok(Str::join(vm, max_char, length, parts.map(Str::text)))
+        Str::join(vm, None, parts)
     }
 
-    /// `max_char` selects the narrowest width that holds the parts, whose lengths add up to `length`.
+    /// As `concat`, with a separator between the parts.
     #[inline(always)]
-    fn join<'a>(vm: &Vm, max_char: u32, length: usize, parts: impl IntoIterator<Item = Text<'a>>) -> Obj<Str> {
-        if length <= 1 && max_char < 0x100 {
-            let first = parts.into_iter().find_map(|part| part.get(0));
-            return first.map_or(Str::empty(), |code| Str::latin1_char(code as u8)).to_obj();
+    pub fn join<'a>(
+        vm: &Vm,
+        separator: Option<&Str>,
+        parts: impl Iterator<Item = &'a Str> + Clone,
+    ) -> Result<Obj<Str>> {
+        let (mut length, mut count, mut common) = (0_usize, 0, Str::COMPACT_ASCII);
+        for part in parts.clone() {
+            (length, count, common) = (length.saturating_add(part.len()), count + 1, common & part.state.get());
         }
-        let header = Str::header(Header::new(), length, Str::state_for(max_char));
-        let extra = header.allocated_size(length) - size_of::<Str>();
-        // SAFETY: the tail and every character are written here.
+        let separator = separator.filter(|separator| count > 1 && !separator.is_empty());
+        if let Some(separator) = separator {
+            length = length.saturating_add(separator.len().saturating_mul(count - 1));
+            common &= separator.state.get();
+        }
+        if common != Str::COMPACT_ASCII || !(2..1 << 24).contains(&length) {
+            return Str::join_any(vm, separator, length, parts);
+        }
+        // SAFETY: each copy is checked to fit, and together they are checked to fill the string.
         unsafe {
-            let string = vm.alloc_trailing(header, extra);
-            if !string.is_ascii() {
-                string.tail().cast::<[usize; 2]>().write([0, 0]);
+            let (string, mut position) = (Str::allocate(vm, 0x7f, length), 0);
+            let mut put = |part: &Str| {
+                assert!(part.len() <= length - position);
+                let source = std::slice::from_raw_parts(part.tail().cast(), part.len());
+                bytes::copy(source, string.tail().cast::<u8>().add(position));
+                position += part.len();
+            };
+            for (index, part) in parts.enumerate() {
+                separator.filter(|_| index > 0).into_iter().for_each(&mut put);
+                put(part);
             }
-            let (is_ascii, mut position) = (max_char < 0x80, 0);
-            parts.into_iter().for_each(|part| {
-                position = match part {
-                    Text::Latin1(bytes) if is_ascii && position + bytes.len() <= length => {
-                        let target = string.tail().cast::<u8>().add(position);
-                        copy_bytes(bytes, target);
-                        target.add(bytes.len()).write(0);
-                        position + bytes.len()
-                    }
-                    _ => string.write(position, part),
-                };
-            });
             assert!(position == length);
-            string
+            Ok(string)
+        }
+    }
+
+    #[inline(never)]
+    fn join_any<'a>(
+        vm: &Vm,
+        separator: Option<&Str>,
+        length: usize,
+        mut parts: impl Iterator<Item = &'a Str> + Clone,
+    ) -> Result<Obj<Str>> {
+        if length < 2 {
+            let only = separator.or_else(|| parts.find(|part| !part.is_empty())).unwrap_or(Str::empty());
+            return Ok(Str::copy_text(vm, only.text()));
+        }
+        let max_char = parts.clone().map(Str::max_char_bound).fold(separator.map_or(0, Str::max_char_bound), u32::max);
+        vm.check_memory(length, 1 + usize::from(max_char > 0xff) * 3)?;
+        // SAFETY: the parts are checked to fill the string.
+        unsafe {
+            let (string, mut position) = (Str::allocate(vm, max_char, length), 0);
+            for (index, part) in parts.enumerate() {
+                if let Some(separator) = separator.filter(|_| index > 0) {
+                    position = string.write(position, separator.text());
+                }
+                position = string.write(position, part.text());
+            }
+            assert!(position == length);
+            Ok(string)
         }
     }
 
     /// A string of NULs for C to overwrite, wide enough for `max_char`.
     pub fn blank(vm: &Vm, length: usize, max_char: u32) -> Obj<Str> {
-        let header = Str::header(Header::new(), length, Str::state_for(max_char));
-        let extra = header.allocated_size(length) - size_of::<Str>();
-        // SAFETY: the tail and the characters are written here.
+        // SAFETY: the characters are written here.
         unsafe {
-            let string = vm.alloc_trailing(header, extra);
-            string.tail().cast::<u8>().write_bytes(0, extra);
+            let string = Str::allocate(vm, max_char, length);
+            string.data().write_bytes(0, length * string.width());
             string
         }
     }
@@ -257,7 +301,7 @@ impl Str {
         }
         // The state says "compact ASCII" until the tail exists, so that dropping never reads it.
         let string = vm.alloc_as(class, Str::header(Header::new(), text.len(), Str::COMPACT_ASCII))?;
-        string.state.set(Str::state_for(text.max_char()) & !COMPACT);
+        string.state.set(Str::state_for(text.max_char_bound()) & !COMPACT);
         let data = vm.heap().allocate((text.len() + 1) * string.width());
         // SAFETY: a subclass's instance has the whole tail, and `data` has room for the text.
         unsafe {
@@ -272,7 +316,8 @@ impl Str {
         let is_private = left.head.count() == 1
             && left.state.get() & (INTERNED | COMPACT) == COMPACT
             && left.address() != right.address();
-        if !is_private || right.max_char_bound() > left.max_char_bound() || left.cached_utf8().is_some() {
+        let fits = || right.max_char_bound() <= left.max_char_bound() && left.cached_utf8().is_none();
+        if !is_private || !(left.is_ascii() && right.is_ascii() || fits()) {
             return Str::concat(vm, [&*left, right].into_iter());
         }
         let (old_length, length) = (left.len(), left.len() + right.len());
@@ -287,20 +332,24 @@ impl Str {
             let grown = Obj::<Str>::from_value(Value::from_word(block as u64));
             grown.length.set(length);
             grown.hash.set(-1);
-            grown.write(old_length, right.text());
+            if let (true, Some(more)) = (grown.is_ascii(), right.compact_ascii()) {
+                bytes::copy(more, grown.tail().cast::<u8>().add(old_length));
+                grown.tail().cast::<u8>().add(length).write(0);
+            } else {
+                grown.write(old_length, right.text());
+            }
             Ok(grown)
         }
     }
 
     /// Copies `text` to `position`, ends it with a zero, and returns where it ends.
-    #[inline]
     unsafe fn write(&self, position: usize, text: Text<'_>) -> usize {
         #[inline]
         unsafe fn copy<T: Unit>(target: *mut T, text: Text<'_>, narrow: fn(u32) -> T) {
             // SAFETY: the target has room for the text and a terminator.
             unsafe {
                 with_units!(text, |units| if size_of_val(units) == units.len() * size_of::<T>() {
-                    target.copy_from_nonoverlapping(units.as_ptr().cast(), units.len());
+                    bytes::copy(std::slice::from_raw_parts(units.as_ptr().cast(), size_of_val(units)), target.cast());
                 } else {
                     units.iter().enumerate().for_each(|(index, unit)| target.add(index).write(narrow(unit.code())));
                 });
@@ -408,10 +457,12 @@ impl Str {
     }
 
     /// The text as UTF-8. A lone surrogate raises `UnicodeEncodeError`.
+    #[inline]
     pub fn utf8(&self, vm: &Vm) -> Result<&str> {
-        if let Some(text) = self.as_ascii().or_else(|| self.cached_utf8()) {
-            return Ok(text);
-        }
+        self.as_ascii().or_else(|| self.cached_utf8()).map_or_else(|| self.cache_utf8(vm), Ok)
+    }
+
+    fn cache_utf8(&self, vm: &Vm) -> Result<&str> {
         let text = self.text().to_utf8().map_err(|position| {
             let reason = Str::new(vm, "surrogates not allowed").into();
             vm.raise_call(
@@ -432,12 +483,12 @@ impl Str {
     /// Whether this is the given ASCII text.
     #[inline]
     pub fn is(&self, ascii: &str) -> bool {
-        self.as_ascii() == Some(ascii)
+        self.as_ascii().is_some_and(|text| bytes::are_equal(text.as_bytes(), ascii.as_bytes()))
     }
 
     #[inline]
     pub fn equals(&self, other: &Str) -> bool {
-        self.address() == other.address() || self.len() == other.len() && are_same_bytes(self.bytes(), other.bytes())
+        self.address() == other.address() || self.len() == other.len() && bytes::are_equal(self.bytes(), other.bytes())
     }
 
     #[inline(always)]
@@ -451,7 +502,7 @@ impl Str {
     /// A copy outside every heap, for text that is interned for good.
     pub(super) fn leak(text: Text<'_>, hash: i64) -> &'static Str {
         let header =
-            Str::header(Header::immortal(Str::declared_type()), text.len(), Str::state_for(text.max_char()) | 2);
+            Str::header(Header::immortal(Str::declared_type()), text.len(), Str::state_for(text.max_char_bound()) | 2);
         header.hash.set(hash);
         let memory = vec![0_u64; header.allocated_size(text.len()).div_ceil(8)].leak().as_mut_ptr().cast::<Str>();
         // SAFETY: the memory is zeroed and has room for the string.
@@ -464,8 +515,17 @@ impl Str {
 }
 
 impl Drop for Str {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
+        if self.state.get() & (Str::COMPACT_ASCII | INTERNED) != Str::COMPACT_ASCII {
+            self.release();
+        }
+    }
+}
+
+impl Str {
+    #[inline(never)]
+    fn release(&self) {
         if self.is_interned() {
             super::intern::remove(self);
         }

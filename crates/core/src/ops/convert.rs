@@ -116,12 +116,18 @@ impl Vm {
     }
 
     pub fn repr(&self, value: &Value) -> Result<Obj<Str>> {
+        if let Some(number) = value.as_small_int() {
+            return Ok(Str::from_int(self, number));
+        }
         self.ask_text(value, Special::Repr, " while getting the repr of an object")
     }
 
     #[inline]
     pub fn str(&self, value: &Value) -> Result<Obj<Str>> {
-        let ask = || self.ask_text(value, Special::Str, " while getting the str of an object");
+        let ask = || match value.as_small_int() {
+            Some(number) => Ok(Str::from_int(self, number)),
+            None => self.ask_text(value, Special::Str, " while getting the str of an object"),
+        };
         value.exact::<Str>().map_or_else(ask, |text| Ok(text.to_obj()))
     }
 
@@ -132,17 +138,6 @@ impl Vm {
         }
         imugi_text::quote::escape_non_ascii(&mut escaped, text.text());
         Ok(Str::from_text(self, escaped.as_text()))
-    }
-
-    /// `format(value, spec)`.
-    pub fn format(&self, value: &Value, spec: &Str) -> Result<Obj<Str>> {
-        if spec.is_empty() && (value.is_exactly::<Str>() || value.is_exactly::<Int>() || value.is_exactly::<Float>()) {
-            return self.str(value);
-        }
-        let result = self.try_type_method(value, name!("__format__"), &[spec.into()]).transpose()?.unwrap_or_default();
-        result
-            .into_obj()
-            .map_err(|other| self.type_error(format!("__format__ must return a str, not {}", other.type_name())))
     }
 
     /// A builtin as the running code sees it, for `__reduce__`.

@@ -7,6 +7,7 @@ mod audit;
 pub(crate) mod call;
 pub mod compare;
 mod convert;
+mod format;
 mod instance;
 mod item;
 mod module;

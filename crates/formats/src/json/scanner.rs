@@ -1,12 +1,12 @@
 //! Reads JSON values.
 
 use imugi_core::*;
+use imugi_scalars::Keys;
 use imugi_support::{call_with, non_none, text};
 use imugi_text::{Unit, with_units};
 
 use super::strings::{plain_length, unquote};
 use super::{decode_error, string_argument};
-use crate::keys::{Keys, MAX_KEY};
 
 /// make_scanner(context) -> a function that reads the JSON value at a position in a string
 #[class(name = "_json.Scanner", methods = [SCANNER], gc)]
@@ -69,7 +69,7 @@ impl<U: Unit> Reader<'_, U> {
     fn key(&mut self) -> Result<Obj<Str>> {
         let content = &self.units[self.at + 1..];
         let length = plain_length::<U, false>(content);
-        if length > MAX_KEY || self.byte(self.at + 1 + length) != b'"' {
+        if self.byte(self.at + 1 + length) != b'"' {
             return self.string();
         }
         self.at += length + 2;

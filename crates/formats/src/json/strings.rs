@@ -1,7 +1,7 @@
 //! Quotes and unquotes JSON strings.
 
 use imugi_core::*;
-use imugi_text::{Unit, with_units};
+use imugi_text::{Unit, bytes, with_units};
 
 use super::{decode_error, string_argument};
 
@@ -11,23 +11,14 @@ const BACKSLASH: u32 = b'\\' as u32;
 /// How many characters come before a quote, a backslash, a control character or, if `ASCII`, one past `~`.
 #[inline(always)]
 pub fn plain_length<U: Unit, const ASCII: bool>(units: &[U]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let mut start = 0;
-    if let Text::Latin1(bytes) = U::text(units) {
-        for &chunk in bytes.as_chunks::<8>().0 {
-            // Borrows and carries only spoil the bytes after the first that is found.
-            let word = u64::from_le_bytes(chunk);
-            let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
-            let found = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
-            let found = (found | if ASCII { word.wrapping_add(ONES) | word } else { 0 }) & (ONES * 0x80);
-            if found != 0 {
-                return start + found.trailing_zeros() as usize / 8;
-            }
-            start += 8;
-        }
-    }
     let is_special = |unit: &U| matches!(unit.code(), ..0x20 | QUOTE | BACKSLASH) || ASCII && unit.code() > 0x7e;
-    units[start..].iter().position(is_special).map_or(units.len(), |length| start + length)
+    let end = match U::text(units) {
+        Text::Latin1(units) => bytes::position(units, 0, |lanes| {
+            lanes.outside(0x20, if ASCII { 0x7e } else { 0xff }) | lanes.equal(b'"') | lanes.equal(b'\\')
+        }),
+        _ => units.iter().position(is_special),
+    };
+    end.unwrap_or(units.len())
 }
 
 fn push_unicode_escape(out: &mut TextBuilder, code: u32) {
@@ -97,7 +88,7 @@ fn hex_digits<U: Unit>(units: &[U], start: usize) -> Option<u32> {
 }
 
 /// Reads the string whose content begins at `start`, and gives the position after its closing quote.
-#[inline]
+#[inline(always)]
 pub fn unquote<U: Unit>(vm: &Vm, document: &Str, units: &[U], start: usize, strict: bool) -> Result<(Obj<Str>, usize)> {
     let end = start + plain_length::<U, false>(&units[start..]);
     if units.get(end).is_some_and(|unit| unit.code() == QUOTE) {

@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 
 use imugi_core::*;
 use imugi_numeric::{float, int};
-use imugi_scalars::{ByteArray, DigitLimit, MemoryView, codecs};
+use imugi_scalars::{ByteArray, DigitLimit, Keys, MemoryView, codecs};
 use imugi_support::call_with;
 use imugi_types::{FrozenSet, Set};
 
 use super::input::Input;
 use super::opcode::*;
 use super::{HIGHEST_PROTOCOL, globals, unpickling_error};
-use crate::keys::{Keys, MAX_KEY};
 
 /// Objects by index. Picklers count up from 0, but a pickle may use any index.
 #[derive(Default)]
@@ -84,10 +83,7 @@ pub fn missing_persistent_load(vm: &Vm) -> Raised {
 
 #[inline(always)]
 fn utf8(vm: &Vm, bytes: &[u8], errors: &str) -> Result<Value> {
-    if bytes.is_ascii() {
-        return Ok(Str::from_text(vm, Text::Latin1(bytes)).into());
-    }
-    Ok(codecs::decode(vm, bytes, "utf-8", errors)?.into())
+    Ok(Str::from_ascii(vm, bytes).map_or_else(|| codecs::decode(vm, bytes, "utf-8", errors), Ok)?.into())
 }
 
 fn parse_int(vm: &Vm, digits: &[u8]) -> Result<Value> {
@@ -233,7 +229,7 @@ impl Loader<'_> {
             LONG1 => long(self.input.counted::<1>()?),
             BINFLOAT => f64::from_bits(self.input.number::<8>()?.swap_bytes() as u64).into(),
             SHORT_BINUNICODE => match (self.expects_key(), self.input.counted::<1>()?) {
-                (true, key) if key.len() <= MAX_KEY && key.is_ascii() => self.keys.share(vm, key).into(),
+                (true, key) if imugi_text::bytes::is_ascii(key) => self.keys.share(vm, key).into(),
                 (_, bytes) => utf8(vm, bytes, "surrogatepass")?,
             },
             BINUNICODE => utf8(vm, self.input.counted::<4>()?, "surrogatepass")?,

@@ -163,10 +163,14 @@ impl BytesIo {
         let written = contents.store.resize(vm, |bytes| {
             if !b.is_empty() {
                 bytes.try_reserve(end.saturating_sub(bytes.len())).ok()?;
-                bytes.resize(start.max(bytes.len()), 0);
-                let (over, beyond) = b.as_slice().split_at(b.len().min(bytes.len() - start));
-                bytes[start..][..over.len()].copy_from_slice(over);
-                bytes.extend_from_slice(beyond);
+                let mut rest = b.as_slice();
+                if start != bytes.len() {
+                    bytes.resize(start.max(bytes.len()), 0);
+                    let over;
+                    (over, rest) = rest.split_at(b.len().min(bytes.len() - start));
+                    bytes[start..][..over.len()].copy_from_slice(over);
+                }
+                imugi_text::bytes::extend(bytes, rest);
                 self.position.set(end);
             }
             Some(b.len())

@@ -69,23 +69,19 @@ pub fn to_string(value: f64, style: Style) -> String {
     text
 }
 
-/// A finite magnitude to a few places, exactly, if that can be worked out in 128 bits.
-fn short_fixed(value: f64, places: usize) -> Option<String> {
-    let (mantissa, exponent) = super::decompose(value);
-    let shift = u32::try_from(-exponent).ok().filter(|shift| (1..128).contains(shift) && places <= 18)?;
-    let scaled = u128::from(mantissa) * u128::from(10_u64.pow(places as u32));
+/// A magnitude's digits before the point and to a few places after it, if they can be worked out exactly in 128 bits.
+#[inline]
+pub(crate) fn short_fixed(value: f64, places: usize, space: &mut [itoa::Buffer; 2]) -> Option<(&str, &str)> {
+    let (mantissa, exponent) = if value == 0.0 { (0, -1) } else { super::decompose(value.abs()) };
+    let shift =
+        u32::try_from(-exponent).ok().filter(|shift| (1..128).contains(shift) && places <= 18 && value.is_finite())?;
+    let unit = 10_u64.pow(places as u32);
+    let scaled = u128::from(mantissa) * u128::from(unit);
     let (whole, rest, half) = (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
-    let mut rounded = u64::try_from(whole + u128::from(rest > half || rest == half && whole & 1 == 1)).ok()?;
-    let mut reversed = Vec::with_capacity(24);
-    while rounded != 0 || reversed.len() <= places {
-        if places > 0 && reversed.len() == places {
-            reversed.push(b'.');
-        }
-        reversed.push(b'0' + (rounded % 10) as u8);
-        rounded /= 10;
-    }
-    reversed.reverse();
-    String::from_utf8(reversed).ok()
+    let rounded = u64::try_from(whole + u128::from(rest > half || rest == half && whole & 1 == 1)).ok()?;
+    let [whole, fraction] = space;
+    // A leading 1 keeps the fraction's zeros.
+    Some((whole.format(rounded / unit), &fraction.format(unit + rounded % unit)[1..]))
 }
 
 pub(crate) fn magnitude_to_string(value: f64, style: Style) -> String {
@@ -95,8 +91,7 @@ pub(crate) fn magnitude_to_string(value: f64, style: Style) -> String {
         _ if value.is_nan() => "nan".to_owned(),
         _ if value.is_infinite() => "inf".to_owned(),
         Notation::Fixed(places) => {
-            let mut text =
-                short_fixed(value, places).unwrap_or_else(|| format!("{value:.*}", places.min(EXACT_PLACES)));
+            let mut text = format!("{value:.*}", places.min(EXACT_PLACES));
             text.extend(repeat_n('0', places.saturating_sub(EXACT_PLACES)));
             text.extend((places == 0 && style.alternate).then_some('.'));
             text

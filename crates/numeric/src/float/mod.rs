@@ -6,7 +6,7 @@ mod hex;
 
 use dashu_int::IBig;
 pub use decimal::{Notation, Style, parse, push_repr, repr, to_string};
-pub(crate) use decimal::{magnitude_to_string, parse_prefix};
+pub(crate) use decimal::{magnitude_to_string, parse_prefix, short_fixed};
 pub use half::{from_half, to_half};
 pub use hex::{from_hex, to_hex};
 

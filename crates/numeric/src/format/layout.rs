@@ -19,6 +19,7 @@ impl Locale<'_> {
         Locale { decimal_point: Text::ascii("."), thousands_separator: Text::EMPTY, grouping: &[] };
 
     /// The conventions that `spec` asks for.
+    #[inline]
     pub fn for_spec(self, spec: &Spec, group_size: &'static [u8]) -> Self {
         match spec.grouping {
             _ if spec.uses_locale() => self,
@@ -32,35 +33,44 @@ impl Locale<'_> {
 
     /// Groups `digits`, with leading zeros until the result is `width` long.
     fn group(&self, digits: &str, width: usize) -> Result<TextBuilder> {
-        let separator = self.thousands_separator;
-        let mut reversed = TextBuilder::new();
-        reversed.try_reserve(width.max(digits.len()), 0)?;
-        let sizes = self.grouping.iter().chain(self.grouping.last().into_iter().cycle());
-        let mut sizes = sizes.take_while(|size| (1..127).contains(*size)).map(|&size| usize::from(size));
-        let mut room = sizes.next().unwrap_or(usize::MAX);
-        let mut digits = digits.bytes().rev();
-        while digits.len() > 0 || reversed.len() < width {
-            if room == 0 {
-                reversed.extend(separator.chars().rev());
-                room = sizes.next().unwrap_or(usize::MAX);
-            }
-            reversed.push(digits.next().unwrap_or(b'0').into());
-            room -= 1;
+        let (separator, mut out) = (self.thousands_separator, TextBuilder::new());
+        out.try_reserve(width.max(digits.len()), 0)?;
+        let last = self.grouping.iter().position(|size| !(1..127).contains(size));
+        let size = |group: usize| match self.grouping.get(group).or(self.grouping.last()) {
+            Some(&size) if last.is_none_or(|last| group < last) => usize::from(size),
+            _ => usize::MAX,
+        };
+        // Whole groups are counted from the right, until the next is the last that is needed.
+        let (mut groups, mut grouped) = (0, 0);
+        let missing = |groups: usize, grouped: usize| {
+            (digits.len().max(width.saturating_sub(groups * separator.len()))).saturating_sub(grouped).max(1)
+        };
+        while missing(groups, grouped) > size(groups) {
+            (groups, grouped) = (groups + 1, grouped + size(groups));
         }
-        Ok(reversed.as_text().chars().rev().collect())
+        let mut digits = digits.as_bytes();
+        let mut count = missing(groups, grouped);
+        loop {
+            let shown = digits.split_off(..digits.len().saturating_sub(grouped)).unwrap_or_default();
+            out.push_repeated('0'.into(), count - shown.len());
+            out.push_latin1(shown);
+            let Some(next) = groups.checked_sub(1) else { return Ok(out) };
+            out.push_text(separator);
+            (groups, count, grouped) = (next, size(next), grouped - size(next));
+        }
     }
 }
 
-/// Appends `head` and `body`, padded to the spec's width.
-pub(super) fn pad(
+/// Appends `head` and then `length` characters that `body` writes, padded to the spec's width.
+#[inline(always)]
+fn pad_around(
     out: &mut TextBuilder,
     spec: &Spec,
     align: Align,
-    head: &[Text<'_>],
-    body: &[Text<'_>],
+    head: [&str; 2],
+    (length, body): (usize, impl FnOnce(&mut TextBuilder)),
 ) -> Result<()> {
-    let len = head.iter().chain(body).map(|part| part.len()).sum();
-    let padding = spec.width.saturating_sub(len);
+    let padding = spec.width.saturating_sub(head[0].len() + head[1].len() + length);
     let (before, between) = match align {
         Align::Left => (0, 0),
         Align::Right => (padding, 0),
@@ -68,13 +78,21 @@ pub(super) fn pad(
         Align::AfterSign => (0, padding),
     };
     let fill = spec.fill();
-    out.try_reserve(len + padding, if padding > 0 { fill } else { 0 })?;
+    if padding > 64 {
+        out.try_reserve(spec.width, fill)?;
+    }
     out.push_repeated(fill, before);
-    head.iter().filter(|part| !part.is_empty()).for_each(|&part| out.push_text(part));
+    head.iter().filter(|part| !part.is_empty()).for_each(|part| out.push_latin1(part.as_bytes()));
     out.push_repeated(fill, between);
-    body.iter().filter(|part| !part.is_empty()).for_each(|&part| out.push_text(part));
+    body(out);
     out.push_repeated(fill, padding - before - between);
     Ok(())
+}
+
+/// Appends text, padded to the spec's width.
+#[inline]
+pub(super) fn pad(out: &mut TextBuilder, spec: &Spec, align: Align, text: Text<'_>) -> Result<()> {
+    pad_around(out, spec, align, [""; 2], (text.len(), |out: &mut TextBuilder| out.push_text(text)))
 }
 
 /// A number in pieces, before grouping and padding.
@@ -97,6 +115,7 @@ impl<'a> Number<'a> {
         Self { negative, prefix: "", whole, fraction, suffix: suffix.unwrap_or(rest) }
     }
 
+    #[inline(always)]
     pub fn write(&self, out: &mut TextBuilder, spec: &Spec, locale: Locale<'_>) -> Result<()> {
         let sign = match spec.sign {
             _ if self.negative => "-",
@@ -114,17 +133,24 @@ impl<'a> Number<'a> {
             fraction = &grouped_fraction;
         }
         let point = if self.fraction.is_some() { locale.decimal_point } else { Text::EMPTY };
-        let head = [sign, self.prefix].map(Text::ascii);
-        let mut body = [Text::ascii(self.whole), point, Text::ascii(fraction), Text::ascii(self.suffix)];
-        let align = spec.number_align();
-        let grouped;
+        let (head, align) = ([sign, self.prefix], spec.number_align());
+        let tail_length = point.len() + fraction.len() + self.suffix.len();
+        let (mut whole, mut grouped) = (Text::ascii(self.whole), None);
         if !locale.thousands_separator.is_empty() && !self.whole.is_empty() {
             // Zeros that pad the number are digits too, so they are grouped with it.
             let pads_with_digits = spec.fill() == u32::from('0') && align == Align::AfterSign;
-            let others = head.iter().chain(&body[1..]).map(|part| part.len()).sum();
-            grouped = locale.group(self.whole, if pads_with_digits { spec.width.saturating_sub(others) } else { 0 })?;
-            body[0] = grouped.as_text();
+            let others = sign.len() + self.prefix.len() + tail_length;
+            let width = if pads_with_digits { spec.width.saturating_sub(others) } else { 0 };
+            whole = grouped.insert(locale.group(self.whole, width)?).as_text();
         }
-        pad(out, spec, align, &head, &body)
+        let body = |out: &mut TextBuilder| {
+            out.push_text(whole);
+            if tail_length > 0 {
+                out.push_text(point);
+                out.push_latin1(fraction.as_bytes());
+                out.push_latin1(self.suffix.as_bytes());
+            }
+        };
+        pad_around(out, spec, align, head, (whole.len() + tail_length, body))
     }
 }

@@ -7,12 +7,12 @@ pub mod percent;
 mod spec;
 
 use dashu_int::IBig;
-use imugi_text::{Text, TextBuilder};
+use imugi_text::{Text, TextBuilder, bytes};
 use layout::pad;
 pub use layout::{Locale, Number};
 pub use spec::{Align, Spec};
 
-use crate::float::{Notation, Style, magnitude_to_string};
+use crate::float::{Notation, Style, magnitude_to_string, short_fixed};
 use crate::{Complex, Error, Result, int};
 
 /// What formatting needs from the runtime.
@@ -34,8 +34,14 @@ impl<'a> Context<'a> {
 }
 
 /// Fails with the first message whose condition holds.
+#[inline(always)]
 fn refuse<const N: usize>(rules: [(bool, &'static str); N]) -> Result<()> {
-    rules.into_iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, message)| Err(Error::value(message)))
+    for (is_broken, message) in rules {
+        if is_broken {
+            return Err(Error::value(message));
+        }
+    }
+    Ok(())
 }
 
 /// `str.__format__`.
@@ -49,32 +55,28 @@ pub fn format_text(out: &mut TextBuilder, text: Text<'_>, spec: &Spec, context: 
         (spec.align == Some(Align::AfterSign), "'=' alignment not allowed in string format specifier"),
     ])?;
     let shown = text.slice(..spec.precision.unwrap_or(usize::MAX).min(text.len()));
-    pad(out, spec, spec.align.unwrap_or(Align::Left), &[], &[shown])
+    pad(out, spec, spec.align.unwrap_or(Align::Left), shown)
 }
 
 /// `int.__format__` for a machine integer.
 pub fn format_i64(out: &mut TextBuilder, value: i64, spec: &Spec, context: &Context<'_>) -> Result<()> {
-    let is_plain = spec.precision.is_none() && !spec.coerce_zero && spec.grouping != Some(',');
-    let (mut decimal, mut hexadecimal, magnitude) = (itoa::Buffer::new(), [0; 16], value.unsigned_abs());
-    let (prefix, whole, group): (_, _, &[u8]) = match spec.code.and_then(char::from_u32) {
-        Some('x') if is_plain => ("0x", hex_digits(magnitude, b'a', &mut hexadecimal), &[4]),
-        Some('X') if is_plain => ("0X", hex_digits(magnitude, b'A', &mut hexadecimal), &[4]),
-        _ if spec.code.is_none_or(|code| code == u32::from('d')) && spec.precision.is_none() && !spec.coerce_zero => {
-            ("", decimal.format(magnitude), &[3])
+    let is_plain = spec.precision.is_none() && !spec.coerce_zero;
+    let (mut decimal, mut space, magnitude) = (itoa::Buffer::new(), [0; 64], value.unsigned_abs());
+    let (prefix, whole, group): (_, _, &[u8]) = match spec.code.map_or(Some('d'), char::from_u32) {
+        Some('d') if is_plain => ("", decimal.format(magnitude), &[3]),
+        Some(code @ ('b' | 'o' | 'x' | 'X')) if is_plain && spec.grouping != Some(',') => {
+            let (radix, prefix) = radix_and_prefix(code);
+            (
+                prefix,
+                bytes::as_ascii(int::word_digits(magnitude, radix, code == 'X', &mut space)).unwrap_or_default(),
+                &[4],
+            )
         }
         _ => return format_int(out, &value.into(), spec, context),
     };
     let number =
         Number { negative: value < 0, prefix: if spec.alternate { prefix } else { "" }, whole, ..Number::default() };
     number.write(out, spec, context.locale.for_spec(spec, group))
-}
-
-fn hex_digits(number: u64, ten: u8, space: &mut [u8; 16]) -> &str {
-    for (place, slot) in space.iter_mut().rev().enumerate() {
-        let digit = (number >> (4 * place) & 15) as u8;
-        *slot = if digit < 10 { b'0' + digit } else { ten + digit - 10 };
-    }
-    str::from_utf8(&space[(number | 1).leading_zeros() as usize / 4..]).unwrap_or_default()
 }
 
 /// `int.__format__`.
@@ -95,7 +97,7 @@ pub fn format_int(out: &mut TextBuilder, value: &IBig, spec: &Spec, context: &Co
             Ok(_) => return Err(Error::overflow("%c arg not in range(0x110000)")),
             Err(_) => return Err(Error::overflow("Python int too large to convert to C long")),
         };
-        return pad(out, spec, spec.number_align(), &[], &[Text::Ucs4(&[character])]);
+        return pad(out, spec, spec.number_align(), Text::Ucs4(&[character]));
     }
     let (prefix, digits) = prefix_and_digits(value, code, context.digit_limit)?;
     let locale = context.locale.for_spec(spec, if prefix.is_empty() { &[3] } else { &[4] });
@@ -103,14 +105,18 @@ pub fn format_int(out: &mut TextBuilder, value: &IBig, spec: &Spec, context: &Co
     Number { negative: int::is_negative(value), prefix, whole: &digits, ..Number::default() }.write(out, spec, locale)
 }
 
-fn prefix_and_digits(value: &IBig, code: char, digit_limit: usize) -> Result<(&'static str, String)> {
-    let (radix, prefix) = match code {
+fn radix_and_prefix(code: char) -> (u8, &'static str) {
+    match code {
         'b' => (2, "0b"),
         'o' => (8, "0o"),
         'x' => (16, "0x"),
         'X' => (16, "0X"),
         _ => (10, ""),
-    };
+    }
+}
+
+fn prefix_and_digits(value: &IBig, code: char, digit_limit: usize) -> Result<(&'static str, String)> {
+    let (radix, prefix) = radix_and_prefix(code);
     let mut digits = int::magnitude_digits(value, radix, digit_limit)?;
     if code == 'X' {
         digits.make_ascii_uppercase();
@@ -119,6 +125,7 @@ fn prefix_and_digits(value: &IBig, code: char, digit_limit: usize) -> Result<(&'
 }
 
 /// The style of a presentation type, where NUL stands for none.
+#[inline]
 fn float_style(code: char, spec: &Spec) -> Result<Style> {
     let precision = spec.precision.unwrap_or(6);
     refuse([(precision > i32::MAX as usize, "precision too big")])?;
@@ -132,8 +139,20 @@ fn float_style(code: char, spec: &Spec) -> Result<Style> {
 }
 
 fn write_float(out: &mut TextBuilder, value: f64, style: Style, unit: &str, spec: &Spec, locale: Locale) -> Result<()> {
-    let text = magnitude_to_string(value, style) + unit;
-    let mut number = Number::from_float_text(value.is_sign_negative() && !value.is_nan(), &text);
+    let (negative, text) = (value.is_sign_negative() && !value.is_nan(), &mut String::new());
+    let mut space = [itoa::Buffer::new(); 2];
+    let short =
+        if let Notation::Fixed(places) = style.notation { short_fixed(value, places, &mut space) } else { None };
+    let mut number = match short {
+        Some((whole, fraction)) => {
+            let fraction = (style.alternate || !fraction.is_empty()).then_some(fraction);
+            Number { negative, prefix: "", whole, fraction, suffix: unit }
+        }
+        None => {
+            *text = magnitude_to_string(value, style) + unit;
+            Number::from_float_text(negative, text)
+        }
+    };
     if spec.coerce_zero && value.is_finite() {
         number.negative &= number.whole.bytes().chain(number.fraction.unwrap_or("").bytes()).any(|digit| digit != b'0');
     }
@@ -159,11 +178,17 @@ pub fn format_complex(out: &mut TextBuilder, value: Complex, spec: &Spec, contex
     let mut part_spec = Spec { width: 0, ..*spec };
     let mut parts = TextBuilder::new();
     let shows_real = code != '\0' || !value.is_bare_imaginary();
+    let is_bracketed = shows_real && code == '\0';
+    if is_bracketed {
+        parts.push_char('(');
+    }
     if shows_real {
         write_float(&mut parts, value.re, style, "", &part_spec, context.locale)?;
         part_spec.sign = Some('+');
     }
     write_float(&mut parts, value.im, style, "j", &part_spec, context.locale)?;
-    let [open, close] = if shows_real && code == '\0' { ["(", ")"] } else { ["", ""] }.map(Text::ascii);
-    pad(out, spec, spec.number_align(), &[], &[open, parts.as_text(), close])
+    if is_bracketed {
+        parts.push_char(')');
+    }
+    pad(out, spec, spec.number_align(), parts.as_text())
 }

@@ -3,7 +3,7 @@
 //! For `bytes`, pass [`Text::Latin1`]; the output then stays Latin-1.
 
 use dashu_int::IBig;
-use imugi_text::{Text, TextBuilder};
+use imugi_text::{Text, TextBuilder, Unit};
 
 use super::layout::{Number, pad};
 use super::{Align, Locale, Spec, float_style, prefix_and_digits, write_float};
@@ -39,13 +39,11 @@ pub struct Directive<'a> {
 
 impl<'a> Directive<'a> {
     /// Parses from `index`, which is just past a `%`. The caller deals with `%%` first.
-    pub fn parse(format: Text<'a>, mut index: usize) -> Result<Self> {
+    #[inline(always)]
+    pub fn parse<U: Unit>(units: &'a [U], mut index: usize) -> Result<Self> {
+        let format = U::text(units);
         let peek = |index| format.get(index).and_then(char::from_u32);
-        let take = |index: &mut usize, wanted| {
-            let found = peek(*index) == Some(wanted);
-            *index += usize::from(found);
-            found
-        };
+        let take = |index: &mut usize, wanted| (peek(*index) == Some(wanted)).then(|| *index += 1).is_some();
         let number = |index: &mut usize, most: usize, too_big: &'static str| {
             let mut number = 0usize;
             while let Some(digit) = peek(*index).and_then(|digit| digit.to_digit(10)) {
@@ -67,6 +65,16 @@ impl<'a> Directive<'a> {
             index += len + 1;
         }
         let mut options = Options::default();
+        if let Some(code @ ('s' | 'd' | 'r')) = peek(index) {
+            return Ok(Self {
+                key,
+                options,
+                star_width: false,
+                star_precision: false,
+                code: code.into(),
+                end: index + 1,
+            });
+        }
         loop {
             match peek(index) {
                 Some('-') => options.left = true,
@@ -100,6 +108,7 @@ impl<'a> Directive<'a> {
 }
 
 impl Options {
+    #[inline]
     fn spec(&self) -> Spec {
         Spec {
             align: self.left.then_some(Align::Left),
@@ -113,10 +122,11 @@ impl Options {
     }
 
     /// `%s`, `%r`, `%a` or `%b`. For `%c`, clear the precision first.
+    #[inline]
     pub fn write_text(&self, out: &mut TextBuilder, text: Text<'_>) -> Result<()> {
         let spec = Spec { zero: false, ..self.spec() };
         let shown = text.slice(..self.precision.unwrap_or(usize::MAX).min(text.len()));
-        pad(out, &spec, spec.number_align(), &[], &[shown])
+        pad(out, &spec, spec.number_align(), shown)
     }
 
     /// `%d`, `%i`, `%u`, `%o`, `%x` or `%X`.

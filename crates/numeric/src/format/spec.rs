@@ -1,6 +1,6 @@
 //! The parser of the format-spec mini-language.
 
-use imugi_text::{Text, unicode};
+use imugi_text::{Text, Unit, unicode, with_units};
 
 use crate::{Error, Result};
 
@@ -35,26 +35,33 @@ pub struct Spec {
     pub code: Option<u32>,
 }
 
-struct Cursor<'a>(Text<'a>);
+struct Cursor<'a, U>(&'a [U]);
 
-impl Cursor<'_> {
+impl<U: Unit> Cursor<'_, U> {
+    #[inline(always)]
     fn take(&mut self, choices: &str) -> Option<char> {
-        let next = self.0.get(0)?;
-        let found = choices.bytes().find(|&choice| u32::from(choice) == next)?;
-        self.0 = self.0.slice(1..);
+        let (next, rest) = self.0.split_first()?;
+        let found = choices.bytes().find(|&choice| u32::from(choice) == next.code())?;
+        self.0 = rest;
         Some(found.into())
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Result<Option<usize>> {
+        let digit_value = |code: u32| match code {
+            ..0x100 => char::from(code as u8).to_digit(10).map(|digit| digit as u8),
+            _ => unicode::decimal_value(code),
+        };
         let mut number = None;
-        while let Some(digit) = self.0.get(0).and_then(unicode::decimal_value) {
+        while let Some(digit) = self.0.first().and_then(|unit| digit_value(unit.code())) {
             let next = number.unwrap_or(0isize).checked_mul(10).and_then(|tens| tens.checked_add(digit.into()));
             number = Some(next.ok_or_else(|| Error::value("Too many decimal digits in format string"))?);
-            self.0 = self.0.slice(1..);
+            self.0 = &self.0[1..];
         }
         Ok(number.map(|number| number as usize))
     }
 
+    #[inline(always)]
     fn grouping(&mut self) -> Result<Option<char>> {
         let Some(separator) = self.take(",_") else { return Ok(None) };
         match self.take(if separator == ',' { "_" } else { "," }) {
@@ -64,6 +71,7 @@ impl Cursor<'_> {
     }
 }
 
+#[inline(always)]
 fn align_of(code: u32) -> Option<Align> {
     match char::from_u32(code)? {
         '<' => Some(Align::Left),
@@ -76,13 +84,19 @@ fn align_of(code: u32) -> Option<Align> {
 
 impl Spec {
     /// Parses a spec for a value whose type is called `type_name`.
+    #[inline(always)]
     pub fn parse(text: Text<'_>, type_name: &str) -> Result<Self> {
+        with_units!(text, |units| Self::parse_units(units, type_name))
+    }
+
+    fn parse_units<U: Unit>(units: &[U], type_name: &str) -> Result<Self> {
+        let text = U::text(units);
         let align_at = |index| text.get(index).and_then(align_of);
         let (fill, align, skipped) = match (align_at(0), align_at(1)) {
             (_, align @ Some(_)) => (text.get(0), align, 2),
             (align, None) => (None, align, usize::from(align.is_some())),
         };
-        let mut cursor = Cursor(text.slice(skipped..));
+        let mut cursor = Cursor(&units[skipped..]);
         let mut spec = Self {
             fill,
             align,
@@ -102,18 +116,21 @@ impl Spec {
             }
         }
         if cursor.0.len() > 1 {
+            let text = U::text(units);
             return Err(Error::value(format!("Invalid format specifier '{text}' for object of type '{type_name}'")));
         }
-        spec.code = cursor.0.get(0);
+        spec.code = cursor.0.first().map(|unit| unit.code());
         Ok(spec)
     }
 
     /// Whether formatting needs the current [`super::Locale`].
+    #[inline]
     pub fn uses_locale(&self) -> bool {
         self.code == Some('n'.into())
     }
 
     /// The presentation type, checked against the grouping options and the `allowed` types.
+    #[inline(always)]
     pub(super) fn checked_code(&self, default: char, allowed: &str, type_name: &str) -> Result<char> {
         let code = self.code.unwrap_or(default.into());
         let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
@@ -125,17 +142,19 @@ impl Spec {
         };
         if let Some(separator) = conflict {
             Err(Error::value(format!("Cannot specify '{separator}' with '{}'.", shown())))
-        } else if character == default || allowed.contains(character) {
+        } else if character == default || allowed.bytes().any(|known| u32::from(known) == code) {
             Ok(character)
         } else {
             Err(Error::value(format!("Unknown format code '{}' for object of type '{type_name}'", shown())))
         }
     }
 
+    #[inline]
     pub(super) fn fill(&self) -> u32 {
         self.fill.unwrap_or(if self.zero { '0' } else { ' ' }.into())
     }
 
+    #[inline]
     pub(super) fn number_align(&self) -> Align {
         self.align.unwrap_or(if self.zero { Align::AfterSign } else { Align::Right })
     }

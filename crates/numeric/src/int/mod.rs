@@ -7,8 +7,8 @@ use std::cmp::Ordering;
 use dashu_int::fast_div::ConstDivisor;
 use dashu_int::ops::{BitTest, DivRem, RemEuclid, UnsignedAbs};
 use dashu_int::{IBig, Sign, UBig, Word};
-pub(crate) use text::magnitude_digits;
 pub use text::{DEFAULT_DIGIT_LIMIT, parse, to_decimal, to_radix};
+pub(crate) use text::{magnitude_digits, word_digits};
 
 use crate::{Error, Result, float};
 
@@ -57,7 +57,24 @@ fn rounded_up(remainder: &IBig, divisor: &IBig) -> bool {
 
 /// `left // right`.
 pub fn floor_div(left: &IBig, right: &IBig) -> Result<IBig> {
-    Ok(div_mod(left, right)?.0)
+    small_quotient(left, right).map_or_else(|| Ok(div_mod(left, right)?.0), Ok)
+}
+
+/// The quotient of long, positive numbers of similar size, if their leading bits settle it.
+fn small_quotient(left: &IBig, right: &IBig) -> Option<IBig> {
+    let ((Sign::Positive, left_words), (Sign::Positive, right_words)) = (left.as_sign_words(), right.as_sign_words())
+    else {
+        return None;
+    };
+    let dropped =
+        bit_length(left).checked_sub(126).filter(|_| right_words.len() > 2 && bit_length(right) <= bit_length(left))?;
+    let leading = |words: &[Word]| {
+        let word = |index| u128::from(words.get(dropped / 64 + index).copied().unwrap_or(0));
+        (word(0) | word(1) << 64) >> (dropped % 64) | word(2) << 1 << (127 - dropped % 64)
+    };
+    let (dividend, divisor) = (leading(left_words), leading(right_words));
+    let least = dividend / (divisor + 1);
+    (least == (dividend + 1).checked_div(divisor)?).then(|| least.into())
 }
 
 /// `left % right`.
@@ -182,6 +199,16 @@ pub fn pow_mod(base: &IBig, exponent: &IBig, modulus: &IBig) -> Result<IBig> {
     } else if bit_length(modulus) == 1 {
         return Ok(IBig::ZERO);
     }
+    if let (Ok(base), Ok(exponent), Ok(modulus)) =
+        (i64::try_from(base), u64::try_from(exponent), u32::try_from(modulus))
+    {
+        let (mut square, mut result, modulus) = (base.rem_euclid(modulus.into()) as u64, 1, u64::from(modulus));
+        for place in 0..u64::BITS - exponent.leading_zeros() {
+            result = if exponent >> place & 1 == 1 { result * square % modulus } else { result };
+            square = square * square % modulus;
+        }
+        return Ok(result.into());
+    }
     let ring = ConstDivisor::new(modulus.unsigned_abs());
     let mut base = ring.reduce(base.rem_euclid(modulus));
     if is_negative(exponent) {
@@ -199,6 +226,14 @@ pub enum ByteOrder {
 
 /// `int.from_bytes`.
 pub fn from_bytes(bytes: &[u8], order: ByteOrder, signed: bool) -> IBig {
+    if bytes.len() < 8 {
+        let shift_in = |sum: i64, &byte: &u8| sum << 8 | i64::from(byte);
+        let (number, top) = match order {
+            ByteOrder::Big => (bytes.iter().fold(0, shift_in), bytes.first()),
+            ByteOrder::Little => (bytes.iter().rev().fold(0, shift_in), bytes.last()),
+        };
+        return if signed && top >= Some(&0x80) { number - (1 << (8 * bytes.len())) } else { number }.into();
+    }
     match (order, signed) {
         (ByteOrder::Little, true) => IBig::from_le_bytes(bytes),
         (ByteOrder::Big, true) => IBig::from_be_bytes(bytes),
@@ -213,15 +248,15 @@ pub fn to_bytes(value: &IBig, out: &mut [u8], order: ByteOrder, signed: bool) ->
     if negative && !signed {
         return Err(Error::overflow("can't convert negative int to unsigned"));
     }
-    let magnitude = if negative { (!value).unsigned_abs() } else { value.unsigned_abs() };
-    if (magnitude.bit_len() + usize::from(signed && !value.is_zero())).div_ceil(8) > out.len() {
+    let complement = negative.then(|| !value);
+    let magnitude = complement.as_ref().unwrap_or(value);
+    if (bit_length(magnitude) + usize::from(signed && !value.is_zero())).div_ceil(8) > out.len() {
         return Err(Error::overflow("int too big to convert"));
     }
-    let fill = if negative { 0xff } else { 0 };
-    out.fill(fill);
-    out.iter_mut()
-        .zip(magnitude.as_words().iter().flat_map(|word| word.to_le_bytes()))
-        .for_each(|(slot, byte)| *slot = byte ^ fill);
+    let (fill, words) = (if negative { 0xff } else { 0 }, magnitude.as_sign_words().1);
+    for (index, slot) in out.iter_mut().enumerate() {
+        *slot = words.get(index / 8).map_or(0, |word| (word >> (index % 8 * 8)) as u8) ^ fill;
+    }
     if order == ByteOrder::Big {
         out.reverse();
     }

@@ -2,6 +2,7 @@
 
 use dashu_int::ops::UnsignedAbs;
 use dashu_int::{IBig, UBig};
+use imugi_text::{Text, TextBuilder};
 
 use super::{bit_length, is_negative};
 use crate::literal::{split_sign, trim};
@@ -17,18 +18,31 @@ fn limit_error(digit_limit: usize, detail: &str) -> Error {
 }
 
 /// `int(source, base)`.
+#[inline]
 pub fn parse<'a>(source: impl Into<Source<'a>>, base: i64, digit_limit: usize) -> Result<IBig> {
-    if !matches!(base, 0 | 2..=36) {
-        return Err(Error::value("int() base must be >= 2 and <= 36, or 0"));
-    }
     let source = source.into();
-    let text = source.to_ascii();
-    if base == 10
-        && text.len() < 20
-        && let Ok(small) = text.parse::<i64>()
+    if let (10, Source::Str(Text::Latin1(bytes)) | Source::Bytes(bytes)) = (base, source)
+        && let Some(small) = short_decimal(bytes)
     {
         return Ok(small.into());
     }
+    parse_any(source, base, digit_limit)
+}
+
+/// A few digits, perhaps after a minus or before a newline.
+#[inline]
+fn short_decimal(text: &[u8]) -> Option<i64> {
+    let text = text.strip_suffix(b"\n").unwrap_or(text);
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    let append = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
+    Some(sign * (1..19).contains(&digits.len()).then(|| digits.iter().try_fold(0, append))??)
+}
+
+fn parse_any(source: Source<'_>, base: i64, digit_limit: usize) -> Result<IBig> {
+    if !matches!(base, 0 | 2..=36) {
+        return Err(Error::value("int() base must be >= 2 and <= 36, or 0"));
+    }
+    let text = source.to_ascii();
     let invalid = || {
         let quoted: String = source.repr().chars().take(200).collect();
         Error::value(format!("invalid literal for int() with base {base}: {quoted}"))
@@ -80,11 +94,31 @@ pub fn to_decimal(value: &IBig, digit_limit: usize) -> Result<String> {
     Ok(text)
 }
 
-/// `bin`, `oct` or `hex`, for a radix of 2, 8 or 16.
-pub fn to_radix(value: &IBig, radix: u8) -> String {
-    match radix {
-        2 => format!("{value:#b}"),
-        8 => format!("{value:#o}"),
-        _ => format!("{value:#x}"),
+/// The digits of a word, for a radix of 2, 8 or 16.
+#[inline]
+pub(crate) fn word_digits(number: u64, radix: u8, uppercase: bool, space: &mut [u8; 64]) -> &[u8] {
+    let (bits, digits) = (radix.trailing_zeros(), if uppercase { b"0123456789ABCDEF" } else { b"0123456789abcdef" });
+    let count = (u64::BITS - (number | 1).leading_zeros()).div_ceil(bits) as usize;
+    for (place, slot) in space[..count].iter_mut().rev().enumerate() {
+        *slot = digits[(number >> (place as u32 * bits)) as usize & usize::from(radix - 1) & 15];
     }
+    &space[..count]
+}
+
+/// `bin`, `oct` or `hex`, for a radix of 2, 8 or 16.
+pub fn to_radix(value: &IBig, radix: u8) -> TextBuilder {
+    let mut out = TextBuilder::with_capacity(bit_length(value) / radix.ilog2() as usize + 4);
+    if is_negative(value) {
+        out.push_char('-');
+    }
+    out.push_latin1(match radix {
+        2 => b"0b",
+        8 => b"0o",
+        _ => b"0x",
+    });
+    match *value.as_sign_words().1 {
+        [word] => out.push_latin1(word_digits(word, radix, false, &mut [0; 64])),
+        _ => out.push_str(&value.unsigned_abs().in_radix(radix).to_string()),
+    }
+    out
 }

@@ -58,6 +58,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    #[inline(always)]
     fn packed(data: *mut u8, size: usize, format: u8, read_only: bool) -> Layout {
         let item_size = item_size(format).unwrap_or(1);
         Layout {
@@ -86,10 +87,12 @@ impl Layout {
         foreign.unwrap_or_else(|| CString::new(own()).unwrap_or_default())
     }
 
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         (self.count <= 1 || self.stride == self.row_size as isize) && !self.has_scattered_rows
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.count * self.row_size
     }
@@ -113,6 +116,7 @@ impl Layout {
     }
 }
 
+#[inline(always)]
 pub(super) fn item_size(format: u8) -> Option<usize> {
     Some(match format {
         b'b' | b'B' | b'c' | b'?' => 1,
@@ -294,8 +298,8 @@ impl Buffer {
         let stored = |store: &ByteStore, format| {
             Buffer::pin(value, Layout::packed(store.as_ptr(), store.len(), format, false), Some(&store.exports))
         };
-        Ok(Some(if let Some(bytes) = value.downcast::<Bytes>().map(Bytes::as_slice) {
-            Buffer::pin(value, Layout::packed(bytes.as_ptr().cast_mut(), bytes.len(), b'B', true), None)
+        Ok(Some(if let Some(bytes) = value.downcast() {
+            Buffer::of_bytes(bytes)
         } else if let Some(array) = value.downcast::<ByteArray>() {
             stored(&array.store, b'B')
         } else if let Some(view) = value.downcast::<MemoryView>() {
@@ -336,9 +340,15 @@ impl Buffer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(vm: &Vm, value: &Value) -> Result<Buffer> {
-        Buffer::contiguous(vm, value, 0)
+        value.exact().map_or_else(|| Buffer::contiguous(vm, value, 0), |bytes| Ok(Buffer::of_bytes(bytes)))
+    }
+
+    #[inline(always)]
+    fn of_bytes(bytes: &Bytes) -> Buffer {
+        let layout = Layout::packed(bytes.as_slice().as_ptr().cast_mut(), bytes.as_slice().len(), b'B', true);
+        Buffer { owner: bytes.into(), layout, exports: None, returned: None }
     }
 
     pub fn get_writable(vm: &Vm, value: &Value) -> Result<Buffer> {
@@ -458,6 +468,7 @@ impl PendingRelease {
 }
 
 impl FromArgument<'_> for Buffer {
+    #[inline(always)]
     fn from_argument(vm: &Vm, value: &Value, _: Parameter) -> Result<Buffer> {
         Buffer::get(vm, value)
     }

@@ -74,6 +74,10 @@ impl Bytes {
         let (this, mut out) = (View::of(this), Vec::new());
         let items = crate::text::shared::joined_items(vm, iterable_of_bytes)?;
         let count = items.len();
+        let known_size =
+            |item: Value| item.exact::<Bytes>().map_or(0, |part| part.as_slice().len()) + this.bytes().len();
+        let size = items.iter().map(known_size).fold(0, usize::saturating_add);
+        out.try_reserve(size).map_err(|_| vm.raise_class(&exc::MemoryError))?;
         for (index, item) in items.iter().enumerate() {
             let Some(part) = vm.suppress(&exc::Exception, this.operand(vm, &item, ""))? else {
                 let found = item.type_name();
@@ -86,8 +90,8 @@ impl Bytes {
             }
             let separator = if index == 0 { &[] } else { this.bytes() };
             out.try_reserve(separator.len() + part.bytes().len()).map_err(|_| vm.raise_class(&exc::MemoryError))?;
-            out.extend_from_slice(separator);
-            out.extend_from_slice(part.bytes());
+            imugi_text::bytes::extend(&mut out, separator);
+            imugi_text::bytes::extend(&mut out, part.bytes());
         }
         Ok(this.make_bytes(vm, out))
     }

@@ -46,7 +46,7 @@ impl Builtin {
     pub fn encode(self, vm: &Vm, text: &Str, errors: &str, out: &mut Vec<u8>) -> Result<()> {
         match (text.as_ascii(), self) {
             (Some(ascii), _) => {
-                out.extend_from_slice(ascii.as_bytes());
+                imugi_text::bytes::extend(out, ascii.as_bytes());
                 Ok(())
             }
             (None, Builtin::Utf8) => unicode::encode_utf8(vm, text, errors, out),
@@ -57,12 +57,13 @@ impl Builtin {
 
     /// The text and how many bytes it took, which is all of them if `is_final`.
     pub fn decode(self, vm: &Vm, bytes: &[u8], errors: &str, is_final: bool) -> Result<(Obj<Str>, usize)> {
-        if self == Builtin::Latin1 || bytes.is_ascii() {
-            return Ok((Str::from_text(vm, Text::Latin1(bytes)), bytes.len()));
+        if let Some(text) = Str::from_ascii(vm, bytes) {
+            return Ok((text, bytes.len()));
         }
         match self {
+            Builtin::Latin1 => Ok((Str::from_text(vm, Text::Latin1(bytes)), bytes.len())),
             Builtin::Utf8 => unicode::decode_utf8(vm, bytes, errors, is_final),
-            _ => unicode::decode_ascii(vm, bytes, errors),
+            Builtin::Ascii => unicode::decode_ascii(vm, bytes, errors),
         }
     }
 }
@@ -74,7 +75,7 @@ pub fn encode(vm: &Vm, text: &Str, encoding: &str, errors: &str) -> Result<Obj<B
         if let Some(ascii) = text.as_ascii() {
             return Ok(Bytes::new(vm, ascii.as_bytes()));
         }
-        let mut out = Vec::new();
+        let mut out = Vec::with_capacity(text.len() + text.len() / 4 + 16);
         codec.encode(vm, text, errors, &mut out)?;
         return Ok(Bytes::new(vm, &out));
     }
@@ -110,10 +111,12 @@ pub fn fs_encode(vm: &Vm, text: &Str) -> Result<Vec<u8>> {
 
 /// `os.fsdecode`.
 pub fn fs_decode(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
-    let mut out = TextBuilder::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        out.push_str(chunk.valid());
-        out.extend(chunk.invalid().iter().map(|&byte| 0xdc00 + u32::from(byte)));
-    }
-    Str::from_text(vm, out.as_text())
+    Str::from_ascii(vm, bytes).unwrap_or_else(|| {
+        let mut out = TextBuilder::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            out.push_str(chunk.valid());
+            out.extend(chunk.invalid().iter().map(|&byte| 0xdc00 + u32::from(byte)));
+        }
+        Str::from_text(vm, out.as_text())
+    })
 }

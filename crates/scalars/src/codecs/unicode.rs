@@ -12,7 +12,8 @@ pub(super) fn is_surrogate(code: u32) -> bool {
 
 pub(super) fn encode_utf8(vm: &Vm, text: &Str, errors: &str, out: &mut Vec<u8>) -> Result<()> {
     Encoder { name: "utf-8", reason: SURROGATES, unit: 1 }.run(vm, text, errors, out, |out, rest| {
-        let count = rest.count_leading(|code| !is_surrogate(code));
+        let count = rest.encodable_length();
+        out.reserve(count + count / 4 + 16);
         rest.slice(..count).append_utf8(out);
         Ok(count)
     })
@@ -43,9 +44,7 @@ pub(super) fn decode_ascii(vm: &Vm, bytes: &[u8], errors: &str) -> Result<(Obj<S
 
 pub(super) fn decode_utf8(vm: &Vm, bytes: &[u8], errors: &str, is_final: bool) -> Result<(Obj<Str>, usize)> {
     decode(vm, "utf-8", (bytes, 0), errors, |rest, out| {
-        let valid = imugi_text::valid_utf8_prefix(rest);
-        out.push_str(valid);
-        *rest = &rest[valid.len()..];
+        *rest = &rest[out.push_utf8(rest)..];
         let length = rest.utf8_chunks().next().map_or(0, |chunk| chunk.invalid().len());
         Err(match **rest {
             [] => return Ok(()),

@@ -37,6 +37,8 @@ pub fn to_int(vm: &Vm, value: &Value) -> Result<Value> {
         return Ok(value.clone());
     } else if let Some(number) = value.as_small_float() {
         return truncate(vm, number);
+    } else if let Some(text) = value.exact::<Str>() {
+        return parse(vm, text.text().into(), text.len(), 10);
     } else if let Some(result) = vm.try_special(value, Special::Int, &[]).transpose()? {
         if !result.is_int() {
             return Err(vm.type_error(format!("__int__ returned non-int (type {})", result.type_name())));
@@ -127,7 +129,7 @@ impl Int {
     #[method]
     fn __repr__(this: &Value, vm: &Vm) -> Result<Value> {
         match number(this) {
-            IntRef::Small(number) => Ok(Str::new(vm, itoa::Buffer::new().format(number)).into()),
+            IntRef::Small(number) => Ok(Str::from_int(vm, number).into()),
             IntRef::Big(number) => int::to_decimal(&number, vm.state::<DigitLimit>().get()).into_result(vm),
         }
     }
@@ -273,13 +275,13 @@ impl Int {
 
     /// The number as `length` bytes, in two's complement if it is signed.
     #[method(signature = "(length=1, byteorder='big', *, signed=False)")]
-    fn to_bytes(this: &Value, vm: &Vm, length: isize, byteorder: &Str, signed: bool) -> Result<Vec<u8>> {
+    fn to_bytes(this: &Value, vm: &Vm, length: isize, byteorder: &Str, signed: bool) -> Result<Obj<Bytes>> {
         let order = byte_order(vm, byteorder)?;
         let length = usize::try_from(length).map_err(|_| vm.value_error("length argument must be non-negative"))?;
         vm.check_memory(length, 2)?;
-        let mut bytes = vec![0; length];
+        let mut bytes = smallvec::SmallVec::<[u8; 32]>::from_elem(0, length);
         int::to_bytes(&number(this).as_big(), &mut bytes, order, signed).map_err(|error| vm.numeric_error(error))?;
-        Ok(bytes)
+        Ok(Bytes::new(vm, &bytes))
     }
 
     /// The number that the bytes stand for, in two's complement if it is signed.

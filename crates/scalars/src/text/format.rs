@@ -3,65 +3,69 @@
 use imugi_core::{
     Args, IntoValue, List, Module, Obj, Result, Str, Text, TextBuilder, Tuple, Value, Vm, function, functions,
 };
+use imugi_text::{Unit, with_units};
+
+use crate::Keys;
 
 /// A replacement field, without its braces.
-struct Field<'a> {
-    name: Text<'a>,
+struct Field<'a, U> {
+    name: &'a [U],
     conversion: Option<u32>,
-    spec: Text<'a>,
+    spec: &'a [U],
 }
 
 /// What remains to be parsed.
-struct Cursor<'a>(Text<'a>);
+struct Cursor<'a, U>(&'a [U]);
 
-impl<'a> Cursor<'a> {
+impl<'a, U: Unit> Cursor<'a, U> {
+    #[inline(always)]
     fn peek(&self) -> Option<u8> {
-        self.0.get(0).map(|code| code.min(0xff) as u8)
+        self.0.first().map(|unit| unit.code().min(0xff) as u8)
     }
 
-    fn take(&mut self, count: usize) -> Text<'a> {
-        let taken = self.0.slice(..count);
-        self.0 = self.0.slice(count..);
+    #[inline(always)]
+    fn next(&mut self) -> Option<u8> {
+        self.peek().inspect(|_| self.0 = &self.0[1..])
+    }
+
+    #[inline(always)]
+    fn take_until(&mut self, mut stops: impl FnMut(u8) -> bool) -> &'a [U] {
+        let taken;
+        (taken, self.0) = self.0.split_at(self.0.iter().take_while(|unit| !stops(unit.code().min(0xff) as u8)).count());
         taken
     }
 
-    fn next(&mut self) -> Option<u8> {
-        self.peek().inspect(|_| self.0 = self.0.slice(1..))
-    }
-
-    #[inline]
-    fn take_until(&mut self, mut stops: impl FnMut(u8) -> bool) -> Text<'a> {
-        self.take(self.0.chars().position(|code| stops(code.min(0xff) as u8)).unwrap_or(self.0.len()))
-    }
-
     /// Literal text, and the field that follows it.
-    fn piece(&mut self, vm: &Vm) -> Result<(Text<'a>, Option<Field<'a>>)> {
+    #[inline(always)]
+    fn piece(&mut self, vm: &Vm) -> Result<(&'a [U], Option<Field<'a, U>>)> {
         let start = self.0;
         let literal = self.take_until(|byte| matches!(byte, b'{' | b'}'));
         match (self.next(), self.peek()) {
             (None, _) => Ok((literal, None)),
             (brace, following) if brace == following => {
                 self.next();
-                Ok((start.slice(..=literal.len()), None))
+                Ok((&start[..=literal.len()], None))
             }
             (Some(b'{'), Some(_)) => Ok((literal, Some(self.field().map_err(|message| vm.value_error(message))?))),
             (Some(brace), _) => Err(vm.value_error(format!("Single '{}' encountered in format string", brace as char))),
         }
     }
 
-    fn field(&mut self) -> Result<Field<'a>, &'static str> {
+    #[inline(always)]
+    fn field(&mut self) -> Result<Field<'a, U>, &'static str> {
         let mut in_brackets = false;
         let name = self.take_until(|byte| {
             in_brackets = byte == b'[' || in_brackets && byte != b']';
             !in_brackets && matches!(byte, b'{' | b'}' | b':' | b'!')
         });
-        let mut field = Field { name, conversion: None, spec: Text::EMPTY };
+        let mut field = Field { name, conversion: None, spec: &[] };
         match self.next() {
             None => return Err("expected '}' before end of string"),
             Some(b'{') => return Err("unexpected '{' in field name"),
             Some(b'}') => return Ok(field),
             Some(b'!') => {
-                field.conversion = Some(self.0.get(0).ok_or("end of string while looking for conversion specifier")?);
+                field.conversion =
+                    Some(self.0.first().ok_or("end of string while looking for conversion specifier")?.code());
                 self.next();
                 match self.next() {
                     Some(b'}') => return Ok(field),
@@ -80,8 +84,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// The part of a field's name up to the next attribute or index.
+    #[inline(always)]
     fn word(&mut self) -> Text<'a> {
-        self.take_until(|byte| matches!(byte, b'.' | b'['))
+        U::text(self.take_until(|byte| matches!(byte, b'.' | b'[')))
     }
 
     /// Whether the next step in a field's name is an attribute, and its name or key.
@@ -92,17 +97,21 @@ impl<'a> Cursor<'a> {
             Some(b'[') => {
                 let key = self.take_until(|byte| byte == b']');
                 self.next().ok_or_else(|| vm.value_error("Missing ']' in format string"))?;
-                (false, key)
+                (false, U::text(key))
             }
             Some(_) => return Err(vm.value_error("Only '.' or '[' may follow ']' in format field specifier")),
         };
         if text.is_empty() {
             return Err(vm.value_error("Empty attribute in format string"));
         }
-        Ok(Some((is_attribute, if is_attribute { Str::from_text(vm, text).into() } else { key(vm, text)? })))
+        Ok(Some((
+            is_attribute,
+            if is_attribute { vm.state::<Keys>().share_text(vm, text).into() } else { key(vm, text)? },
+        )))
     }
 }
 
+#[inline(always)]
 fn number(vm: &Vm, text: Text<'_>) -> Result<Option<usize>> {
     let mut number: isize = 0;
     for code in text.chars() {
@@ -114,7 +123,7 @@ fn number(vm: &Vm, text: Text<'_>) -> Result<Option<usize>> {
 }
 
 fn key(vm: &Vm, text: Text<'_>) -> Result<Value> {
-    Ok(number(vm, text)?.map_or_else(|| Str::from_text(vm, text).into(), Value::from))
+    Ok(number(vm, text)?.map_or_else(|| vm.state::<Keys>().share_text(vm, text).into(), Value::from))
 }
 
 pub enum Arguments<'a> {
@@ -130,6 +139,7 @@ struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
+    #[inline(always)]
     fn argument(&mut self, name: Text<'_>) -> Result<Value> {
         let vm = self.vm;
         let index = match number(vm, name)? {
@@ -151,7 +161,9 @@ impl Renderer<'_> {
         };
         match (&self.arguments, index) {
             (Arguments::Mapping(_), Some(_)) => Err(vm.value_error("Format string contains positional fields")),
-            (Arguments::Mapping(mapping), None) => vm.get_item(mapping, Str::from_text(vm, name).as_value()),
+            (Arguments::Mapping(mapping), None) => {
+                vm.get_item(mapping, vm.state::<Keys>().share_text(vm, name).as_value())
+            }
             (Arguments::Call(args), Some(index)) => args.positional().get(index).cloned().ok_or_else(|| {
                 vm.index_error(format!("Replacement index {index} out of range for positional args tuple"))
             }),
@@ -162,10 +174,13 @@ impl Renderer<'_> {
         }
     }
 
-    fn field(&mut self, field: &Field<'_>, depth: usize) -> Result<Obj<Str>> {
+    #[inline(always)]
+    fn field<U: Unit>(&mut self, out: &mut TextBuilder, field: &Field<'_, U>, depth: usize) -> Result<()> {
         let (vm, mut name) = (self.vm, Cursor(field.name));
         let mut value = self.argument(name.word())?;
-        while let Some((is_attribute, key)) = name.step(vm)? {
+        while !name.0.is_empty()
+            && let Some((is_attribute, key)) = name.step(vm)?
+        {
             value =
                 if is_attribute { vm.get_attr(&value, vm.attribute_name(&key)?) } else { vm.get_item(&value, &key) }?;
         }
@@ -179,44 +194,51 @@ impl Renderer<'_> {
             }
             Some(code) => return Err(vm.value_error(format!("Unknown conversion specifier \\x{code:x}"))),
         };
-        let is_nested = field.spec.chars().any(|code| code == u32::from('{'));
-        let expanded = is_nested.then(|| self.render(field.spec, depth + 1)).transpose()?;
-        vm.format(&value, &Str::from_text(vm, expanded.as_ref().map_or(field.spec, TextBuilder::as_text)))
+        if field.spec.iter().any(|unit| unit.code() == u32::from('{')) {
+            let mut spec = TextBuilder::new();
+            self.render(&mut spec, field.spec, depth + 1)?;
+            return vm.push_formatted(out, &value, spec.as_text());
+        }
+        vm.push_formatted(out, &value, U::text(field.spec))
     }
 
-    fn render(&mut self, template: Text<'_>, depth: usize) -> Result<TextBuilder> {
+    fn render<U: Unit>(&mut self, out: &mut TextBuilder, template: &[U], depth: usize) -> Result<()> {
         if depth > 1 {
             return Err(self.vm.value_error("Max string recursion exceeded"));
         }
-        let (mut cursor, mut out) = (Cursor(template), TextBuilder::with_capacity(template.len() + 64));
+        let mut cursor = Cursor(template);
         while !cursor.0.is_empty() {
             let (literal, field) = cursor.piece(self.vm)?;
-            out.push_text(literal);
+            out.push_text(U::text(literal));
             if let Some(field) = field {
-                out.push_text(self.field(&field, depth)?.text());
+                self.field(out, &field, depth)?;
             }
         }
-        Ok(out)
+        Ok(())
     }
 }
 
-pub fn render(vm: &Vm, template: Text<'_>, arguments: Arguments<'_>) -> Result<TextBuilder> {
-    Renderer { vm, arguments, automatic_fields: 0, has_numbered_fields: false }.render(template, 0)
+pub fn render(vm: &Vm, template: Text<'_>, arguments: Arguments<'_>) -> Result<Obj<Str>> {
+    let mut renderer = Renderer { vm, arguments, automatic_fields: 0, has_numbered_fields: false };
+    let mut out = TextBuilder::with_capacity(template.len() + 64);
+    with_units!(template, |units| renderer.render(&mut out, units, 0))?;
+    Ok(Str::from_text(vm, out.as_text()))
 }
 
-fn cursor<'a>(vm: &Vm, value: &'a Value) -> Result<Cursor<'a>> {
+fn code_points(vm: &Vm, value: &Value) -> Result<Vec<u32>> {
     let misuse = || vm.type_error(format!("expected str, got {}", value.type_name()));
-    Ok(Cursor(value.downcast::<Str>().ok_or_else(misuse)?.text()))
+    Ok(value.downcast::<Str>().ok_or_else(misuse)?.text().chars().collect())
 }
 
 /// Iterates over (literal text, field name, format spec, conversion).
 #[function]
 fn formatter_parser(vm: &Vm, template: &Value) -> Result<Value> {
-    let (mut cursor, pieces) = (cursor(vm, template)?, List::empty(vm));
+    let template = code_points(vm, template)?;
+    let (mut cursor, pieces) = (Cursor(&template), List::empty(vm));
     while !cursor.0.is_empty() {
         let (literal, field) = cursor.piece(vm)?;
         let texts = [Some(literal), field.as_ref().map(|field| field.name), field.as_ref().map(|field| field.spec)];
-        let [literal, name, spec] = texts.map(|text| text.map(|text| Str::from_text(vm, text)));
+        let [literal, name, spec] = texts.map(|text| text.map(|text| Str::from_text(vm, Text::Ucs4(text))));
         let conversion = field.and_then(|field| field.conversion).map(|code| Str::from_char(vm, code));
         pieces.push(
             Tuple::new(vm, [literal, name, spec, conversion].map(|part| part.map(Value::from).unwrap_or_default()))
@@ -229,7 +251,8 @@ fn formatter_parser(vm: &Vm, template: &Value) -> Result<Value> {
 /// Splits a field's name into its argument and an iterator over (is attribute, name or key).
 #[function]
 fn formatter_field_name_split(vm: &Vm, name: &Value) -> Result<(Value, Value)> {
-    let (mut cursor, steps) = (cursor(vm, name)?, List::empty(vm));
+    let name = code_points(vm, name)?;
+    let (mut cursor, steps) = (Cursor(&name), List::empty(vm));
     let first = key(vm, cursor.word())?;
     while let Some(step) = cursor.step(vm)? {
         steps.push(step.into_result(vm)?);

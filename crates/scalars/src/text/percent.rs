@@ -3,9 +3,10 @@
 use imugi_core::{Bytes, IntRef, Result, Special, Str, Text, TextBuilder, Tuple, Value, Vm, exc, name};
 use imugi_numeric::format::percent::{Directive, Options};
 use imugi_text::search::find_char;
+use imugi_text::{Unit, with_units};
 
 use super::View;
-use crate::{Buffer, ByteArray, DigitLimit, to_int};
+use crate::{Buffer, ByteArray, DigitLimit, Keys, to_int};
 
 fn is_bytes(value: &Value) -> bool {
     value.downcast::<Bytes>().is_some() || value.downcast::<ByteArray>().is_some()
@@ -57,16 +58,15 @@ fn bytes_of(vm: &Vm, value: &Value) -> Result<Value> {
     }
 }
 
+#[inline(always)]
 fn write(vm: &Vm, out: &mut TextBuilder, is_str: bool, directive: &Directive<'_>, value: &Value) -> Result<()> {
     let options = &directive.options;
     let written = match char::from_u32(directive.code).unwrap_or_default() {
         's' if is_str && options.width == 0 && options.precision.is_none() => {
-            match value.as_small_int() {
-                Some(number) => out.push_int(number),
-                None => out.push_text(vm.str(value)?.text()),
-            }
-            Ok(())
+            return vm.push_str(out, value);
         }
+
+        'd' if value.as_small_int().is_some() && *options == Options::default() => return vm.push_str(out, value),
         's' if is_str => options.write_text(out, vm.str(value)?.text()),
         'r' if is_str => options.write_text(out, vm.repr(value)?.text()),
         'r' | 'a' => options.write_text(out, vm.ascii(value)?.text()),
@@ -90,13 +90,19 @@ fn write(vm: &Vm, out: &mut TextBuilder, is_str: bool, directive: &Directive<'_>
 }
 
 pub fn format(vm: &Vm, template: &View<'_>, operand: &Value) -> Result<Value> {
-    let (text, is_str, tuple) = (template.text(), template.is_str(), operand.downcast::<Tuple>());
+    let mut out = TextBuilder::with_capacity(template.text().len() + 64);
+    with_units!(template.text(), |units| expand(vm, &mut out, units, template.is_str(), operand))?;
+    Ok(template.make(vm, out.as_text()))
+}
+
+fn expand<U: Unit>(vm: &Vm, out: &mut TextBuilder, units: &[U], is_str: bool, operand: &Value) -> Result<()> {
+    let (text, tuple) = (U::text(units), operand.downcast::<Tuple>());
     let is_mapping = tuple.is_none()
         && operand.class().has(Special::GetItem)
         && operand.downcast::<Str>().is_none()
         && (is_str || !is_bytes(operand));
     let mut remaining = tuple.map_or(std::slice::from_ref(operand), Tuple::items).iter();
-    let (mut out, mut position) = (TextBuilder::with_capacity(text.len() + 64), 0);
+    let mut position = 0;
     while let Some(offset) = find_char(text.slice(position..), '%'.into()) {
         out.push_text(text.slice(position..position + offset));
         position += offset + 1;
@@ -109,13 +115,13 @@ pub fn format(vm: &Vm, template: &View<'_>, operand: &Value) -> Result<Value> {
             Some('(') if !is_mapping => return Err(vm.type_error("format requires a mapping")),
             _ => {}
         }
-        let mut directive = Directive::parse(text, position).map_err(|error| vm.numeric_error(error))?;
+        let mut directive = Directive::parse(units, position).map_err(|error| vm.numeric_error(error))?;
         position = directive.end;
         let mut keyed = None;
         if let Some(key) = directive.key {
             let key = match key {
                 Text::Latin1(bytes) if !is_str => Value::from(Bytes::new(vm, bytes)),
-                _ => Str::from_text(vm, key).into(),
+                _ => vm.state::<Keys>().share_text(vm, key).into(),
             };
             (keyed, remaining) = (Some(vm.get_item(operand, &key)?), [].iter());
         }
@@ -138,12 +144,12 @@ pub fn format(vm: &Vm, template: &View<'_>, operand: &Value) -> Result<Value> {
         if directive.star_precision {
             directive.options.precision = Some(star(i32::MAX.into(), "int")?.max(0) as usize);
         }
-        write(vm, &mut out, is_str, &directive, next()?)?;
+        write(vm, out, is_str, &directive, next()?)?;
     }
     if remaining.len() > 0 && !is_mapping {
         let kind = if is_str { "string" } else { "bytes" };
         return Err(vm.type_error(format!("not all arguments converted during {kind} formatting")));
     }
     out.push_text(text.slice(position..));
-    Ok(template.make(vm, out.as_text()))
+    Ok(())
 }

@@ -25,28 +25,37 @@ fn bounds(vm: &Vm, start: Option<&Value>, end: Option<&Value>) -> Result<(isize,
 }
 
 /// Runs `look` on the bounded part of the receiver, the needle and the part's offset.
-#[inline]
+#[inline(always)]
 fn search_with(
     vm: &Vm,
     (this, sub): (&Value, &Value),
     complaint: &str,
     (start, end): (isize, isize),
-    look: fn(Text<'_>, Text<'_>, usize) -> Option<usize>,
+    look: impl Fn(Text<'_>, Text<'_>, usize) -> Option<usize>,
 ) -> Result<Option<usize>> {
-    let this = View::of(this);
-    let run = |needle: Text<'_>| {
-        let range = search::search_range(this.text().len(), start, end)?;
-        look(this.text().slice(range.clone()), needle, range.start)
-    };
-    if this.is_str() || Buffer::is_supported(sub) {
-        Ok(run(this.operand(vm, sub, complaint)?.text()))
-    } else if sub.class().has(Special::Index) {
-        Ok(run(Text::Latin1(&[to_byte(vm, sub, "byte")?])))
+    let (this, byte) = (View::of(this), &mut [0]);
+    let operand;
+    let needle = if let Some(sub) = sub.downcast::<Str>().filter(|_| this.is_str()) {
+        sub.text()
+    } else if this.is_str() || Buffer::is_supported(sub) {
+        operand = this.operand(vm, sub, complaint)?;
+        operand.text()
     } else {
-        Err(vm.type_error(format!("argument should be integer or bytes-like object, not '{}'", sub.type_name())))
-    }
+        byte[0] = sought_byte(vm, sub)?;
+        Text::Latin1(byte)
+    };
+    let range = search::search_range(this.text().len(), start, end);
+    Ok(range.and_then(|range| look(this.text().slice(range.clone()), needle, range.start)))
 }
 
+fn sought_byte(vm: &Vm, sub: &Value) -> Result<u8> {
+    if sub.class().has(Special::Index) {
+        return to_byte(vm, sub, "byte");
+    }
+    Err(vm.type_error(format!("argument should be integer or bytes-like object, not '{}'", sub.type_name())))
+}
+
+#[inline(always)]
 fn first(text: Text<'_>, needle: Text<'_>, offset: usize) -> Option<usize> {
     Some(offset + search::find(text, needle)?)
 }
@@ -59,38 +68,50 @@ fn not_found(vm: &Vm, this: &Value) -> Raised {
     vm.value_error(if View::of(this).is_str() { "substring not found" } else { "subsection not found" })
 }
 
-#[inline]
+#[inline(always)]
 fn has_affix(vm: &Vm, this: &Value, affixes: &Value, (start, end): (isize, isize), is_prefix: bool) -> Result<bool> {
-    let (this, name) = (View::of(this), if is_prefix { "startswith" } else { "endswith" });
-    let part = search::search_range(this.text().len(), start, end).map(|range| this.text().slice(range));
-    let tuple = affixes.downcast::<Tuple>();
-    for affix in tuple.map_or(std::slice::from_ref(affixes), Tuple::items) {
-        if !if this.is_str() { affix.downcast::<Str>().is_some() } else { Buffer::is_supported(affix) } {
-            let (kind, found) = (if this.is_str() { "str" } else { "bytes" }, affix.type_name());
-            return Err(vm.type_error(match tuple {
-                None => format!("{name} first arg must be {kind} or a tuple of {kind}, not {found}"),
-                Some(_) if this.is_str() => format!("tuple for {name} must only contain str, not {found}"),
-                Some(_) => format!("a bytes-like object is required, not '{found}'"),
-            }));
-        }
-        let affix = this.operand(vm, affix, "")?;
-        if part
-            .is_some_and(|part| if is_prefix { part.starts_with(affix.text()) } else { part.ends_with(affix.text()) })
-        {
-            return Ok(true);
+    let (view, complain) = (View::of(this), |affix| wrong_affix(vm, this, affixes, affix, is_prefix));
+    let part = search::search_range(view.text().len(), start, end).map(|range| view.text().slice(range));
+    for affix in affixes.downcast::<Tuple>().map_or(std::slice::from_ref(affixes), Tuple::items) {
+        let operand;
+        let affix = if view.is_str() || !Buffer::is_supported(affix) {
+            affix.downcast::<Str>().filter(|_| view.is_str()).ok_or_else(|| complain(affix))?.text()
+        } else {
+            operand = view.operand(vm, affix, "")?;
+            operand.text()
+        };
+        match part {
+            Some(part) if is_prefix && part.starts_with(affix) || !is_prefix && part.ends_with(affix) => {
+                return Ok(true);
+            }
+            _ => {}
         }
     }
     Ok(false)
 }
 
+#[cold]
+fn wrong_affix(vm: &Vm, this: &Value, affixes: &Value, affix: &Value, is_prefix: bool) -> Raised {
+    let (is_str, name) = (this.downcast::<Str>().is_some(), if is_prefix { "startswith" } else { "endswith" });
+    let (kind, found) = (if is_str { "str" } else { "bytes" }, affix.type_name());
+    vm.type_error(match affixes.downcast::<Tuple>() {
+        None => format!("{name} first arg must be {kind} or a tuple of {kind}, not {found}"),
+        Some(_) if is_str => format!("tuple for {name} must only contain str, not {found}"),
+        Some(_) => format!("a bytes-like object is required, not '{found}'"),
+    })
+}
+
+#[inline(always)]
 fn separator<'a>(vm: &Vm, this: &View<'_>, value: &'a Value) -> Result<View<'a>> {
     let separator = this.operand(vm, value, "")?;
     if separator.text().is_empty() { Err(vm.value_error("empty separator")) } else { Ok(separator) }
 }
 
 fn pieces(vm: &Vm, this: &View<'_>, ranges: impl Iterator<Item = Range<usize>>) -> Obj<List> {
-    let list = List::empty(vm);
-    ranges.for_each(|range| list.push(this.part(vm, range)));
+    let list = List::with_capacity(vm, (this.text().len() / 4 + 2).min(8));
+    for range in ranges {
+        list.push(this.part(vm, range));
+    }
     list
 }
 
@@ -99,13 +120,14 @@ fn split_at(vm: &Vm, this: &Value, sep: Option<&Value>, limit: isize, backward: 
     if let Some(sep) = sep.filter(|sep| this.is_str() && sep.downcast::<Str>().is_none()) {
         return Err(vm.type_error(format!("must be str or None, not {}", sep.type_name())));
     }
-    let sep = sep.map(|sep| separator(vm, &this, sep)).transpose()?;
     let (text, limit) = (this.text(), usize::try_from(limit).unwrap_or(usize::MAX));
-    let list = match (&sep, backward) {
-        (Some(sep), false) => pieces(vm, &this, split::split(text, sep.text(), limit)),
-        (Some(sep), true) => pieces(vm, &this, split::rsplit(text, sep.text(), limit)),
-        (None, false) => pieces(vm, &this, split::split_whitespace(text, this.dialect(), limit)),
-        (None, true) => pieces(vm, &this, split::rsplit_whitespace(text, this.dialect(), limit)),
+    let list = match sep {
+        Some(sep) => match separator(vm, &this, sep)?.text() {
+            sep if backward => pieces(vm, &this, split::rsplit(text, sep, limit)),
+            sep => pieces(vm, &this, split::split(text, sep, limit)),
+        },
+        None if backward => pieces(vm, &this, split::rsplit_whitespace(text, this.dialect(), limit)),
+        None => pieces(vm, &this, split::split_whitespace(text, this.dialect(), limit)),
     };
     if backward {
         list.with_items(<[Value]>::reverse);
@@ -113,37 +135,47 @@ fn split_at(vm: &Vm, this: &Value, sep: Option<&Value>, limit: isize, backward: 
     Ok(list)
 }
 
+#[inline(always)]
 fn partition_at(vm: &Vm, this: &Value, sep: &Value, backward: bool) -> Result<Obj<Tuple>> {
     let this = View::of(this);
     let (text, sep) = (this.text(), separator(vm, &this, sep)?);
     let found = if backward { search::rfind(text, sep.text()) } else { search::find(text, sep.text()) };
     let edge = if backward { 0 } else { text.len() };
     let (start, end) = found.map_or((edge, edge), |start| (start, start + sep.text().len()));
-    Ok(Tuple::new(vm, [0..start, start..end, end..text.len()].map(|range| this.part(vm, range))))
+    Ok(Tuple::new(vm, [this.part(vm, 0..start), this.part(vm, start..end), this.part(vm, end..text.len())]))
 }
 
 fn strip_ends(vm: &Vm, this: &Value, name: &str, chars: Option<&Value>, ends: Ends) -> Result<Value> {
     let this = View::of(this);
-    if chars.is_some_and(|chars| this.is_str() && chars.downcast::<Str>().is_none()) {
-        return Err(vm.type_error(format!("{name} arg must be None or str")));
-    }
-    let chars = chars.map(|chars| this.operand(vm, chars, "")).transpose()?;
-    Ok(this.part(vm, split::strip(this.text(), chars.as_ref().map(View::text), this.dialect(), ends)))
+    let operand;
+    let chars = match chars {
+        None => None,
+        Some(chars) if this.is_str() => {
+            let misuse = || vm.type_error(format!("{name} arg must be None or str"));
+            Some(chars.downcast::<Str>().ok_or_else(misuse)?.text())
+        }
+        Some(chars) => {
+            operand = this.operand(vm, chars, "")?;
+            Some(operand.text())
+        }
+    };
+    Ok(this.part(vm, split::strip(this.text(), chars, this.dialect(), ends)))
 }
 
 fn fill_character(vm: &Vm, this: &View<'_>, name: &str, fill: &Value) -> Result<u32> {
-    let found = super::view::shown_type(fill);
+    let found = || super::view::shown_type(fill);
     let message = match fill.downcast::<Str>() {
         Some(text) if this.is_str() && text.len() == 1 => return Ok(text.text().at(0)),
         Some(_) if this.is_str() => "The fill character must be exactly one character long".into(),
         None if this.is_str() => format!("The fill character must be a unicode character, not {}", fill.type_name()),
         _ if fill.downcast::<Bytes>().is_none() && fill.downcast::<ByteArray>().is_none() => {
-            format!("{name}() argument 2 must be a byte string of length 1, not {found}")
+            format!("{name}() argument 2 must be a byte string of length 1, not {}", found())
         }
         _ => match View::of(fill).bytes() {
             [byte] => return Ok(u32::from(*byte)),
             bytes => format!(
-                "{name}(): argument 2 must be a byte string of length 1, not a {found} object of length {}",
+                "{name}(): argument 2 must be a byte string of length 1, not a {} object of length {}",
+                found(),
                 bytes.len()
             ),
         },
@@ -167,7 +199,7 @@ fn pad(
     if margin == 0 {
         return Ok(this.whole(vm));
     }
-    out.try_reserve(width as usize, fill.max(text.max_char())).map_err(no_memory(vm))?;
+    out.try_reserve(width as usize, fill).map_err(no_memory(vm))?;
     out.push_repeated(fill, left(margin));
     out.push_text(text);
     out.push_repeated(fill, margin - left(margin));
@@ -191,7 +223,14 @@ fn slice(vm: &Vm, this: &View<'_>, indices: SliceIndices) -> Value {
         return this.part(vm, indices.range());
     }
     with_units!(this.text(), |units| {
-        let picked: Vec<_> = indices.positions().map(|position| units[position]).collect();
+        let picked: smallvec::SmallVec<[_; 64]> = if indices.step == -1 {
+            let mut picked =
+                smallvec::SmallVec::from_slice(&units[(indices.start + 1) as usize - indices.count..][..indices.count]);
+            picked.reverse();
+            picked
+        } else {
+            indices.positions().map(|position| units[position]).collect()
+        };
         this.make(vm, imugi_text::Unit::text(&picked))
     })
 }
@@ -239,6 +278,11 @@ impl Str {
             (None, View::Held(_)) => return Err(vm.raise_class(&exc::MemoryError)),
         }
         Ok(match this {
+            View::Str(text) if text.len() == 1 && count < 1024 => {
+                let mut out = TextBuilder::with_capacity(count);
+                out.push_repeated(text.text().at(0), count);
+                Str::from_text(vm, out.as_text()).into()
+            }
             View::Str(text) if count <= 8 => Str::concat(vm, std::iter::repeat_n(text, count))?.into(),
             View::Str(text) => {
                 with_units!(text.text(), |units| this.make(vm, imugi_text::Unit::text(&units.repeat(count))))
@@ -329,11 +373,14 @@ impl Str {
     #[method(signature = "(old, new, /, count=-1)")]
     fn replace(this: &Value, vm: &Vm, old: &Value, new: &Value, count: isize) -> Result<Value> {
         let this = View::of(this);
-        let (old, new) =
-            (this.operand(vm, old, "replace() argument 1 ")?, this.operand(vm, new, "replace() argument 2 ")?);
-        let replaced =
-            search::replace(this.text(), old.text(), new.text(), usize::try_from(count).unwrap_or(usize::MAX));
-        Ok(replaced.map_err(no_memory(vm))?.map_or_else(|| this.whole(vm), |out| this.make(vm, out.as_text())))
+        let old = this.operand(vm, old, "replace() argument 1 ")?;
+        let new = this.operand(vm, new, "replace() argument 2 ")?;
+        let Some(first) = search::find(this.text(), old.text()).filter(|_| count != 0) else {
+            return Ok(this.whole(vm));
+        };
+        let limit = usize::try_from(count).unwrap_or(usize::MAX);
+        let replaced = search::replace(this.text(), (old.text(), first), new.text(), limit);
+        Ok(this.make(vm, replaced.as_ref().map_err(no_memory(vm))?.as_text()))
     }
 
     /// The pieces between separators, which by default are runs of whitespace.
@@ -412,7 +459,7 @@ impl Str {
             return Ok(this.whole(vm));
         }
         let sign = usize::from(matches!(text.get(0), Some(0x2b | 0x2d)));
-        out.try_reserve(width, text.max_char()).map_err(no_memory(vm))?;
+        out.try_reserve(width, 0).map_err(no_memory(vm))?;
         out.push_text(text.slice(..sign));
         out.push_repeated('0'.into(), width - text.len());
         out.push_text(text.slice(sign..));

@@ -51,8 +51,7 @@ fn join(vm: &Vm, separator: &Str, items: &[Value]) -> Result<Obj<Str>> {
     let mut parts = items.iter().filter_map(Value::downcast::<Str>);
     match items.len() {
         1 => Ok(parts.next().map_or(Str::empty().to_obj(), |only| only.substring(vm, 0..only.len()))),
-        _ if separator.is_empty() => Str::concat(vm, parts),
-        _ => Str::concat(vm, parts.flat_map(|part| [separator, part]).skip(1)),
+        _ => Str::join(vm, Some(separator), parts),
     }
 }
 
@@ -169,13 +168,13 @@ impl Str {
 
     /// Replaces each field in braces with a formatted argument.
     #[method]
-    fn format(&self, vm: &Vm, args: Args<'_>) -> Result<TextBuilder> {
+    fn format(&self, vm: &Vm, args: Args<'_>) -> Result<Obj<Str>> {
         format::render(vm, self.text(), Arguments::Call(args))
     }
 
     /// Like format, with the fields looked up in a mapping.
     #[method]
-    fn format_map(&self, vm: &Vm, mapping: &Value) -> Result<TextBuilder> {
+    fn format_map(&self, vm: &Vm, mapping: &Value) -> Result<Obj<Str>> {
         format::render(vm, self.text(), Arguments::Mapping(mapping))
     }
 

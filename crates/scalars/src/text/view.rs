@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use imugi_core::{Bytes, Object, Result, Str, Text, Value, Vm};
+use imugi_core::{Bytes, Object, Raised, Result, Str, Text, Value, Vm};
 use imugi_text::split::Dialect;
 
 use crate::{Buffer, ByteArray};
@@ -20,7 +20,7 @@ impl<'a> View<'a> {
         match (receiver.downcast(), receiver.downcast()) {
             (Some(text), _) => View::Str(text),
             (_, Some(bytes)) => View::Bytes(bytes),
-            _ => View::Held(receiver.downcast::<ByteArray>().expect("only three types have these methods").hold()),
+            _ => View::Held(hold(receiver)),
         }
     }
 
@@ -28,10 +28,9 @@ impl<'a> View<'a> {
     #[inline(always)]
     pub fn operand<'b>(&self, vm: &Vm, value: &'b Value, complaint: &str) -> Result<View<'b>> {
         if self.is_str() {
-            let mismatch = || vm.type_error(format!("{complaint}must be str, not {}", shown_type(value)));
-            return value.downcast().map(View::Str).ok_or_else(mismatch);
+            return value.downcast().map(View::Str).ok_or_else(|| not_text(vm, value, complaint));
         }
-        value.exact().map_or_else(|| Buffer::get(vm, value).map(View::Held), |bytes| Ok(View::Bytes(bytes)))
+        value.exact().map_or_else(|| export(vm, value).map(View::Held), |bytes| Ok(View::Bytes(bytes)))
     }
 
     #[inline(always)]
@@ -63,6 +62,7 @@ impl<'a> View<'a> {
     }
 
     /// A new object of the receiver's builtin type.
+    #[inline(always)]
     pub fn make(&self, vm: &Vm, text: Text<'_>) -> Value {
         match (self, text) {
             (View::Bytes(_), Text::Latin1(bytes)) => Bytes::new(vm, bytes).into(),
@@ -76,20 +76,39 @@ impl<'a> View<'a> {
         if let View::Held(_) = self { ByteArray::new(vm, bytes).into() } else { Bytes::new(vm, &bytes).into() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, vm: &Vm, range: Range<usize>) -> Value {
+        if let View::Str(text) = self { text.substring(vm, range).into() } else { self.binary_part(vm, range) }
+    }
+
+    fn binary_part(&self, vm: &Vm, range: Range<usize>) -> Value {
         match *self {
-            View::Str(text) => text.substring(vm, range).into(),
             View::Bytes(bytes) if range.len() == bytes.as_slice().len() && bytes.class().is(Bytes::declared_type()) => {
                 bytes.into()
             }
-            _ => self.make(vm, self.text().slice(range)),
+            _ => self.make(vm, Text::Latin1(&self.bytes()[range])),
         }
     }
 
+    #[inline(always)]
     pub fn whole(&self, vm: &Vm) -> Value {
         self.part(vm, 0..self.text().len())
     }
+}
+
+#[inline(never)]
+fn hold(receiver: &Value) -> Buffer {
+    receiver.downcast::<ByteArray>().expect("only three types have these methods").hold()
+}
+
+#[inline(never)]
+fn export(vm: &Vm, value: &Value) -> Result<Buffer> {
+    Buffer::get(vm, value)
+}
+
+#[cold]
+fn not_text(vm: &Vm, value: &Value, complaint: &str) -> Raised {
+    vm.type_error(format!("{complaint}must be str, not {}", shown_type(value)))
 }
 
 pub fn shown_type(value: &Value) -> String {

@@ -51,7 +51,7 @@ fn ascii(vm: &Vm, obj: &Value) -> Result<Obj<Str>> {
     vm.ascii(obj)
 }
 
-fn in_radix(vm: &Vm, number: &Value, radix: u8) -> Result<String> {
+fn in_radix(vm: &Vm, number: &Value, radix: u8) -> Result<imugi_core::TextBuilder> {
     let number = vm.index(number)?;
     Ok(imugi_numeric::int::to_radix(&number.as_int().unwrap_or(IntRef::Small(0)).as_big(), radix))
 }
@@ -61,7 +61,7 @@ fn in_radix(vm: &Vm, number: &Value, radix: u8) -> Result<String> {
 /// >>> bin(10)
 /// '0b1010'
 #[function]
-fn bin(vm: &Vm, number: &Value) -> Result<String> {
+fn bin(vm: &Vm, number: &Value) -> Result<imugi_core::TextBuilder> {
     in_radix(vm, number, 2)
 }
 
@@ -70,7 +70,7 @@ fn bin(vm: &Vm, number: &Value) -> Result<String> {
 /// >>> oct(10)
 /// '0o12'
 #[function]
-fn oct(vm: &Vm, number: &Value) -> Result<String> {
+fn oct(vm: &Vm, number: &Value) -> Result<imugi_core::TextBuilder> {
     in_radix(vm, number, 8)
 }
 
@@ -79,7 +79,7 @@ fn oct(vm: &Vm, number: &Value) -> Result<String> {
 /// >>> hex(10)
 /// '0xa'
 #[function]
-fn hex(vm: &Vm, number: &Value) -> Result<String> {
+fn hex(vm: &Vm, number: &Value) -> Result<imugi_core::TextBuilder> {
     in_radix(vm, number, 16)
 }
 

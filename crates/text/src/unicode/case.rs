@@ -87,7 +87,10 @@ fn convert(text: Text<'_>, mut choose: impl FnMut(u32) -> Option<Form>) -> TextB
     for (index, code) in text.chars().enumerate() {
         match choose(code) {
             Some(Form::Lower) if code == 'Σ' as u32 && ends_word(text, index) => out.push_char('ς'),
-            Some(form) => out.extend(map(code, form)),
+            Some(form) => match lookup(code) {
+                record if record.expands => out.extend(map(code, form)),
+                record => out.push(code.wrapping_add_signed(record.deltas[form as usize])),
+            },
             None => out.push(code),
         }
     }

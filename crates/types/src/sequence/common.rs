@@ -29,15 +29,17 @@ pub fn wrong_subscript(vm: &Vm, kind: &str, key: &Value) -> Raised {
 }
 
 /// The positions that `index(value, start, stop)` searches.
+#[inline]
 pub fn search_range(
     vm: &Vm,
     start: &Value,
     stop: &Value,
     length: impl Fn() -> usize,
 ) -> Result<std::ops::Range<usize>> {
-    let convert = |bound: &Value| match bound.class().has(Special::Index) {
-        true => vm.to_clamped_index(bound),
-        false => Err(vm.type_error("slice indices must be integers or have an __index__ method")),
+    let convert = |bound: &Value| match bound.as_small_int() {
+        Some(bound) => Ok(bound as isize),
+        None if bound.class().has(Special::Index) => vm.to_clamped_index(bound),
+        None => Err(vm.type_error("slice indices must be integers or have an __index__ method")),
     };
     let fit = |bound: isize| if bound < 0 { length().saturating_add_signed(bound) } else { bound as usize };
     let (start, stop) = (convert(start)?, convert(stop)?);

@@ -32,9 +32,18 @@ comparisons!(COMPARISONS, List, compare);
 
 fn find(vm: &Vm, list: &List, value: &Value, range: std::ops::Range<usize>) -> Result<Option<usize>> {
     // SAFETY: inert comparisons change no list.
-    let items = unsafe { list.items() }.get(range.start..range.end.min(list.len())).unwrap_or_default().iter();
-    let range = range.start + items.take_while(|item| ops::compare::equal_inertly(item, value) == Some(false)).count()
-        ..range.end;
+    let items = unsafe { list.items() }.get(range.start..range.end.min(list.len())).unwrap_or_default();
+    // Ints differ unless their words are the same.
+    let is_other_int = |item: &&Value| item.as_small_int().is_some() && item.word() != value.word();
+    let mut skipped = value.as_small_int().map_or(0, |_| items.iter().take_while(is_other_int).count());
+    for item in &items[skipped..] {
+        match ops::compare::equal_inertly(item, value) {
+            Some(true) => return Ok(Some(range.start + skipped)),
+            Some(false) => skipped += 1,
+            None => break,
+        }
+    }
+    let range = range.start + skipped..range.end;
     for (position, item) in range.map_while(|position| Some((position, list.get(position)?))) {
         if vm.equal(&item, value)? {
             return Ok(Some(position));
@@ -167,10 +176,7 @@ impl List {
     #[method]
     fn __add__(&self, vm: &Vm, value: &Value) -> Result<Obj<List>> {
         let other = value.downcast::<List>().ok_or_else(|| cannot_concatenate(vm, "list", value))?;
-        let sum = List::empty(vm);
-        sum.reserve(self.len() + other.len());
-        [self, other].into_iter().for_each(|part| sum.extend_from_list(part));
-        Ok(sum)
+        Ok(List::concat(vm, [self, other].into_iter()))
     }
 
     #[method]
@@ -183,16 +189,9 @@ impl List {
     fn __mul__(&self, vm: &Vm, value: &Value) -> Result<Obj<List>> {
         let value = vm.index(value)?;
         let count = repetitions(vm, self.len(), &value)?;
-        // SAFETY: cloning changes no list.
-        Ok(match unsafe { self.items() } {
-            [item] => List::new(vm, (0..count).map(|_| item.clone())),
-            items if items.len() < 16 => List::new(vm, repeated(items, count)),
-            items => {
-                let list = List::empty(vm);
-                list.reserve(items.len() * count);
-                (0..count).for_each(|_| list.extend_from_slice(items));
-                list
-            }
+        Ok(match self.get(0).filter(|_| self.len() == 1) {
+            Some(item) => List::new(vm, (0..count).map(|_| item.clone())),
+            _ => List::concat(vm, std::iter::repeat_n(self, count)),
         })
     }
 
@@ -265,9 +264,7 @@ impl List {
     /// Return a shallow copy.
     #[method]
     fn copy(&self, vm: &Vm) -> Obj<List> {
-        let copy = List::empty(vm);
-        copy.extend_from_list(self);
-        copy
+        List::concat(vm, [self].into_iter())
     }
 
     /// Reverse the list in place.

@@ -18,11 +18,21 @@ pub fn sort_list(vm: &Vm, list: &List, key: Option<&Value>, reverse: bool) -> Re
     if was_modified { Err(vm.value_error("list modified during sort")) } else { Ok(()) }
 }
 
-/// An integer that orders as the float does.
+/// Turns a float's bits into an integer that orders as the float does, and back.
+#[inline]
+fn flip_negative(bits: i64) -> i64 {
+    bits ^ (bits >> 63 & i64::MAX)
+}
+
 #[inline]
 fn float_rank(value: &Value) -> Option<i64> {
-    let bits = (value.as_small_float()? + 0.0).to_bits() as i64;
-    Some(bits ^ (bits >> 63 & i64::MAX))
+    Some(flip_negative((value.as_small_float()? + 0.0).to_bits() as i64))
+}
+
+/// Nothing tells such a float from another that equals it.
+#[inline]
+fn is_ordinary_float(value: &Value) -> bool {
+    value.as_small_float().is_some_and(|number| number.to_bits() != (-0.0_f64).to_bits())
 }
 
 fn sort_by_keys(vm: &Vm, items: &mut [Value], mut keys: Option<Vec<Value>>, reverse: bool) -> Result<()> {
@@ -37,8 +47,10 @@ fn sort_by_keys(vm: &Vm, items: &mut [Value], mut keys: Option<Vec<Value>>, reve
     let mut result = Ok(());
     if keys.is_none() && items.iter().all(|item| item.as_small_int().is_some()) {
         items.sort_unstable_by_key(|item| item.word() as i64);
-    } else if keys.is_none() && items.iter().all(|item| item.as_small_float().is_some()) {
-        items.sort_by_key(float_rank);
+    } else if keys.is_none() && items.iter().all(is_ordinary_float) {
+        let mut ranks: Vec<i64> = items.iter().filter_map(float_rank).collect();
+        ranks.sort_unstable();
+        items.iter_mut().zip(ranks).for_each(|(item, rank)| *item = f64::from_bits(flip_negative(rank) as u64).into());
     } else {
         result = sorted_order(vm, keys.as_deref().unwrap_or(items)).map(|order| {
             let sorted: Vec<Value> = order.into_iter().map(|index| std::mem::take(&mut items[index])).collect();

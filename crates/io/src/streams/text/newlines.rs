@@ -44,7 +44,7 @@ impl Newline {
     }
 
     /// The index just past the first line ending.
-    #[inline]
+    #[inline(always)]
     pub fn line_end(self, text: Text<'_>) -> Option<usize> {
         match self {
             Newline::Translated | Newline::Only("\n") => find_char(text, LF).map(|index| index + 1),
@@ -60,11 +60,12 @@ impl Newline {
     }
 
     /// The text with its line feeds replaced for writing, unless it stays as it is.
-    #[inline]
+    #[inline(always)]
     pub fn for_writing(self, vm: &Vm, text: &Str) -> Result<Option<Obj<Str>>> {
         let Newline::Only(ending @ ("\r" | "\r\n")) = self else { return Ok(None) };
-        let replaced = replace(text.text(), Text::ascii("\n"), Text::ascii(ending), usize::MAX);
-        Ok(replaced.map_err(|_| vm.raise_class(&exc::MemoryError))?.map(|out| Str::from_text(vm, out.as_text())))
+        let Some(first) = find_char(text.text(), LF) else { return Ok(None) };
+        let replaced = replace(text.text(), (Text::ascii("\n"), first), Text::ascii(ending), usize::MAX);
+        Ok(Some(Str::from_text(vm, replaced.map_err(|_| vm.raise_class(&exc::MemoryError))?.as_text())))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use imugi_core::{Args, Bytes, Field, Obj, Object, Result, Str, Type, Value, Vm, class, exc, methods, name};
+use imugi_scalars::codecs::Builtin;
 
 use super::codec::{Abilities, Codec};
 use super::newlines::Newline;
@@ -115,7 +116,7 @@ impl TextWrapper {
     }
 
     /// The buffer and the codec of a stream that is open.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open_parts(&self, vm: &Vm) -> Result<(Value, Obj<Codec>)> {
         let buffer = self.attached(vm)?;
         let is_closed = match exact_buffering(&buffer) {
@@ -129,6 +130,15 @@ impl TextWrapper {
     #[inline]
     pub(super) fn write_pending(&self, vm: &Vm, buffer: &Value) -> Result<()> {
         if self.pending.borrow().is_empty() { Ok(()) } else { self.hand_over(vm, buffer) }
+    }
+
+    #[inline(always)]
+    fn enqueue(&self, vm: &Vm, buffer: &Value, bytes: &[u8]) -> Result<()> {
+        while bytes.len() >= self.chunk_size.get() && !self.pending.borrow().is_empty() {
+            self.hand_over(vm, buffer)?;
+        }
+        imugi_text::bytes::extend(&mut self.pending.borrow_mut(), bytes);
+        Ok(())
     }
 
     fn hand_over(&self, vm: &Vm, buffer: &Value) -> Result<()> {
@@ -234,18 +244,15 @@ impl TextWrapper {
             return Err(unsupported(vm, "not writable"));
         }
         let translated = codec.newline.for_writing(vm, text)?;
-        let (output, encoded) = (translated.as_deref().unwrap_or(text), &mut Vec::new());
-        let bytes = match output.as_ascii().filter(|_| codec.builtin.is_some()) {
-            Some(ascii) => ascii.as_bytes(),
-            None => {
-                *encoded = codec.encode(vm, output)?;
-                encoded
-            }
-        };
-        while bytes.len() >= self.chunk_size.get() && !self.pending.borrow().is_empty() {
-            self.hand_over(vm, &buffer)?;
+        let output = translated.as_deref().unwrap_or(text);
+        let is_short = output.len() < self.chunk_size.get() / 4;
+        if let Some(ascii) = output.as_ascii().filter(|_| codec.builtin.is_some()) {
+            self.enqueue(vm, &buffer, ascii.as_bytes())?;
+        } else if is_short && codec.builtin == Some(Builtin::Utf8) && output.text().encodable_length() == output.len() {
+            output.text().append_utf8(&mut self.pending.borrow_mut());
+        } else {
+            self.enqueue(vm, &buffer, &codec.encode(vm, output)?)?;
         }
-        self.pending.borrow_mut().extend_from_slice(bytes);
         let ends_line = self.line_buffering.get() && Newline::Any.line_end(text.text()).is_some();
         if ends_line || self.write_through.get() || self.pending.borrow().len() >= self.chunk_size.get() {
             self.write_pending(vm, &buffer)?;
