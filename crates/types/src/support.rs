@@ -118,6 +118,7 @@ pub fn is_callable(value: &Value) -> bool {
 }
 
 /// Whether `test` holds for any item.
+#[inline(always)]
 pub fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
     for item in items {
         if test(item)? {

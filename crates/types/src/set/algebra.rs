@@ -6,8 +6,10 @@ use super::Table;
 use crate::support::any;
 
 impl Table {
+    #[inline]
     pub fn is_subset(&self, vm: &Vm, other: &Table) -> Result<bool> {
-        Ok(self.len() <= other.len()
+        Ok(!self.surely_exceeds(other)
+            && self.len() <= other.len()
             && !any(self.entries(), |(key, hash)| Ok(!other.contains_hashed(vm, &key, hash)?))?)
     }
 
@@ -16,24 +18,40 @@ impl Table {
             return Ok(!any(vm.iterate(other)?, |key| self.contains(vm, &key?))?);
         };
         let (small, large) = if other.len() > self.len() { (self, other) } else { (other, self) };
-        Ok(!any(small.entries(), |(key, hash)| large.contains_hashed(vm, &key, hash))?)
+        Ok(small.surely_avoids(large) || !any(small.entries(), |(key, hash)| large.contains_hashed(vm, &key, hash))?)
+    }
+
+    /// Adds the keys of `source` that pass a test. This table has never held anything.
+    #[inline(always)]
+    fn select(&self, source: &Table, test: impl Fn(&Value, i64) -> Result<bool>) -> Result<()> {
+        for (key, hash) in source.entries() {
+            if test(&key, hash)? {
+                self.add_distinct(key, hash);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes this new table the intersection of the others.
+    pub(super) fn fill_with_intersection(&self, vm: &Vm, left: &Table, right: &Value) -> Result<()> {
+        match Table::of(right) {
+            Some(right) if std::ptr::eq(left, right) => self.merge(vm, left),
+            Some(right) if left.surely_avoids(right) => Ok(()),
+            Some(right) => {
+                let (small, large) = if right.len() > left.len() { (left, right) } else { (right, left) };
+                self.select(small, |key, hash| large.contains_hashed(vm, key, hash))
+            }
+            None => vm.iterate(right)?.try_for_each(|key| {
+                let key = key?;
+                let hash = vm.hash(&key)?;
+                if left.contains_hashed(vm, &key, hash)? { self.add_hashed(vm, &key, hash) } else { Ok(()) }
+            }),
+        }
     }
 
     pub fn intersection(&self, vm: &Vm, other: &Value) -> Result<Table> {
         let result = Table::default();
-        let keep = |table: &Table, key: &Value, hash| match table.contains_hashed(vm, key, hash)? {
-            true => result.add_hashed(vm, key, hash),
-            false => Ok(()),
-        };
-        match Table::of(other) {
-            Some(other) if std::ptr::eq(self, other) => return Ok(self.copy()),
-            Some(other) => {
-                let (small, large) = if other.len() > self.len() { (self, other) } else { (other, self) };
-                small.entries().try_for_each(|(key, hash)| keep(large, &key, hash))?;
-            }
-            None => vm.iterate(other)?.try_for_each(|key| key.and_then(|key| keep(self, &key, vm.hash(&key)?)))?,
-        }
-        Ok(result)
+        result.fill_with_intersection(vm, self, other).map(|()| result)
     }
 
     pub fn subtract(&self, vm: &Vm, other: &Value) -> Result<()> {
@@ -53,23 +71,21 @@ impl Table {
         Ok(())
     }
 
+    /// Makes this new table the difference of the others.
+    pub(super) fn fill_with_difference(&self, vm: &Vm, left: &Table, right: &Value) -> Result<()> {
+        let is_comparable = |length| left.len() / 4 <= length;
+        if let Some(right) = Table::of(right).filter(|right| is_comparable(right.len())) {
+            self.select(left, |key, hash| Ok(!right.contains_hashed(vm, key, hash)?))
+        } else if let Some(right) = right.exact::<Dict>().filter(|right| is_comparable(right.len())) {
+            self.select(left, |key, hash| Ok(right.get_hashed(vm, key, hash)?.is_none()))
+        } else {
+            self.merge(vm, left).and_then(|()| self.subtract(vm, right))
+        }
+    }
+
     pub fn difference(&self, vm: &Vm, other: &Value) -> Result<Table> {
-        let (table, dict) = (Table::of(other), other.exact::<Dict>());
-        if table.map(Table::len).or(dict.map(Dict::len)).is_none_or(|length| self.len() / 4 > length) {
-            let result = self.copy();
-            return result.subtract(vm, other).map(|()| result);
-        }
         let result = Table::default();
-        for (key, hash) in self.entries() {
-            let is_excluded = match (table, dict) {
-                (Some(table), _) => table.contains_hashed(vm, &key, hash)?,
-                (_, dict) => dict.map_or(Ok(None), |dict| dict.get_hashed(vm, &key, hash))?.is_some(),
-            };
-            if !is_excluded {
-                result.add_hashed(vm, &key, hash)?;
-            }
-        }
-        Ok(result)
+        result.fill_with_difference(vm, self, other).map(|()| result)
     }
 
     /// Removes the keys of `other` that are present, and adds those that are not.

@@ -12,6 +12,7 @@ fn table(set: &Value) -> &Table {
 }
 
 /// A set or a frozenset, whichever `model` is.
+#[inline(always)]
 fn like(vm: &Vm, model: &Value, table: Table) -> Value {
     if model.downcast::<Set>().is_some() {
         vm.alloc(Set::holding(table)).into()
@@ -29,6 +30,7 @@ fn lookup_hash(vm: &Vm, key: &Value) -> Result<i64> {
     })
 }
 
+#[inline(always)]
 fn compare(set: &BaseObject, vm: &Vm, op: CompareOp, other: &Value) -> Result<Value> {
     let set = set.to_value();
     let (left, Some(right)) = (table(&set), Table::of(other)) else { return Ok(Value::not_implemented()) };
@@ -47,15 +49,13 @@ fn symmetric_difference(vm: &Vm, set: &Value, other: &Value) -> Result<Table> {
 
 fn operate(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) -> Result<Value> {
     let (Some(first), Some(second)) = (Table::of(left), Table::of(right)) else { return Ok(Value::not_implemented()) };
-    let result = match op {
-        BinaryOp::And => first.intersection(vm, right)?,
-        BinaryOp::Sub => first.difference(vm, right)?,
-        BinaryOp::Xor => symmetric_difference(vm, left, right)?,
-        _ => {
-            let result = first.copy();
-            result.merge(vm, second).map(|()| result)?
-        }
-    };
+    let result = Table::default();
+    match op {
+        BinaryOp::And => result.fill_with_intersection(vm, first, right),
+        BinaryOp::Sub => result.fill_with_difference(vm, first, right),
+        BinaryOp::Xor => result.merge(vm, second).and_then(|()| result.toggle(vm, left)),
+        _ => result.merge(vm, first).and_then(|()| result.merge(vm, second)),
+    }?;
     Ok(like(vm, left, result))
 }
 
@@ -221,9 +221,10 @@ impl FrozenSet {
 
     #[method]
     fn __hash__(&self) -> i64 {
-        let hash = self.hash.get().unwrap_or_else(|| self.content_hash());
-        self.hash.set(Some(hash));
-        hash
+        if self.hash.get() == -1 {
+            self.hash.set(self.content_hash());
+        }
+        self.hash.get()
     }
 }
 

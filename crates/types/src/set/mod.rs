@@ -27,7 +27,8 @@ pub struct Set {
         subclassable, weakrefs, match_self)]
 pub struct FrozenSet {
     table: Table,
-    hash: Cell<Option<i64>>,
+    /// -1 until it is known.
+    hash: Cell<i64>,
 }
 
 impl Set {
@@ -46,7 +47,7 @@ impl Set {
 
 impl FrozenSet {
     fn holding(table: Table) -> FrozenSet {
-        FrozenSet { head: Header::new(), table, hash: Cell::new(None) }
+        FrozenSet { head: Header::new(), table, hash: Cell::new(-1) }
     }
 
     pub fn from_iterable(vm: &Vm, iterable: &Value) -> Result<Value> {

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 
 use imugi_core::ops::compare::equal_inertly;
-use imugi_core::{Dict, Field, Result, Trace, Value, Visitor, Vm, heap};
+use imugi_core::{Dict, Field, Result, Str, Trace, Value, Visitor, Vm, heap};
+
+use super::{FrozenSet, Set};
 
 const MIN_SLOTS: usize = 8;
 /// How many neighbours are tried before jumping elsewhere.
@@ -26,12 +28,17 @@ pub struct Table {
     mask: Cell<usize>,
     /// The slots in use or removed.
     filled: Cell<usize>,
-    /// Where `pop` resumes.
-    finger: Cell<usize>,
     /// A bit for each of the first 64 slots that holds a key, so that walking a small set mispredicts no branch.
     occupied: Cell<u64>,
-    /// No slot from here on has held a key.
+    /// Of the other slots, none from here on has held a key.
     extent: Cell<usize>,
+    /// A bit for the low six bits of each hash that has been in these slots.
+    signature: Cell<u64>,
+    /// Where `pop` resumes.
+    finger: Cell<u32>,
+    has_lost_keys: Cell<bool>,
+    /// Whether any key has been a counted reference.
+    has_objects: Cell<bool>,
 }
 
 enum Place {
@@ -42,8 +49,9 @@ enum Place {
 impl Default for Table {
     #[inline]
     fn default() -> Table {
-        let (used, filled, finger, occupied, extent) = Default::default();
-        Table { slots: Cell::new(null_mut()), mask: Cell::new(MIN_SLOTS - 1), used, filled, finger, occupied, extent }
+        let (used, filled, occupied, extent, signature, finger, has_lost_keys, has_objects) = Default::default();
+        let (slots, mask) = (Cell::new(null_mut()), Cell::new(MIN_SLOTS - 1));
+        Table { slots, mask, used, filled, occupied, extent, signature, finger, has_lost_keys, has_objects }
     }
 }
 
@@ -51,8 +59,10 @@ impl Table {
     /// The table of a set or frozenset.
     #[inline]
     pub fn of(value: &Value) -> Option<&Table> {
-        let set = value.downcast::<super::Set>().map(|set| &set.table);
-        set.or_else(|| value.downcast::<super::FrozenSet>().map(|set| &set.table))
+        let set = value.exact::<Set>().map(|set| &set.table);
+        set.or_else(|| value.exact::<FrozenSet>().map(|set| &set.table))
+            .or_else(|| value.downcast::<Set>().map(|set| &set.table))
+            .or_else(|| value.downcast::<FrozenSet>().map(|set| &set.table))
     }
 
     #[inline]
@@ -90,24 +100,39 @@ impl Table {
     #[inline(always)]
     fn probe<T>(&self, hash: i64, mut visit: impl FnMut(usize) -> Option<T>) -> T {
         let (mask, mut rest) = (self.mask.get(), hash as usize);
-        let mut start = rest & mask;
+        let (mut start, mut offset) = (rest & mask, 0);
         loop {
-            for index in start..start + 1 + if start + RUN <= mask { RUN } else { 0 } {
-                if let Some(answer) = visit(index) {
-                    return answer;
-                }
+            if let Some(answer) = visit(start + offset) {
+                return answer;
+            } else if offset < RUN && start + RUN <= mask {
+                offset += 1;
+            } else {
+                rest >>= 5;
+                (start, offset) = (start.wrapping_mul(5).wrapping_add(rest).wrapping_add(1) & mask, 0);
             }
-            rest >>= 5;
-            start = start.wrapping_mul(5).wrapping_add(rest).wrapping_add(1) & mask;
         }
     }
 
-    /// `__eq__` may change the table, and then the search starts again.
+    /// Where a key is or belongs, if that can be told without comparing objects.
     #[inline(always)]
+    fn find_simply(&self, key: &Value, hash: i64) -> Option<Place> {
+        self.probe(hash, |index| {
+            let slot = self.slot(index);
+            // SAFETY: the borrow ends at once.
+            match unsafe { slot.key.peek() } {
+                None => Some((slot.hash.get() != REMOVED).then_some(Place::Vacant(index))),
+                Some(other) if other.word() == key.word() => Some(Some(Place::Present(index))),
+                Some(_) => (slot.hash.get() == hash).then_some(None),
+            }
+        })
+    }
+
+    /// `__eq__` may change the table, and then the search starts again.
+    #[inline(never)]
     fn find(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Place> {
         loop {
             if self.slots.get().is_null() {
-                self.resize(0);
+                self.allocate(MIN_SLOTS);
             }
             let mut reusable = None;
             let found = self.probe(hash, |index| {
@@ -160,27 +185,68 @@ impl Table {
         let slot = self.slot(hash as usize & self.mask.get());
         // SAFETY: the borrow ends at once.
         let word = unsafe { slot.key.peek() }.as_ref().map_or(0, Value::word);
-        let (is_present, is_unused) = (word == key.word(), (word == 0) & (slot.hash.get() != REMOVED));
-        if is_present | is_unused { Ok(is_present) } else { self.search(vm, key, hash) }
+        let is_present = word == key.word();
+        let is_absent = (word == 0) & (slot.hash.get() != REMOVED) | (self.signature.get() >> (hash & 63) & 1 == 0);
+        if is_present | is_absent { Ok(is_present) } else { self.search(vm, key, hash) }
     }
 
     fn search(&self, vm: &Vm, key: &Value, hash: i64) -> Result<bool> {
-        Ok(matches!(self.find(vm, key, hash)?, Place::Present(_)))
+        Ok(matches!(self.place(vm, key, hash)?, Place::Present(_)))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn place(&self, vm: &Vm, key: &Value, hash: i64) -> Result<Place> {
+        if self.slots.get().is_null() {
+            self.allocate(MIN_SLOTS);
+        }
+        self.find_simply(key, hash).map_or_else(|| self.find(vm, key, hash), Ok)
+    }
+
+    /// Whether the hashes alone show that `other` lacks one of these keys.
+    #[inline(always)]
+    pub(super) fn surely_exceeds(&self, other: &Table) -> bool {
+        self.signature.get() & !other.signature.get() != 0 && !self.has_lost_keys.get()
+    }
+
+    /// Whether the hashes alone show that the two have no key in common.
+    #[inline(always)]
+    pub(super) fn surely_avoids(&self, other: &Table) -> bool {
+        self.signature.get() & other.signature.get() == 0
+    }
+
+    #[inline(always)]
     pub fn add(&self, vm: &Vm, key: &Value) -> Result<()> {
         self.add_hashed(vm, key, Table::hash_key(vm, key)?)
     }
 
     pub fn add_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<()> {
-        let Place::Vacant(index) = self.find(vm, key, hash)? else { return Ok(()) };
-        let is_fresh = self.slot(index).hash.get() != REMOVED;
-        self.occupy(index, key.clone(), hash);
-        if is_fresh && self.filled.get() * 5 >= self.mask.get() * 3 {
-            self.resize(self.roomy_size());
+        if let Place::Vacant(index) = self.place(vm, key, hash)? {
+            self.add_at(index, key.clone(), hash);
         }
         Ok(())
+    }
+
+    /// The key is absent, and no slot is marked as removed.
+    #[inline(always)]
+    pub(super) fn add_distinct(&self, key: Value, hash: i64) {
+        if self.slots.get().is_null() {
+            self.allocate(MIN_SLOTS);
+        }
+        self.add_at(self.first_unused(hash), key, hash);
+    }
+
+    #[inline(always)]
+    fn add_at(&self, index: usize, key: Value, hash: i64) {
+        let is_fresh = self.slot(index).hash.get() != REMOVED;
+        self.note_key(&key, hash);
+        self.occupy(index, key, hash);
+        self.used.set(self.len() + 1);
+        if is_fresh {
+            self.filled.set(self.filled.get() + 1);
+            if self.filled.get() * 5 >= self.mask.get() * 3 {
+                self.resize(self.roomy_size());
+            }
+        }
     }
 
     fn roomy_size(&self) -> usize {
@@ -188,36 +254,60 @@ impl Table {
     }
 
     #[inline(always)]
-    fn occupy(&self, index: usize, key: Value, hash: i64) {
-        let slot = self.slot(index);
-        self.filled.set(self.filled.get() + usize::from(slot.hash.replace(hash) != REMOVED));
-        slot.key.set(Some(key));
-        self.occupied.set(self.occupied.get() | 1_u64.unbounded_shl(index.min(64) as u32));
-        self.extent.set(self.extent.get().max(index + 1));
-        self.used.set(self.len() + 1);
+    fn note_key(&self, key: &Value, hash: i64) {
+        self.signature.set(self.signature.get() | 1 << (hash & 63));
+        self.has_objects.set(self.has_objects.get() | key.header().is_some());
     }
 
-    /// The key is absent, there is room, and no slot is marked as removed.
+    /// The slot holds no key.
     #[inline(always)]
-    fn insert_distinct(&self, key: Value, hash: i64) {
-        self.occupy(self.probe(hash, |index| (!self.slot(index).key.is_set()).then_some(index)), key, hash);
+    fn occupy(&self, index: usize, key: Value, hash: i64) {
+        let slot = self.slot(index);
+        slot.hash.set(hash);
+        std::mem::forget(slot.key.replace(Some(key)));
+        if index < 64 {
+            self.occupied.set(self.occupied.get() | 1 << index);
+        } else {
+            self.extent.set(self.extent.get().max(index + 1));
+        }
+    }
+
+    #[inline(always)]
+    fn first_unused(&self, hash: i64) -> usize {
+        self.probe(hash, |index| (!self.slot(index).key.is_set()).then_some(index))
+    }
+
+    /// Takes `count` unused slots, and forgets those that it had.
+    #[inline(always)]
+    fn allocate(&self, count: usize) {
+        let slots = Vm::current().heap().allocate(count * size_of::<Slot>()).cast::<Slot>();
+        // SAFETY: the block has room for the slots, and zeroes are an unused slot.
+        unsafe { slots.write_bytes(0, count) };
+        self.slots.set(slots);
+        self.mask.set(count - 1);
+        self.occupied.set(0);
+        self.extent.set(0);
     }
 
     /// Moves to the smallest table with more than `least` slots.
     #[inline(never)]
     fn resize(&self, least: usize) {
-        let (old, count) = (Table::default(), (least + 1).next_power_of_two().max(MIN_SLOTS));
-        let slots = Vm::current().heap().allocate(count * size_of::<Slot>()).cast::<Slot>();
-        // SAFETY: the block has room for the slots, and zeroes are an unused slot.
-        unsafe { slots.write_bytes(0, count) };
-        self.swap(&old);
-        self.slots.set(slots);
-        self.mask.set(count - 1);
-        for slot in old.live_slots() {
-            if let Some(key) = slot.key.take() {
-                self.insert_distinct(key, slot.hash.get());
+        let (old, indices) = (self.slots.get(), self.indices());
+        self.allocate((least + 1).next_power_of_two().max(MIN_SLOTS));
+        let mut signature = 0;
+        // SAFETY: the indices are within the old slots, whose keys move out before they are freed.
+        unsafe {
+            for slot in indices.map(|index| old.add(index).read()) {
+                if let (hash, Some(key)) = (slot.hash.get(), slot.key.take()) {
+                    signature |= 1 << (hash & 63);
+                    self.occupy(self.first_unused(hash), key, hash);
+                }
             }
+            heap::free(old.cast());
         }
+        self.signature.set(signature);
+        self.has_lost_keys.set(false);
+        self.filled.set(self.len());
     }
 
     fn expect(&self, extra: usize) {
@@ -241,36 +331,43 @@ impl Table {
         self.filled.swap(&other.filled);
         self.occupied.swap(&other.occupied);
         self.extent.swap(&other.extent);
+        self.signature.swap(&other.signature);
+        self.has_lost_keys.swap(&other.has_lost_keys);
+        self.has_objects.swap(&other.has_objects);
     }
 
+    #[inline]
     pub fn clear(&self) {
-        self.swap(&Table::default());
+        if !self.slots.get().is_null() {
+            self.swap(&Table::default());
+        }
     }
 
     fn vacate(&self, index: usize) {
         self.slot(index).hash.set(REMOVED);
         self.occupied.set(self.occupied.get() & !1_u64.unbounded_shl(index.min(64) as u32));
         self.used.set(self.len() - 1);
+        self.has_lost_keys.set(true);
         self.slot(index).key.set(None);
     }
 
     /// Returns whether the key was there.
     pub fn discard_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<bool> {
-        let Place::Present(index) = self.find(vm, key, hash)? else { return Ok(false) };
+        let Place::Present(index) = self.place(vm, key, hash)? else { return Ok(false) };
         self.vacate(index);
         Ok(true)
     }
 
     pub fn pop(&self) -> Option<Value> {
-        let start = (!self.is_empty()).then(|| self.finger.get() & self.mask.get())?;
+        let start = (!self.is_empty()).then(|| self.finger.get() as usize & self.mask.get())?;
         let (index, key, _) = self.entry_from(start).or_else(|| self.entry_from(0))?;
         self.vacate(index);
-        self.finger.set(index + 1);
+        self.finger.set((index + 1) as u32);
         Some(key)
     }
 
     /// The index, key and hash of the first entry at or after `start`.
-    #[inline]
+    #[inline(always)]
     pub fn entry_from(&self, start: usize) -> Option<(usize, Value, i64)> {
         let index = self.position_from(start)?;
         Some((index, self.slot(index).key.get()?, self.slot(index).hash.get()))
@@ -284,32 +381,20 @@ impl Table {
         }
     }
 
-    /// The slots that hold keys.
+    /// The indices of all slots that hold keys now, and of some that do not.
     #[inline(always)]
-    fn live_slots(&self) -> impl Iterator<Item = &Slot> {
-        std::iter::successors(self.position_from(0), |index| self.position_from(index + 1))
-            .map(|index| self.slot(index))
+    fn indices(&self) -> Indices {
+        Indices { near: self.occupied.get(), far: 64..self.extent.get() }
     }
 
     /// The keys and their hashes, by position: the table may change meanwhile.
-    #[inline]
-    pub fn entries(&self) -> impl Iterator<Item = (Value, i64)> {
-        let mut next = 0;
-        std::iter::from_fn(move || {
-            let (index, key, hash) = self.entry_from(next)?;
-            next = index + 1;
-            Some((key, hash))
-        })
+    #[inline(always)]
+    pub fn entries(&self) -> Entries<'_> {
+        Entries { table: self, indices: self.indices() }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Value> {
         self.entries().map(|(key, _)| key)
-    }
-
-    pub fn copy(&self) -> Table {
-        let copy = Table::default();
-        copy.fill_from(self);
-        copy
     }
 
     /// This table has never held anything.
@@ -318,13 +403,21 @@ impl Table {
             return;
         }
         self.expect(other.len());
-        if self.mask == other.mask && other.filled == other.used {
-            for (index, slot) in (0..other.end()).map(|index| (index, other.slot(index))) {
-                slot.key.get().into_iter().for_each(|key| self.occupy(index, key, slot.hash.get()));
+        let keeps_places = self.mask == other.mask && other.filled == other.used;
+        for index in other.indices() {
+            if let (Some(key), hash) = (other.slot(index).key.get(), other.slot(index).hash.get()) {
+                self.note_key(&key, hash);
+                self.occupy(if keeps_places { index } else { self.first_unused(hash) }, key, hash);
             }
-        } else {
-            other.entries().for_each(|(key, hash)| self.insert_distinct(key, hash));
         }
+        self.used.set(other.len());
+        self.filled.set(other.len());
+    }
+
+    pub fn copy(&self) -> Table {
+        let copy = Table::default();
+        copy.fill_from(self);
+        copy
     }
 
     pub fn merge(&self, vm: &Vm, other: &Table) -> Result<()> {
@@ -345,7 +438,13 @@ impl Table {
             self.expect(dict.len());
             return crate::dict::hashed_keys(dict).try_for_each(|(key, hash)| self.add_hashed(vm, &key, hash));
         }
-        vm.iterate(iterable)?.try_for_each(|key| self.add(vm, &key?))
+        if let Some(text) = iterable.exact::<Str>() {
+            return text.text().chars().try_for_each(|code| self.add(vm, Str::from_char(vm, code).as_value()));
+        }
+        for key in vm.iterate(iterable)? {
+            self.add(vm, &key?)?;
+        }
+        Ok(())
     }
 
     pub fn from_iterable(vm: &Vm, iterable: &Value) -> Result<Table> {
@@ -354,9 +453,46 @@ impl Table {
     }
 }
 
+struct Indices {
+    near: u64,
+    far: std::ops::Range<usize>,
+}
+
+impl Iterator for Indices {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let Some(near) = std::num::NonZero::new(self.near) else { return self.far.next() };
+        self.near &= self.near - 1;
+        Some(near.trailing_zeros() as usize)
+    }
+}
+
+pub struct Entries<'a> {
+    table: &'a Table,
+    indices: Indices,
+}
+
+impl Iterator for Entries<'_> {
+    type Item = (Value, i64);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(Value, i64)> {
+        loop {
+            let slot = self.table.slot(self.indices.next().filter(|&index| index < self.table.end())?);
+            if let Some(key) = slot.key.get() {
+                return Some((key, slot.hash.get()));
+            }
+        }
+    }
+}
+
 impl Trace for Table {
     fn trace(&self, visitor: &mut Visitor<'_>) {
-        (0..self.end()).for_each(|index| self.slot(index).key.trace(visitor));
+        if self.has_objects.get() {
+            self.indices().for_each(|index| self.slot(index).key.trace(visitor));
+        }
     }
 
     fn clear_references(&self) {
@@ -365,8 +501,11 @@ impl Trace for Table {
 }
 
 impl Drop for Table {
+    #[inline]
     fn drop(&mut self) {
-        self.live_slots().for_each(|slot| slot.key.set(None));
+        if self.has_objects.get() {
+            self.indices().for_each(|index| self.slot(index).key.set(None));
+        }
         // SAFETY: the block is null or came from the heap.
         unsafe { heap::free(self.slots.get().cast()) };
     }
