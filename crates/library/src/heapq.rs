@@ -14,6 +14,19 @@ struct Heap<'a> {
     is_max: bool,
 }
 
+/// `left < right`, if they are immediate numbers or tuples that begin with different ones, as most heaps' items are.
+#[inline(always)]
+fn is_less_by_numbers<'a>(mut left: &'a Value, mut right: &'a Value) -> Option<bool> {
+    if let (Some(first), Some(second)) = (left.exact::<Tuple>(), right.exact::<Tuple>()) {
+        (left, right) = first.items().iter().zip(second.items()).find(|(left, right)| left.word() != right.word())?;
+    }
+    if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
+        return Some(left < right);
+    }
+    let (left, right) = (left.as_small_float()?, right.as_small_float()?);
+    (left != right).then_some(left < right)
+}
+
 impl Heap<'_> {
     #[inline]
     fn item(&self, position: usize) -> Result<Value> {
@@ -29,11 +42,14 @@ impl Heap<'_> {
     #[inline(always)]
     fn precedes_at(&self, first: usize, second: usize) -> Result<bool> {
         let (left, right) = if self.is_max { (second, first) } else { (first, second) };
-        // SAFETY: `compare_builtins` changes no list.
+        // SAFETY: comparing numbers changes no list.
         let items = unsafe { self.list.items() };
-        let pair = items.get(left).zip(items.get(right));
-        let answer = pair.and_then(|(left, right)| ops::compare::compare_builtins(CompareOp::Lt, left, right));
-        answer.map_or_else(|| self.ask_precedes_at(first, second), Ok)
+        if let (Some(left), Some(right)) = (items.get(left), items.get(right))
+            && let Some(answer) = is_less_by_numbers(left, right)
+        {
+            return Ok(answer);
+        }
+        self.ask_precedes_at(first, second)
     }
 
     #[inline(never)]

@@ -22,12 +22,16 @@ pub struct Random {
     position: Cell<usize>,
 }
 
-#[cold]
+#[inline(never)]
 fn twist(state: &mut [u32; WORDS]) {
-    for index in 0..WORDS {
-        let joined = state[index] & 0x8000_0000 | state[(index + 1) % WORDS] & 0x7fff_ffff;
-        state[index] = state[(index + MIDDLE) % WORDS] ^ (joined >> 1) ^ ((joined & 1) * 0x9908_b0df);
-    }
+    let mut step = |index: usize, next: usize, far: usize| {
+        let joined = state[index] & 0x8000_0000 | state[next] & 0x7fff_ffff;
+        state[index] = state[far] ^ (joined >> 1) ^ ((joined & 1).wrapping_neg() & 0x9908_b0df);
+    };
+    // Split where the indices wrap, the loops are vectorised.
+    (0..WORDS - MIDDLE).for_each(|index| step(index, index + 1, index + MIDDLE));
+    (WORDS - MIDDLE..WORDS - 1).for_each(|index| step(index, index + 1, index + MIDDLE - WORDS));
+    step(WORDS - 1, 0, MIDDLE - 1);
 }
 
 fn expand_key(key: &[u32]) -> [u32; WORDS] {
@@ -110,6 +114,8 @@ impl Random {
     fn getrandbits(&self, vm: &Vm, k: &Value) -> Result<Value> {
         if let Some(bits @ 1..=32) = k.as_small_int() {
             return Ok((self.word() >> (32 - bits)).into());
+        } else if let Some(bits @ 33..=64) = k.as_small_int() {
+            return Ok((u64::from(self.word()) | u64::from(self.word() >> (64 - bits)) << 32).into());
         } else if vm.to_clamped_index(k)? < 0 {
             return Err(vm.value_error("Cannot convert negative int"));
         }

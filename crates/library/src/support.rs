@@ -54,3 +54,12 @@ pub fn compare_sequences(
         }
     }
 }
+
+/// `left + right`, for operands that are usually counts.
+#[inline(always)]
+pub fn add(vm: &Vm, left: &Value, right: &Value) -> Result<Value> {
+    match left.as_small_int().zip(right.as_small_int()) {
+        Some((left, right)) => Ok((left + right).into()),
+        None => vm.binary(BinaryOp::Add, left, right),
+    }
+}

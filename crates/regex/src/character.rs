@@ -1,5 +1,7 @@
 //! What case, word characters and the other categories mean under each of `re`'s three flag modes.
 
+use std::sync::OnceLock;
+
 use imugi_text::unicode;
 
 /// `_sre.ascii_iscased`.
@@ -89,6 +91,19 @@ impl Category {
     pub fn mode(self) -> Mode {
         let (Self::Digit(mode) | Self::Space(mode) | Self::Word(mode) | Self::LineBreak(mode)) = self;
         mode
+    }
+
+    /// What `contains` says of each Latin-1 character. It must not depend on the locale.
+    pub fn latin1_table(self) -> &'static [bool; 256] {
+        static TABLES: [[OnceLock<[bool; 256]>; 2]; 4] = [const { [const { OnceLock::new() }; 2] }; 4];
+        let kind = match self {
+            Self::Digit(_) => 0,
+            Self::Space(_) => 1,
+            Self::Word(_) => 2,
+            Self::LineBreak(_) => 3,
+        };
+        TABLES[kind][usize::from(self.mode() == Mode::Unicode)]
+            .get_or_init(|| std::array::from_fn(|code| self.contains(code as u32)))
     }
 
     #[inline]

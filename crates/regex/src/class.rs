@@ -71,6 +71,16 @@ impl Set {
         for member in &self.members {
             match *member {
                 Member::Range(low, high) => (low..high.min(255) + 1).for_each(|code| held[code as usize] = true),
+                Member::Bitmap(ref words) => {
+                    for (flags, word) in held.as_chunks_mut::<32>().0.iter_mut().zip(words) {
+                        flags.iter_mut().enumerate().for_each(|(bit, is_held)| *is_held |= word & 1 << bit != 0);
+                    }
+                }
+                Member::Category { category, negated } if category.mode() != Mode::Locale => {
+                    held.iter_mut()
+                        .zip(category.latin1_table())
+                        .for_each(|(is_held, &is_in)| *is_held |= is_in != negated);
+                }
                 _ => held.iter_mut().zip(0..).for_each(|(is_held, code)| *is_held |= member.contains(code)),
             }
         }

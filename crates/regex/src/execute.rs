@@ -59,19 +59,29 @@ fn try_push<T>(stack: &mut Vec<T>, entry: T) -> Result<()> {
 }
 
 impl Stacks {
-    pub fn reset(&mut self, registers: usize) -> Result<()> {
-        self.registers.clear();
-        self.registers.try_reserve(registers).map_err(|_| MatchError::OutOfMemory)?;
-        self.registers.resize(registers, UNSET);
+    #[inline(always)]
+    fn reset(&mut self, registers: usize) -> Result<()> {
+        const FEW: usize = 8;
+        if self.registers.len() < registers.max(FEW) {
+            self.registers.try_reserve(registers.max(FEW)).map_err(|_| MatchError::OutOfMemory)?;
+            self.registers.resize(registers.max(FEW), UNSET);
+        }
+        // A fixed size needs no call.
+        self.registers[..FEW].fill(UNSET);
+        if registers > FEW {
+            self.registers[FEW..registers].fill(UNSET);
+        }
         Ok(())
     }
 
     /// Empties the stacks, and frees what an unusually deep match made them take.
-    pub fn release_excess(&mut self) {
+    #[inline(always)]
+    fn release_excess(&mut self) {
         self.choices.clear();
-        self.choices.shrink_to(RETAINED_ENTRIES);
         self.trail.clear();
-        self.trail.shrink_to(RETAINED_ENTRIES);
+        if self.choices.capacity().max(self.trail.capacity()) > RETAINED_ENTRIES {
+            (self.choices, self.trail) = Default::default();
+        }
     }
 
     #[inline(always)]
@@ -128,30 +138,46 @@ fn upper_bound(max: u32) -> usize {
 pub(crate) struct Execution<'a, U> {
     program: &'a Program,
     subject: &'a [U],
-    request: Request<'a>,
+    start: usize,
+    anchor: Anchor,
+    must_advance: bool,
     stacks: &'a mut Stacks,
     poll: &'a mut dyn FnMut() -> bool,
     steps: usize,
 }
 
 impl<'a, U: Unit> Execution<'a, U> {
+    #[inline(always)]
     pub fn new(
         program: &'a Program,
         subject: &'a [U],
-        request: Request<'a>,
+        &Request { start, anchor, must_advance, .. }: &Request<'_>,
         stacks: &'a mut Stacks,
         poll: &'a mut dyn FnMut() -> bool,
     ) -> Self {
-        Self { program, subject, request, stacks, poll, steps: 0 }
+        Self { program, subject, start, anchor, must_advance, stacks, poll, steps: 0 }
     }
 
     /// The span of the first match.
-    pub fn find(mut self) -> Result<Option<Range<usize>>> {
+    #[inline(never)]
+    pub fn find(&mut self) -> Result<Option<Range<usize>>> {
+        self.stacks.reset(self.program.registers)?;
+        let outcome = self.search();
+        self.stacks.release_excess();
+        outcome
+    }
+
+    #[inline(always)]
+    fn search(&mut self) -> Result<Option<Range<usize>>> {
         let (program, subject) = (self.program, self.subject);
         let has_room = |start| subject.len().saturating_sub(start) >= program.min_length;
-        let mut from = self.request.start;
-        if self.request.anchor != Anchor::Search {
-            return Ok(if has_room(from) { self.attempt(from)?.map(|end| from..end) } else { None });
+        let mut from = self.start;
+        if self.anchor != Anchor::Search {
+            return Ok(if has_room(from) && self.is_viable(0, from) {
+                self.attempt(from)?.map(|end| from..end)
+            } else {
+                None
+            });
         }
         let (mut failures, mut sieve) = (0, None::<&Sieve>);
         loop {
@@ -165,7 +191,7 @@ impl<'a, U: Unit> Execution<'a, U> {
             let run = program.start.leading_run.map_or(0, |class| self.class(class).run_length(&subject[start..]));
             from = start + run.max(1);
             failures += 1;
-            if sieve.is_none() && failures * SPARSE > from - self.request.start {
+            if sieve.is_none() && failures * SPARSE > from - self.start {
                 sieve = program.sieve();
             }
         }
@@ -206,8 +232,8 @@ impl<'a, U: Unit> Execution<'a, U> {
             next += 1;
             let holds = match code[index] {
                 Instruction::Success => {
-                    let is_short = self.request.anchor == Anchor::Both && position != self.subject.len();
-                    let is_stuck = self.request.must_advance && position == self.request.start;
+                    let is_short = self.anchor == Anchor::Both && position != self.subject.len();
+                    let is_stuck = self.must_advance && position == self.start;
                     if !is_short && !is_stuck {
                         return Ok(Some(position));
                     }

@@ -61,6 +61,7 @@ impl Matcher {
     }
 
     /// Says whether there is a match. `poll` is called every few thousand steps, and returns whether to go on.
+    #[inline(always)]
     pub fn run(
         &mut self,
         program: &Program,
@@ -68,17 +69,15 @@ impl Matcher {
         poll: &mut dyn FnMut() -> bool,
     ) -> Result<bool, MatchError> {
         (self.groups, self.whole) = (program.groups, None);
-        self.stacks.reset(program.registers)?;
         let stacks = &mut self.stacks;
         let outcome =
-            with_units!(request.subject, |units| Execution::new(program, units, request, stacks, poll).find());
-        self.stacks.release_excess();
+            with_units!(request.subject, |units| Execution::new(program, units, &request, stacks, poll).find());
         self.whole = outcome?;
         Ok(self.whole.is_some())
     }
 
     /// The span of a group in the last match, where 0 is the whole. `None` if the group took no part.
-    #[inline]
+    #[inline(always)]
     pub fn group(&self, index: usize) -> Option<Range<usize>> {
         let whole = self.whole.clone()?;
         match index {
@@ -89,6 +88,7 @@ impl Matcher {
     }
 
     /// `Match.lastindex`.
+    #[inline]
     pub fn last_index(&self) -> Option<usize> {
         self.whole.as_ref().map(|_| self.stacks.registers[2 * self.groups]).filter(|&index| index != UNSET)
     }

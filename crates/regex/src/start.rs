@@ -1,6 +1,6 @@
 //! Finds the positions where a search is worth an attempt.
 
-use imugi_text::{Text, TextBuilder, Unit, search};
+use imugi_text::{Text, TextBuilder, Unit, bytes, search};
 use memchr::memmem::Finder;
 
 use crate::MAX_REPEAT;
@@ -61,18 +61,24 @@ impl Start {
     }
 
     /// The first candidate at or after `from`.
-    #[inline]
+    #[inline(always)]
     pub fn next<U: Unit>(&self, subject: &[U], from: usize) -> Option<usize> {
         let rest = subject.get(from..)?;
         let offset = match (&self.strategy, U::text(rest)) {
             (Strategy::Beginning | Strategy::LineBeginning, _) if from == 0 => Some(0),
             (Strategy::Beginning, _) => None,
             (Strategy::LineBeginning, _) => search::find_char(U::text(&subject[from - 1..]), '\n'.into()),
-            (Strategy::Prefix { finder: Some(finder), .. }, Text::Latin1(bytes)) => finder.find(bytes),
+            (Strategy::Prefix { finder: Some(finder), .. }, Text::Latin1(bytes)) if bytes.len() > 128 => {
+                finder.find(bytes)
+            }
             (Strategy::FirstCharacter { guard, .. }, rest) if guard.admits(rest.get(0)) => Some(0),
             (Strategy::Prefix { text, .. }, rest) => search::find(rest, text.as_text()),
-            (Strategy::FirstCharacter { guard, bytes }, text) => match (&bytes[..], text) {
-                (&[only], Text::Latin1(rest)) => memchr::memchr(only, rest),
+            (Strategy::FirstCharacter { guard, bytes: listed }, text) => match (&listed[..], text) {
+                (&[only], _) if size_of::<U>() == 1 => search::find_char(text, only.into()),
+                (&[first, second] | &[first, second, _], Text::Latin1(rest)) if rest.len() <= 64 => {
+                    let last = listed[listed.len() - 1];
+                    bytes::position(rest, 0, |lanes| lanes.equal(first) | lanes.equal(second) | lanes.equal(last))
+                }
                 (&[first, second], Text::Latin1(rest)) => memchr::memchr2(first, second, rest),
                 (&[first, second, third], Text::Latin1(rest)) => memchr::memchr3(first, second, third, rest),
                 _ => rest.iter().position(|unit| guard.admits(Some(unit.code()))),

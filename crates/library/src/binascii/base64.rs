@@ -54,7 +54,11 @@ impl Decoder {
 pub fn b2a_base64(data: Buffer, newline: bool) -> Vec<u8> {
     let spell = |group: &[u8]| sextets(group).map(|sextet| ALPHABET[usize::from(sextet)]);
     let (mut text, (groups, rest)) = (Vec::with_capacity(data.len() / 3 * 4 + 5), data.as_slice().as_chunks::<3>());
-    text.extend(groups.iter().flat_map(|group| spell(group)));
+    text.resize(groups.len() * 4, 0);
+    for (place, &[a, b, c]) in text.as_chunks_mut().0.iter_mut().zip(groups) {
+        let (bits, letter) = (u32::from_be_bytes([0, a, b, c]) as usize, |bits: usize| ALPHABET[bits & 63]);
+        *place = [letter(bits >> 18), letter(bits >> 12), letter(bits >> 6), letter(bits)];
+    }
     if !rest.is_empty() {
         text.extend(&spell(rest)[..=rest.len()]);
         text.extend(&b"=="[rest.len() - 1..]);

@@ -4,7 +4,7 @@ mod deque;
 
 use imugi_core::*;
 
-use crate::support::{GENERIC, is_callable, tuple};
+use crate::support::{GENERIC, add, is_callable, tuple};
 
 pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     module.add_type(vm, deque::Deque::type_object());
@@ -183,7 +183,7 @@ fn _count_elements(vm: &Vm, mapping: &Value, iterable: &Value) -> Result<()> {
         let item = item?;
         if let Some(dict) = plain {
             let hash = Dict::hash_key(vm, &item)?;
-            let count = vm.binary(BinaryOp::Add, dict.get_hashed(vm, &item, hash)?.as_ref().unwrap_or(&zero), &one)?;
+            let count = add(vm, dict.get_hashed(vm, &item, hash)?.as_ref().unwrap_or(&zero), &one)?;
             dict.set_hashed(vm, &item, hash, count)?;
         } else {
             let count = vm.call_method(mapping, name!("get"), &[item.clone(), zero.clone()])?;

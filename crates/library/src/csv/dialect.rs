@@ -1,6 +1,7 @@
 //! The validated settings that readers and writers work from.
 
 use imugi_core::*;
+use imugi_text::{Unit, bytes};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
@@ -178,5 +179,24 @@ impl Dialect {
     #[getter]
     fn strict(&self) -> bool {
         self.rules.is_strict
+    }
+}
+
+impl Rules {
+    /// How many characters come before a delimiter, a quote, an escape or a line break.
+    #[inline(always)]
+    pub fn ordinary_length<U: Unit>(&self, units: &[U]) -> usize {
+        let [delimiter, quote, escape] = [self.delimiter, self.quote.unwrap_or(0x0a), self.escape.unwrap_or(0x0a)];
+        let end = match U::text(units) {
+            // A wide character that is cut short only ends a run early.
+            Text::Latin1(units) => bytes::position(units, 0, |lanes| {
+                lanes.equal(delimiter as u8)
+                    | lanes.equal(quote as u8)
+                    | lanes.equal(escape as u8)
+                    | lanes.within(0x0a, 0x0d)
+            }),
+            _ => units.iter().position(|unit| [delimiter, quote, escape, 0x0a, 0x0d].contains(&unit.code())),
+        };
+        end.unwrap_or(units.len())
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use imugi_core::*;
+use imugi_text::{Unit, with_units};
 
 use super::dialect::{Dialect, Quoting, Rules, SPACE, is_line_break};
 use super::error;
@@ -12,7 +13,13 @@ use crate::support::SELF_ITERATOR;
 #[function]
 pub fn reader(vm: &Vm, args: &[Value], keywords: Keywords<'_>) -> Result<Obj<Reader>> {
     let (lines, dialect) = super::split_arguments(vm, "reader", args, keywords)?;
-    Ok(vm.alloc(Reader { head: Header::new(), lines: vm.get_iter(lines)?, dialect, line_count: Cell::new(0) }))
+    Ok(vm.alloc(Reader {
+        head: Header::new(),
+        lines: vm.get_iter(lines)?,
+        dialect,
+        line_count: Cell::new(0),
+        width: Cell::new(0),
+    }))
 }
 
 #[class(name = "_csv.reader", methods = [READER, SELF_ITERATOR], gc)]
@@ -20,6 +27,8 @@ pub struct Reader {
     lines: Value,
     dialect: Obj<Dialect>,
     line_count: Cell<usize>,
+    /// How many fields the last row had.
+    width: Cell<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +48,7 @@ enum Place {
 struct Row {
     rules: Rules,
     limit: isize,
-    fields: Vec<Value>,
+    fields: Obj<List>,
     field: TextBuilder,
     place: Place,
     is_escaped: bool,
@@ -47,6 +56,7 @@ struct Row {
 }
 
 impl Row {
+    #[inline(always)]
     fn push(&mut self, vm: &Vm, code: u32, place: Place) -> Result<()> {
         if self.field.len() as isize >= self.limit {
             return Err(error(vm, &format!("field larger than field limit ({})", self.limit)));
@@ -69,6 +79,7 @@ impl Row {
         Ok(())
     }
 
+    #[inline(always)]
     fn read(&mut self, vm: &Vm, code: u32) -> Result<()> {
         use Place::*;
         let rules = self.rules;
@@ -108,6 +119,21 @@ impl Row {
         Ok(())
     }
 
+    /// Characters that mean nothing to the dialect are taken in runs.
+    fn read_line<U: Unit>(&mut self, vm: &Vm, mut rest: &[U]) -> Result<()> {
+        while let Some((first, others)) = rest.split_first() {
+            self.read(vm, first.code())?;
+            rest = others;
+            if matches!(self.place, Place::Plain | Place::Quoted) && !self.is_escaped {
+                let room = (self.limit as usize).saturating_sub(self.field.len());
+                let run;
+                (run, rest) = rest.split_at(self.rules.ordinary_length(rest).min(room));
+                self.field.push_text(U::text(run));
+            }
+        }
+        Ok(())
+    }
+
     /// Returns whether the row ends with the line.
     fn end_line(&mut self, vm: &Vm) -> Result<bool> {
         if std::mem::take(&mut self.is_escaped) {
@@ -126,7 +152,8 @@ impl Row {
 impl Reader {
     #[method]
     fn __next__(&self, vm: &Vm) -> Result<Option<Value>> {
-        let (fields, field, is_escaped, was_quoted) = Default::default();
+        let (field, is_escaped, was_quoted) = Default::default();
+        let fields = List::with_capacity(vm, self.width.get());
         let (rules, limit) = (self.dialect.rules, super::field_limit(vm));
         let mut row = Row { rules, limit, fields, field, place: Place::BeforeRow, is_escaped, was_quoted };
         let mut expected_count = self.line_count.get();
@@ -140,15 +167,16 @@ impl Reader {
                 error(vm, &format!("iterator should return strings, not {} ({advice})", line.type_name()))
             })?;
             self.line_count.update(|count| count + 1);
-            line.text().chars().try_for_each(|code| row.read(vm, code))?;
+            with_units!(line.text(), |units| row.read_line(vm, units))?;
             if row.end_line(vm)? {
-                return Ok(Some(List::new(vm, row.fields).into()));
+                self.width.set(row.fields.len().min(1024));
+                return Ok(Some(row.fields.into()));
             }
         }
         match row.place {
             Place::BeforeRow => Ok(None),
             _ if rules.is_strict => Err(error(vm, "unexpected end of data")),
-            _ => row.end_field(vm, Place::AfterRow).map(|()| Some(List::new(vm, row.fields).into())),
+            _ => row.end_field(vm, Place::AfterRow).map(|()| Some(row.fields.into())),
         }
     }
 

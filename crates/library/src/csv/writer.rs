@@ -1,6 +1,7 @@
 //! Joins rows of fields into lines.
 
 use imugi_core::*;
+use imugi_text::with_units;
 
 use super::dialect::{Dialect, Quoting, SPACE, is_line_break};
 use super::error;
@@ -59,8 +60,17 @@ impl Writer {
             }
             is_quoted = true;
         }
-        let mut body = TextBuilder::new();
-        for code in text.text().chars() {
+        let (mut body, mut rest) = (TextBuilder::new(), text.text());
+        if self.dialect.terminator.text().chars().all(is_line_break) {
+            let length = with_units!(rest, |units| rules.ordinary_length(units));
+            if length == rest.len() && !is_quoted {
+                line.push_text(rest);
+                return Ok(());
+            }
+            body.push_text(rest.slice(..length));
+            rest = rest.slice(length..);
+        }
+        for code in rest.chars() {
             let (is_quote, is_escape) = (rules.quote == Some(code), rules.escape == Some(code));
             let separates = code == rules.delimiter
                 || is_line_break(code)

@@ -48,12 +48,13 @@ pub struct Partial {
 }
 
 /// Fills the placeholders in `stored` from `given`, as far as it goes, and appends the rest.
+#[inline(always)]
 fn fill(stored: &[Value], given: &[Value]) -> SmallVec<[Value; 8]> {
     let (mut given, mut all) = (given.iter(), SmallVec::new());
-    all.extend(
-        stored.iter().map(|each| if is_placeholder(each) { given.next().unwrap_or(each) } else { each }).cloned(),
-    );
-    all.extend(given.cloned());
+    for each in stored {
+        all.push(if is_placeholder(each) { given.next().unwrap_or(each) } else { each }.clone());
+    }
+    given.for_each(|each| all.push(each.clone()));
     all
 }
 
@@ -99,7 +100,9 @@ impl Partial {
             let counts = format!("expected at least {needed}, got {}", given.len());
             return Err(vm.type_error(format!("missing positional arguments in 'partial' call; {counts}")));
         }
-        if keywords.is_empty() {
+        if let ([first], 0, true) = (stored.items(), needed, keywords.is_empty()) {
+            return args.with_first(first, |args| vm.call_args(&function, args));
+        } else if keywords.is_empty() {
             return vm.call_args(&function, Args::new(&fill(stored.items(), args.values()), args.names()));
         }
         let keywords = if args.names().is_some() { keywords.copy(vm) } else { keywords };

@@ -39,14 +39,17 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
 }
 
 /// The next item of a wrapped iterator.
-#[inline]
+#[inline(always)]
 fn pull(vm: &Vm, iterator: &Value) -> Result<Option<Value>> {
+    if let Some(list) = iterator.exact::<ListIterator>() {
+        return Ok(list.advance());
+    }
     vm.check_stack("")?;
     vm.next(iterator)
 }
 
 /// As `pull`, letting go of the iterator once it ends or fails.
-#[inline]
+#[inline(always)]
 fn pull_or_release(vm: &Vm, source: &Field<Option<Value>>) -> Result<Option<Value>> {
     let Some(iterator) = source.get() else { return Ok(None) };
     let item = pull(vm, &iterator);

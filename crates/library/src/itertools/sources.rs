@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use imugi_core::*;
 
 use super::pull;
-use crate::support::{SELF_ITERATOR, refuse_keywords};
+use crate::support::{SELF_ITERATOR, add, refuse_keywords};
 
 /// Counts from start in steps, without end.
 #[class(name = "itertools.count", methods = [COUNT, SELF_ITERATOR], subclassable, gc)]
@@ -31,7 +31,7 @@ impl Count {
 
     #[method]
     fn __next__(&self, vm: &Vm) -> Result<Option<Value>> {
-        Ok(Some(self.next.replace(vm.binary(BinaryOp::Add, &self.next.get(), &self.step)?)))
+        Ok(Some(self.next.replace(add(vm, &self.next.get(), &self.step)?)))
     }
 
     #[method]

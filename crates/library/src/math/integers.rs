@@ -8,11 +8,19 @@ use crate::support::big_index;
 
 pub static FUNCTIONS: &[&Native] = functions![comb, factorial, gcd, isqrt, lcm, perm];
 
-fn small_gcd(mut left: u64, mut right: u64) -> u64 {
-    while right != 0 {
-        (left, right) = (right, left % right);
+/// Stein's algorithm, after one division that brings the two to the same size.
+fn small_gcd(left: u64, right: u64) -> u64 {
+    let mut small = left.min(right);
+    let Some(mut rest @ 1..) = left.max(right).checked_rem(small) else {
+        return if small == 0 { left | right } else { small };
+    };
+    let twos = (small | rest).trailing_zeros();
+    small >>= small.trailing_zeros();
+    while rest != 0 {
+        rest >>= rest.trailing_zeros();
+        (small, rest) = (small.min(rest), small.abs_diff(rest));
     }
-    left
+    small << twos
 }
 
 fn big_gcd(left: &UBig, right: &UBig) -> UBig {

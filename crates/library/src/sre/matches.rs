@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use imugi_core::*;
-use smallvec::SmallVec;
 
 use super::pattern::{Pattern, short_repr};
 use super::search::Subject;
@@ -19,11 +18,35 @@ pub struct Match {
     pub bounds: Range<usize>,
     pub last_index: Option<usize>,
     #[untraced]
-    pub spans: SmallVec<[Option<Range<usize>>; 3]>,
+    pub spans: Spans,
+}
+
+const NEAR_GROUPS: usize = 5;
+const UNSET: Range<usize> = usize::MAX..usize::MAX;
+
+/// Where each group matched. The first few need no allocation.
+pub struct Spans {
+    count: usize,
+    near: [Range<usize>; NEAR_GROUPS],
+    far: Box<[Range<usize>]>,
+}
+
+impl Spans {
+    #[inline(always)]
+    pub fn new(count: usize, span: impl Fn(usize) -> Option<Range<usize>>) -> Spans {
+        let span = |index| span(index).unwrap_or(UNSET);
+        let far = if count > NEAR_GROUPS { (NEAR_GROUPS..count).map(span).collect() } else { Box::default() };
+        Spans { count, near: [span(0), span(1), span(2), span(3), span(4)], far }
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Option<Range<usize>> {
+        self.near.get(index).or_else(|| self.far.get(index - NEAR_GROUPS)).filter(|&span| *span != UNSET).cloned()
+    }
 }
 
 impl Match {
-    #[inline]
+    #[inline(always)]
     fn number(&self, vm: &Vm, group: &Value) -> Result<usize> {
         let number = match group.as_small_int() {
             None if group.class().has(Special::Index) => Some(vm.to_clamped_index(group)? as i64),
@@ -31,17 +54,18 @@ impl Match {
             None => self.pattern.group_numbers.get(vm, group)?.and_then(|number| number.as_small_int()),
             number => number,
         };
-        let number = number.map(|number| number as usize).filter(|&number| number < self.spans.len());
+        let number = number.map(|number| number as usize).filter(|&number| number < self.spans.count);
         number.ok_or_else(|| vm.index_error("no such group"))
     }
 
+    #[inline(always)]
     fn text(&self, vm: &Vm, number: usize, default: &Value) -> Result<Value> {
-        let Some(span) = self.spans[number].clone() else { return Ok(default.clone()) };
+        let Some(span) = self.spans.get(number) else { return Ok(default.clone()) };
         Ok(Subject::new(vm, &self.string)?.slice(vm, span))
     }
 
     fn ends(&self, number: usize) -> (isize, isize) {
-        self.spans[number].as_ref().map_or((-1, -1), |span| (span.start as isize, span.end as isize))
+        self.spans.get(number).map_or((-1, -1), |span| (span.start as isize, span.end as isize))
     }
 }
 
@@ -69,14 +93,14 @@ impl Match {
     #[method(signature = "(default=None)")]
     fn groups(&self, vm: &Vm, default: &Value) -> Result<Obj<Tuple>> {
         let subject = Subject::new(vm, &self.string)?;
-        let text = |span: &Option<_>| span.clone().map_or_else(|| default.clone(), |span| subject.slice(vm, span));
-        Ok(Tuple::new(vm, self.spans[1..].iter().map(text)))
+        let text = |number| self.spans.get(number).map_or_else(|| default.clone(), |span| subject.slice(vm, span));
+        Ok(Tuple::new(vm, (1..self.spans.count).map(text)))
     }
 
     /// The texts of the named groups.
     #[method(signature = "(default=None)")]
     fn groupdict(&self, vm: &Vm, default: &Value) -> Result<Obj<Dict>> {
-        let texts = Dict::new(vm);
+        let texts = Dict::with_capacity(vm, self.pattern.group_numbers.len());
         for (name, number) in self.pattern.group_numbers.iter() {
             texts.set(vm, &name, self.text(vm, self.number(vm, &number)?, default)?)?;
         }
@@ -106,8 +130,8 @@ impl Match {
     fn expand(&self, vm: &Vm, source: &Value) -> Result<Value> {
         let (template, mut output) = (Template::compile(vm, &self.pattern, source)?, TextBuilder::new());
         let subject = Subject::new(vm, &self.string)?;
-        template.expand(vm, &subject, |index| self.spans.get(index)?.clone(), &mut output)?;
-        Ok(subject.finish(vm, &output))
+        template.expand(vm, &subject, |index| self.spans.get(index), &mut output)?;
+        Ok(subject.make(vm, output.as_text()))
     }
 
     #[getter]
@@ -142,7 +166,7 @@ impl Match {
 
     #[getter]
     fn regs(&self, vm: &Vm) -> Result<Obj<Tuple>> {
-        let spans = (0..self.spans.len()).map(|number| self.ends(number).into_result(vm));
+        let spans = (0..self.spans.count).map(|number| self.ends(number).into_result(vm));
         Ok(Tuple::new(vm, spans.collect::<Result<Vec<_>>>()?))
     }
 

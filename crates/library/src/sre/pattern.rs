@@ -58,10 +58,11 @@ impl Pattern {
         Search::new(vm, self, string, start, end)?.next_match(vm, anchor)
     }
 
+    #[inline(always)]
     fn classify(&self, vm: &Vm, replacement: &Value) -> Result<Replacement> {
         Ok(if is_callable(replacement) {
             Replacement::Function
-        } else if Subject::new(vm, replacement)?.text().chars().all(|code| code != u32::from(b'\\')) {
+        } else if imugi_text::search::find_char(Subject::new(vm, replacement)?.text(), '\\'.into()).is_none() {
             Replacement::Literal
         } else {
             Replacement::Template(Template::compile(vm, self, replacement)?)
@@ -178,7 +179,7 @@ impl Pattern {
             return Ok((search.subject.slice(vm, 0..usize::MAX), 0));
         }
         output.push_text(search.subject.text().slice(position..));
-        Ok((search.subject.finish(vm, &output), count))
+        Ok((search.subject.make(vm, output.as_text()), count))
     }
 
     #[getter]

@@ -1,35 +1,46 @@
 //! Runs a pattern over a string or a buffer, match after match.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use imugi_core::*;
 use imugi_regex::{Anchor, MatchError, Matcher, Request};
 use imugi_scalars::Buffer;
 
-use super::matches::Match;
+use super::matches::{Match, Spans};
 use super::pattern::Pattern;
 use crate::support::SELF_ITERATOR;
 
 pub enum Subject {
     Text(Obj<Str>),
-    Bytes(Buffer),
+    Bytes(Obj<Bytes>),
+    Held(Box<Buffer>),
 }
 
 impl Subject {
-    #[inline]
+    #[inline(always)]
     pub fn new(vm: &Vm, value: &Value) -> Result<Subject> {
         match value.downcast::<Str>() {
             Some(text) => Ok(Subject::Text(text.to_obj())),
-            None if Buffer::is_supported(value) => Buffer::get(vm, value).map(Subject::Bytes),
-            None => Err(vm.type_error(format!("expected string or bytes-like object, got '{}'", value.type_name()))),
+            None => value
+                .exact::<Bytes>()
+                .map_or_else(|| Subject::hold(vm, value), |bytes| Ok(Subject::Bytes(bytes.to_obj()))),
         }
+    }
+
+    #[inline(never)]
+    fn hold(vm: &Vm, value: &Value) -> Result<Subject> {
+        if !Buffer::is_supported(value) {
+            return Err(vm.type_error(format!("expected string or bytes-like object, got '{}'", value.type_name())));
+        }
+        Ok(Subject::Held(Box::new(Buffer::get(vm, value)?)))
     }
 
     pub fn object(&self) -> &Value {
         match self {
             Subject::Text(text) => text.as_value(),
-            Subject::Bytes(buffer) => buffer.object(),
+            Subject::Bytes(bytes) => bytes.as_value(),
+            Subject::Held(buffer) => buffer.object(),
         }
     }
 
@@ -37,25 +48,27 @@ impl Subject {
         matches!(self, Subject::Text(_))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&self) -> Text<'_> {
         match self {
             Subject::Text(text) => text.text(),
-            Subject::Bytes(buffer) => Text::Latin1(buffer.as_slice()),
+            Subject::Bytes(bytes) => Text::Latin1(bytes.as_slice()),
+            Subject::Held(buffer) => Text::Latin1(buffer.as_slice()),
         }
     }
 
     /// A buffer may have shrunk since it was matched.
-    #[inline]
+    #[inline(always)]
     pub fn clamp(&self, range: Range<usize>) -> Range<usize> {
         let end = range.end.min(self.text().len());
         range.start.min(end)..end
     }
 
+    #[inline(always)]
     pub fn slice(&self, vm: &Vm, range: Range<usize>) -> Value {
         match self {
             Subject::Text(text) => text.substring(vm, self.clamp(range)).into(),
-            Subject::Bytes(buffer) => Bytes::new(vm, &buffer.as_slice()[self.clamp(range)]).into(),
+            _ => self.make(vm, self.text().slice(self.clamp(range))),
         }
     }
 
@@ -63,7 +76,7 @@ impl Subject {
     pub fn append(&self, vm: &Vm, output: &mut TextBuilder, piece: &Value) -> Result<()> {
         match (self, piece.downcast::<Str>()) {
             (Subject::Text(_), Some(text)) => output.push_text(text.text()),
-            (Subject::Bytes(_), None) if Buffer::is_supported(piece) => {
+            (Subject::Bytes(_) | Subject::Held(_), None) if Buffer::is_supported(piece) => {
                 output.push_text(Text::Latin1(Buffer::get(vm, piece)?.as_slice()));
             }
             _ => {
@@ -76,19 +89,18 @@ impl Subject {
         Ok(())
     }
 
-    /// The output as an object of this subject's kind.
-    pub fn finish(&self, vm: &Vm, output: &TextBuilder) -> Value {
-        match (self, output.as_text()) {
-            (Subject::Bytes(_), Text::Latin1(bytes)) => Bytes::new(vm, bytes).into(),
-            (_, text) => Str::from_text(vm, text).into(),
+    /// The text as an object of this subject's kind.
+    pub fn make(&self, vm: &Vm, text: Text<'_>) -> Value {
+        match text {
+            Text::Latin1(bytes) if !self.is_text() => Bytes::new(vm, bytes).into(),
+            _ => Str::from_text(vm, text).into(),
         }
     }
 }
 
-/// Warm matchers. Searches nest when a replacement function searches too.
+/// Warm matchers. Searches nest when a replacement function or a loop over matches searches too.
 #[derive(Default)]
-#[allow(clippy::vec_box, reason = "a box is quicker to move in and out")]
-pub struct MatcherPool(RefCell<Vec<Box<Matcher>>>);
+pub struct MatcherPool([Cell<Option<Box<Matcher>>>; 4]);
 
 pub struct Search {
     pattern: Obj<Pattern>,
@@ -101,7 +113,7 @@ pub struct Search {
 }
 
 impl Search {
-    #[inline]
+    #[inline(always)]
     pub fn new(vm: &Vm, pattern: &Pattern, string: &Value, start: isize, end: isize) -> Result<Search> {
         let subject = Subject::new(vm, string)?;
         if pattern.is_text == Some(!subject.is_text()) {
@@ -110,11 +122,12 @@ impl Search {
         }
         let clamp = |position: isize| (position.max(0) as usize).min(subject.text().len());
         let bounds = clamp(start)..clamp(end);
-        let matcher = Some(pattern.pool.0.borrow_mut().pop().unwrap_or_default());
+        let matcher = Some(pattern.pool.0.iter().find_map(Cell::take).unwrap_or_default());
         Ok(Search { pattern: pattern.to_obj(), subject, next: Some((bounds.start, false)), bounds, matcher })
     }
 
     /// Finds the next match, and gives its span.
+    #[inline(always)]
     pub fn advance(&mut self, vm: &Vm, anchor: Anchor) -> Result<Option<Range<usize>>> {
         let next = self.next.filter(|&(start, _)| start <= self.bounds.end);
         let (Some((start, must_advance)), Some(matcher)) = (next, &mut self.matcher) else { return Ok(None) };
@@ -133,27 +146,28 @@ impl Search {
         self.matcher.as_ref()?.group(index)
     }
 
+    /// The match that was just found.
     pub fn to_match(&self, vm: &Vm) -> Obj<Match> {
-        vm.alloc(Match {
-            head: Header::new(),
-            pattern: self.pattern.clone(),
-            string: self.subject.object().clone(),
-            bounds: self.bounds.clone(),
-            last_index: self.matcher.as_ref().and_then(|matcher| matcher.last_index()),
-            spans: (0..=self.pattern.program.groups()).map(|index| self.group(index)).collect(),
-        })
+        let (pattern, string, bounds) = (self.pattern.clone(), self.subject.object().clone(), self.bounds.clone());
+        let last_index = self.matcher.as_ref().and_then(|matcher| matcher.last_index());
+        let spans = Spans::new(self.pattern.program.groups() + 1, |index| self.group(index));
+        vm.alloc(Match { head: Header::new(), pattern, string, bounds, last_index, spans })
     }
 
+    #[inline(always)]
     pub fn next_match(&mut self, vm: &Vm, anchor: Anchor) -> Result<Option<Obj<Match>>> {
         Ok(self.advance(vm, anchor)?.map(|_| self.to_match(vm)))
     }
 }
 
 impl Drop for Search {
+    #[inline(always)]
     fn drop(&mut self) {
-        let mut pool = self.pattern.pool.0.borrow_mut();
-        if pool.len() < 8 {
-            pool.extend(self.matcher.take());
+        for place in &self.pattern.pool.0 {
+            self.matcher = place.replace(self.matcher.take());
+            if self.matcher.is_none() {
+                break;
+            }
         }
     }
 }
@@ -163,7 +177,8 @@ impl Trace for Search {
         self.pattern.trace(visitor);
         match &self.subject {
             Subject::Text(text) => text.trace(visitor),
-            Subject::Bytes(buffer) => buffer.trace(visitor),
+            Subject::Bytes(_) => {}
+            Subject::Held(buffer) => Buffer::trace(buffer, visitor),
         }
     }
 }

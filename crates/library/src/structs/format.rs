@@ -84,7 +84,7 @@ impl Format {
             format.size = size.saturating_mul(count).saturating_add(offset);
             isize::try_from(format.size).map_err(|_| TOO_LONG)?;
             let (size, count) = if matches!(kind, Kind::Bytes | Kind::Pascal) { (count, 1) } else { (size, count) };
-            if kind != Kind::Padding {
+            if kind != Kind::Padding && count > 0 {
                 format.item_count += count;
                 format.runs.push(Run { code, kind, offset, size, count });
             }
@@ -93,8 +93,16 @@ impl Format {
     }
 
     /// Each item's run and bytes.
-    pub fn items(&self) -> impl Iterator<Item = (&Run, std::ops::Range<usize>)> {
-        let place = |run: &Run, index| run.offset + index * run.size..run.offset + (index + 1) * run.size;
-        self.runs.iter().flat_map(move |run| (0..run.count).map(move |index| (run, place(run, index))))
+    #[inline(always)]
+    pub fn items(&self) -> impl ExactSizeIterator<Item = (&Run, std::ops::Range<usize>)> {
+        let (mut runs, mut index) = (&self.runs[..], 0);
+        (0..self.item_count).map(move |_| {
+            if index == runs[0].count {
+                (runs, index) = (&runs[1..], 0);
+            }
+            let start = runs[0].offset + index * runs[0].size;
+            index += 1;
+            (&runs[0], start..start + runs[0].size)
+        })
     }
 }

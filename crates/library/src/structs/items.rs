@@ -7,17 +7,25 @@ use imugi_scalars::ByteArray;
 use super::error;
 use super::format::{Format, Kind, Run};
 
-#[inline]
+/// Items have 1, 2, 4 or 8 bytes.
+#[inline(always)]
 fn load(bytes: &[u8], is_big_endian: bool) -> u64 {
-    let push = |word: u64, &byte: &u8| word << 8 | u64::from(byte);
-    if is_big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) }
+    let word = match *bytes {
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        [a, b] => u16::from_le_bytes([a, b]).into(),
+        _ => bytes[0].into(),
+    };
+    if is_big_endian { word.swap_bytes() >> (64 - 8 * bytes.len()) } else { word }
 }
 
-#[inline]
+#[inline(always)]
 fn store(bytes: &mut [u8], word: u64, is_big_endian: bool) {
-    bytes.iter_mut().zip(word.to_le_bytes()).for_each(|(byte, part)| *byte = part);
-    if is_big_endian {
-        bytes.reverse();
+    let all = if is_big_endian { word.swap_bytes() >> (64 - 8 * bytes.len()) } else { word }.to_le_bytes();
+    match bytes.len() {
+        8 => bytes.copy_from_slice(&all),
+        4 => bytes.copy_from_slice(&all[..4]),
+        length => (bytes[0], bytes[length - 1]) = (all[0], all[(length - 1) & 1]),
     }
 }
 
@@ -43,7 +51,7 @@ fn encode_float(vm: &Vm, format: &Format, number: f64, bytes: &mut [u8]) -> Resu
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub fn unpack(vm: &Vm, format: &Format, run: &Run, bytes: &[u8]) -> Value {
     let order = format.is_big_endian;
     match run.kind {
@@ -61,6 +69,7 @@ pub fn unpack(vm: &Vm, format: &Format, run: &Run, bytes: &[u8]) -> Value {
     }
 }
 
+#[inline(always)]
 fn integer(vm: &Vm, run: &Run, value: &Value) -> Result<u64> {
     let number = match value.as_small_int() {
         Some(number) => number.into(),

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use format::Format;
 use imugi_core::*;
 use imugi_scalars::Buffer;
-use smallvec::{SmallVec, smallvec};
 
 use crate::support::{ClassSlot, SELF_ITERATOR, exception_class, raise_message};
 
@@ -63,12 +62,13 @@ struct Struct {
 }
 
 impl Struct {
+    #[inline(always)]
     fn layout(&self, vm: &Vm) -> Result<Rc<Format>> {
         self.format.borrow().clone().ok_or_else(|| vm.runtime_error("Struct object is not initialized"))
     }
 }
 
-fn encode(vm: &Vm, format: &Format, values: &[Value], caller: &str) -> Result<SmallVec<[u8; 64]>> {
+fn encode(vm: &Vm, format: &Format, values: &[Value], caller: &str) -> Result<Obj<Bytes>> {
     if values.len() != format.item_count {
         return Err(error(
             vm,
@@ -77,17 +77,19 @@ fn encode(vm: &Vm, format: &Format, values: &[Value], caller: &str) -> Result<Sm
     } else if format.size > 1 << 16 {
         vm.check_memory(format.size, 2)?;
     }
-    let mut bytes = smallvec![0; format.size];
-    format
-        .items()
-        .zip(values)
-        .try_for_each(|((run, place), value)| items::pack(vm, format, run, value, &mut bytes[place]))?;
-    Ok(bytes)
+    let (mut small, mut large) = ([0; 64], Vec::new());
+    let bytes = small.get_mut(..format.size).unwrap_or_else(|| {
+        large = vec![0; format.size];
+        &mut large
+    });
+    for ((run, place), value) in format.items().zip(values) {
+        items::pack(vm, format, run, value, &mut bytes[place])?;
+    }
+    Ok(Bytes::new(vm, bytes))
 }
 
 fn decode(vm: &Vm, format: &Format, bytes: &[u8]) -> Obj<Tuple> {
-    let values = format.items().map(|(run, place)| items::unpack(vm, format, run, &bytes[place]));
-    Tuple::new(vm, values.collect::<SmallVec<[Value; 16]>>())
+    Tuple::new(vm, format.items().map(|(run, place)| items::unpack(vm, format, run, &bytes[place])))
 }
 
 /// Where `size` bytes at `offset` begin, for `pack_into` or else `unpack_from`.
@@ -145,7 +147,7 @@ impl Struct {
     /// Packs values into bytes.
     #[method]
     fn pack(&self, vm: &Vm, values: &[Value]) -> Result<Obj<Bytes>> {
-        Ok(Bytes::new(vm, &encode(vm, &*self.layout(vm)?, values, "pack")?))
+        encode(vm, &*self.layout(vm)?, values, "pack")
     }
 
     /// Packs values into a writable buffer.
@@ -155,7 +157,7 @@ impl Struct {
         let format = self.layout(vm)?;
         let start = locate(vm, &buffer, offset, format.size, true)?;
         let bytes = encode(vm, &format, values, "pack_into")?;
-        buffer.with_mut(|target| target[start..start + bytes.len()].copy_from_slice(&bytes));
+        buffer.with_mut(|target| target[start..start + format.size].copy_from_slice(bytes.as_slice()));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Builtins that talk to the user.
 
-use imugi_core::{Args, Native, Obj, Object, Result, Str, Value, Vm, exc, function, functions, name};
+use imugi_core::{Args, Native, Obj, Object, Result, Str, TextBuilder, Value, Vm, exc, function, functions, name};
 
 use crate::sys;
 
@@ -24,13 +24,34 @@ fn print(vm: &Vm, args: &[Value], sep: &Value, end: &Value, file: Option<Value>,
         None => Err(vm.type_error(format!("{role} must be None or a string, not {}", given.type_name()))),
     };
     let (sep, end) = (or_default("sep", sep, b' ')?, or_default("end", end, b'\n')?);
+    // A builtin stream cannot tell one write from several, if they run no Python and hold nothing that it could refuse.
+    let native = vm.find_plain_method(&file, name!("write")).filter(|_| !file.class().is_heap_type());
+    let mut pending = TextBuilder::new();
+    let write_pending = |pending: &mut TextBuilder| match &native {
+        Some(write) if !pending.is_empty() => {
+            let text = Str::from_text(vm, pending.as_text());
+            pending.clear();
+            vm.call(write, &[file.clone(), text.into()]).map(drop)
+        }
+        _ => Ok(()),
+    };
+    let mut put = |value: &Value| {
+        let is_plain = value
+            .exact::<Str>()
+            .map_or(value.header().is_none(), |text| text.is_ascii() && (1..1024).contains(&text.len()));
+        if native.is_some() && is_plain {
+            return vm.push_str(&mut pending, value);
+        }
+        write_pending(&mut pending).and_then(|()| write_to(vm, &file, value))
+    };
     for (index, value) in args.iter().enumerate() {
         if index > 0 {
-            write_to(vm, &file, &sep)?;
+            put(&sep)?;
         }
-        write_to(vm, &file, value)?;
+        put(value)?;
     }
-    write_to(vm, &file, &end)?;
+    put(&end)?;
+    write_pending(&mut pending)?;
     if flush {
         vm.call_method(&file, name!("flush"), &[])?;
     }
