@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use hashbrown::HashTable;
 use imugi_text::Text;
 
-use super::string::{INTERNED, are_same_bytes, hash_bytes};
+use super::string::{INTERNED, hash_bytes};
 use crate::{Obj, Object, Str, Vm};
 
 static TABLE: Mutex<HashTable<&'static Str>> = Mutex::new(HashTable::new());
@@ -60,21 +60,13 @@ fn short(text: Text<'_>) -> Option<&'static Str> {
     }
 }
 
-#[inline(always)]
-fn has_text(string: &Str, text: Text<'_>) -> bool {
-    match (string.text(), text) {
-        (Text::Latin1(own), Text::Latin1(other)) => are_same_bytes(own, other),
-        (own, other) => own == other,
-    }
-}
-
 fn intern_text(text: Text<'_>, hash: i64) -> &'static Str {
     short(text).unwrap_or_else(|| {
         let mut table = TABLE.lock().unwrap();
         if table.capacity() == 0 {
             *table = HashTable::with_capacity(START_UP_NAMES);
         }
-        let entry = table.entry(hash as u64, |known| has_text(known, text), |known| known.hash() as u64);
+        let entry = table.entry(hash as u64, |known| known.text() == text, |known| known.hash() as u64);
         let string = *entry.or_insert_with(|| Str::leak(text, hash)).get();
         string.head.make_immortal();
         string
@@ -110,7 +102,7 @@ impl Str {
     /// As `intern_weakly`, but it makes no string if there is one.
     pub fn intern_latin1_weakly(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
         let (text, hash) = (Text::Latin1(bytes), hash_bytes(bytes));
-        let known = TABLE.lock().unwrap().find(hash as u64, |known| has_text(known, text)).map(|known| known.to_obj());
+        let known = TABLE.lock().unwrap().find(hash as u64, |known| known.text() == text).map(|known| known.to_obj());
         known.unwrap_or_else(|| {
             let string = Str::from_text(vm, text);
             string.hash.set(hash);
