@@ -14,14 +14,16 @@ struct Heap<'a> {
     is_max: bool,
 }
 
-/// `left < right`, if they are immediate numbers or tuples that begin with different ones, as most heaps' items are.
+/// `left < right`, if different numbers or strings decide it, perhaps within tuples.
 #[inline(always)]
-fn is_less_by_numbers<'a>(mut left: &'a Value, mut right: &'a Value) -> Option<bool> {
+fn is_plainly_less<'a>(mut left: &'a Value, mut right: &'a Value) -> Option<bool> {
     if let (Some(first), Some(second)) = (left.exact::<Tuple>(), right.exact::<Tuple>()) {
         (left, right) = first.items().iter().zip(second.items()).find(|(left, right)| left.word() != right.word())?;
     }
     if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
         return Some(left < right);
+    } else if let (Some(left), Some(right)) = (left.exact::<Str>(), right.exact::<Str>()) {
+        return Some(left.text().cmp(&right.text())).filter(|order| order.is_ne()).map(|order| order.is_lt());
     }
     let (left, right) = (left.as_small_float()?, right.as_small_float()?);
     (left != right).then_some(left < right)
@@ -36,16 +38,16 @@ impl Heap<'_> {
     #[inline]
     fn precedes(&self, first: &Value, second: &Value) -> Result<bool> {
         let (left, right) = if self.is_max { (second, first) } else { (first, second) };
-        self.vm.compare_bool(CompareOp::Lt, left, right)
+        imugi_types::is_less(self.vm, left, right)
     }
 
     #[inline(always)]
     fn precedes_at(&self, first: usize, second: usize) -> Result<bool> {
         let (left, right) = if self.is_max { (second, first) } else { (first, second) };
-        // SAFETY: comparing numbers changes no list.
+        // SAFETY: this comparison changes no list.
         let items = unsafe { self.list.items() };
         if let (Some(left), Some(right)) = (items.get(left), items.get(right))
-            && let Some(answer) = is_less_by_numbers(left, right)
+            && let Some(answer) = is_plainly_less(left, right)
         {
             return Ok(answer);
         }

@@ -31,13 +31,18 @@ fn rotate(residue: u64, bits: u32) -> u64 {
 
 #[inline]
 pub fn hash_i64(value: i64) -> i64 {
-    signed(value < 0, value.unsigned_abs() % MODULUS)
+    let magnitude = value.unsigned_abs();
+    signed(value < 0, if magnitude < MODULUS { magnitude } else { magnitude % MODULUS })
 }
 
 pub fn hash_big(value: &IBig) -> i64 {
     let (sign, words) = value.as_sign_words();
-    let step = |residue, &word: &Word| (rotate(residue, Word::BITS % BITS) + word % MODULUS) % MODULUS;
-    signed(sign == Sign::Negative, words.iter().rev().fold(0, step))
+    // Each step leaves a congruent number of at most 62 bits.
+    let step = |sum: u64, &word: &Word| {
+        let wide = (u128::from(sum) << (Word::BITS - BITS)) + u128::from(word);
+        (wide as u64 & MODULUS) + (wide >> BITS) as u64
+    };
+    signed(sign == Sign::Negative, words.iter().rev().fold(0, step) % MODULUS)
 }
 
 /// The hash of an object's identity.

@@ -133,6 +133,12 @@ impl Class {
         if code < 256 && self.is_cached { self.table[code as usize] } else { self.set.contains(code) }
     }
 
+    /// Whether `run_length` tests many characters at once.
+    #[inline(always)]
+    pub fn is_quick_to_scan(&self) -> bool {
+        !matches!(self.scan, Scan::Test)
+    }
+
     /// How many leading units are in the class.
     #[inline(always)]
     pub fn run_length<U: Unit>(&self, units: &[U]) -> usize {

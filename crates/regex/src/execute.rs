@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use imugi_text::Unit;
+use imugi_text::{Unit, search};
 
 use crate::character::Mode;
 use crate::class::Class;
@@ -213,6 +213,16 @@ impl<'a, U: Unit> Execution<'a, U> {
         self.program.guards[instruction].admits(self.at(position))
     }
 
+    /// The character that an instruction insists on, perhaps after marking a group.
+    #[inline(always)]
+    fn literal_at(&self, instruction: usize) -> Option<u32> {
+        use Instruction::{Literal, Mark};
+        match self.program.code[instruction..] {
+            [Literal(code), ..] | [Mark(_), Literal(code), ..] | [Mark(_), Mark(_), Literal(code), ..] => Some(code),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
@@ -384,9 +394,12 @@ impl<'a, U: Unit> Execution<'a, U> {
             let index = instruction as usize;
             match (resume, self.program.code[index]) {
                 (Resume::Shorter, _) => {
-                    let Some(end) = (limit..position + 1).rfind(|&end| self.is_viable(index + 1, end)) else {
-                        continue;
+                    let end = match self.literal_at(index + 1).filter(|_| position - limit > 8) {
+                        Some(code) => search::rfind_char(U::text(&self.subject[limit..=position]), code)
+                            .map(|offset| limit + offset),
+                        None => (limit..position + 1).rfind(|&end| self.is_viable(index + 1, end)),
                     };
+                    let Some(end) = end else { continue };
                     if end > limit {
                         self.stacks.choose(resume, index, end - 1, limit)?;
                     }
@@ -395,6 +408,12 @@ impl<'a, U: Unit> Execution<'a, U> {
                 (Resume::Longer, Instruction::Run { class, .. }) => {
                     let class = self.class(class);
                     let mut end = position;
+                    if let Some(code) = self.literal_at(index + 1).filter(|_| class.is_quick_to_scan() && end < limit) {
+                        // Only the next stretch is searched, so that a run that ends early wastes little.
+                        let ahead = &self.subject[end + 1..limit.min(end + 256)];
+                        let gap = search::find_char(U::text(ahead), code).unwrap_or(ahead.len());
+                        end += class.run_length(&self.subject[end..end + gap]);
+                    }
                     while end < limit && class.contains(self.subject[end].code()) {
                         end += 1;
                         if self.is_viable(index + 1, end) {

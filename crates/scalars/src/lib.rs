@@ -47,7 +47,7 @@ pub use checks::enable_checks;
 pub use codecs::{fs_decode, fs_encode};
 use imugi_core::{Bool, Bytes, Complex, Float, Int, Module, Object, Result, Str, Vm};
 pub use numbers::{DigitLimit, to_complex, to_float, to_int};
-pub use text::Keys;
+pub use text::{KeyTrail, Keys};
 
 pub type ModuleInitializer = fn(&Vm, &Module) -> Result<()>;
 

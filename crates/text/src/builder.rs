@@ -110,6 +110,7 @@ impl TextBuilder {
     pub fn push(&mut self, code: u32) {
         match &mut self.0 {
             Buffer::Latin1(units) if code <= 0xff && units.len() < units.capacity() => units.push(code as u8),
+            Buffer::Ucs2(units) if code <= 0xffff && units.len() < units.capacity() => units.push(code as u16),
             _ => self.push_slowly(code),
         }
     }

@@ -1,6 +1,7 @@
 //! Substring search in linear time, for any mix of widths. Bytes are searched as [`Text::Latin1`].
 
 use memchr::memmem;
+use wide::bytemuck::cast_slice;
 
 use crate::{Text, TextBuilder, Unit, bytes, with_units};
 
@@ -24,13 +25,15 @@ fn find_byte(text: &[u8], wanted: u8) -> Option<usize> {
 
 /// Nearby places are sifted by the needle's first and last bytes. Beyond them, it pays to set up a linear search.
 fn find_bytes(text: &[u8], needle: &[u8]) -> Option<usize> {
-    let (Some(&first), Some(&last)) = (needle.first(), needle.last()) else { return Some(0) };
+    let Some(&first) = needle.first() else { return Some(0) };
+    // Wide text is full of zeros.
+    let far = needle.iter().rposition(|&byte| byte != 0).unwrap_or(0);
     let places = text.len().checked_sub(needle.len())? + 1;
     let near = places.min(if needle.len() <= 64 { 512 } else { 0 });
-    let (heads, tails) = (&text[..near], &text[needle.len() - 1..][..near]);
+    let (heads, tails) = (&text[..near], &text[far..][..near]);
     for start in (0..near).step_by(16) {
         let mut candidates = bytes::test_at(heads, start, |lanes| lanes.equal(first))
-            & bytes::test_at(tails, start, |lanes| lanes.equal(last));
+            & bytes::test_at(tails, start, |lanes| lanes.equal(needle[far]));
         while candidates != 0 {
             let place = start + candidates.trailing_zeros() as usize;
             if bytes::are_equal(&text[place..][..needle.len()], needle) {
@@ -48,7 +51,19 @@ fn find_far(text: &[u8], needle: &[u8]) -> Option<usize> {
 }
 
 fn find_wide_unit<U: Unit>(units: &[U], wanted: U) -> Option<usize> {
-    Some(U::text(units).count_leading(|code| U::truncate(code) != wanted)).filter(|&index| index < units.len())
+    let (raw, width, low) = (cast_slice(units), size_of::<U>(), wanted.code() as u8);
+    let firsts = if width == 2 { 0x5555 } else { 0x1111 };
+    let mut start = 0;
+    // The low byte picks candidates, unless it is so common that testing every unit is quicker.
+    for _ in 0..4 {
+        let index = bytes::position(raw, start * width, |lanes| lanes.equal(low) & firsts)? / width;
+        if units[index] == wanted {
+            return Some(index);
+        }
+        start = index + 1;
+    }
+    Some(start + U::text(&units[start..]).count_leading(|code| U::truncate(code) != wanted))
+        .filter(|&index| index < units.len())
 }
 
 /// The index of the last `code`.
@@ -76,25 +91,38 @@ pub fn rfind(text: Text<'_>, needle: Text<'_>) -> Option<usize> {
     match (text, needle) {
         _ if needle.is_empty() => Some(last),
         _ if needle.len() == 1 => rfind_char(text, needle.at(0)),
+        (Text::Latin1(text), Text::Latin1(needle)) if text.len() < 256 && needle.len() <= 16 => {
+            memchr::memrchr_iter(needle[0], &text[..=last])
+                .find(|&start| bytes::are_equal(&text[start..][..needle.len()], needle))
+        }
         (Text::Latin1(bytes), Text::Latin1(needle)) => memmem::rfind(bytes, needle),
         _ => Some(last - knuth_morris_pratt(text.chars().rev(), &needle.chars().rev().collect::<Vec<_>>())?),
     }
 }
 
 fn find_wide(text: Text<'_>, needle: Text<'_>) -> Option<usize> {
-    let last = text.len().checked_sub(needle.len())?;
-    let Some(first) = needle.get(0) else { return Some(0) };
-    // Jumping between candidates is fastest, but only linear while the comparisons stay within the distance covered.
-    let (mut start, mut compared) = (0, 0);
-    while compared <= 4 * start + 256 {
-        start += find_char(text.slice(start..last + 1), first)?;
-        if text.slice(start..).starts_with(needle) {
-            return Some(start);
-        }
-        start += 1;
-        compared += needle.len();
+    with_units!(text, |units| find_as_bytes(units, needle))
+}
+
+/// Searches the units' bytes for those of the needle at the same width.
+fn find_as_bytes<U: Unit>(units: &[U], needle: Text<'_>) -> Option<usize> {
+    let (mut near, mut far) = ([U::truncate(0); 16], Vec::new());
+    let converted = near.get_mut(..needle.len()).unwrap_or_else(|| {
+        far.resize(needle.len(), U::truncate(0));
+        &mut far
+    });
+    for (unit, code) in converted.iter_mut().zip(needle.chars()) {
+        *unit = U::narrow(code)?;
     }
-    Some(start + knuth_morris_pratt(text.slice(start..).chars(), &needle.chars().collect::<Vec<_>>())?)
+    let offset = find_bytes(cast_slice(units), cast_slice(converted))?;
+    let start = offset / size_of::<U>();
+    if offset.is_multiple_of(size_of::<U>()) {
+        return Some(start);
+    }
+    // The bytes straddled units, as they might again and again.
+    Some(
+        start + knuth_morris_pratt(units[start..].iter().map(|unit| unit.code()), &needle.chars().collect::<Vec<_>>())?,
+    )
 }
 
 fn knuth_morris_pratt(mut text: impl Iterator<Item = u32>, needle: &[u32]) -> Option<usize> {

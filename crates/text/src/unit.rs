@@ -3,7 +3,7 @@
 use crate::Text;
 
 /// One stored code point (or one byte): `u8`, `u16` or `u32`.
-pub trait Unit: Copy + Eq + Ord + Into<u32> + 'static {
+pub trait Unit: Copy + Eq + Ord + Into<u32> + wide::bytemuck::Pod {
     /// Keeps the low bits of `code`.
     fn truncate(code: u32) -> Self;
 

@@ -18,11 +18,7 @@ const EXPAT_VERSION: (i32, i32, i32) = (2, 7, 3);
 /// From the parser's UTF-8, which it has checked.
 #[inline]
 fn string(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
-    if bytes.is_ascii() {
-        Str::from_text(vm, Text::Latin1(bytes))
-    } else {
-        Str::new(vm, &String::from_utf8_lossy(bytes))
-    }
+    Str::from_ascii(vm, bytes).unwrap_or_else(|| Str::new(vm, &String::from_utf8_lossy(bytes)))
 }
 
 /// Parses a string or a bytes-like object.

@@ -52,6 +52,20 @@ impl Bytes {
         unsafe { Ok(Bytes::fill(vm.alloc_trailing_as(class, Bytes::header(bytes.len()), bytes.len() + 1)?, bytes)) }
     }
 
+    pub fn concat(vm: &Vm, left: &[u8], right: &[u8]) -> Result<Obj<Bytes>> {
+        if left.is_empty() || right.is_empty() {
+            return Ok(Bytes::new(vm, if left.is_empty() { right } else { left }));
+        }
+        // SAFETY: the two copies fill the room.
+        unsafe {
+            Bytes::build(vm, left.len() + right.len(), |room| {
+                imugi_text::bytes::copy(left, room.as_mut_ptr().cast());
+                imugi_text::bytes::copy(right, room.as_mut_ptr().add(left.len()).cast());
+                Ok(room.len())
+            })
+        }
+    }
+
     #[inline(always)]
     fn header(length: usize) -> Bytes {
         Bytes { head: Header::new(), length, hash: Cell::new(-1) }

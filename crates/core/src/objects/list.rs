@@ -116,6 +116,19 @@ impl List {
         }
     }
 
+    /// `[item] * count`.
+    pub fn filled(vm: &Vm, item: &Value, count: usize) -> Obj<List> {
+        // SAFETY: each word is written, and a reference is added for each unless the item is not counted.
+        unsafe {
+            List::build(vm, count, |storage, count| {
+                (0..count).for_each(|index| storage.cast::<u64>().add(index).write(item.word()));
+                if item.header().is_some_and(|header| !header.is_immortal()) {
+                    (0..count).for_each(|_| std::mem::forget(item.clone()));
+                }
+            })
+        }
+    }
+
     /// An empty list with room for `capacity` items.
     #[inline]
     pub fn with_capacity(vm: &Vm, capacity: usize) -> Obj<List> {

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 
 use dashu_int::{IBig, Sign, UBig};
+use smallvec::SmallVec;
 
 use crate::{Header, Obj, Object, Result, Type, Value, Vm, class};
 
 /// With a sign code, it says that an `IBig` follows. C is given a copy with digits.
 const LIMBS: usize = 1 << 48;
+/// With `LIMBS`, it says that the `IBig` owns nothing: any words that it points to follow it.
+const BORROWED: usize = 1 << 49;
 const DIGIT_BITS: usize = 30;
 
 /// int([x]) -> integer
@@ -104,8 +107,19 @@ impl Int {
     pub fn value(&self) -> IntRef<'_> {
         if self.tag >= LIMBS {
             // SAFETY: the tag says what follows.
-            return IntRef::of(Cow::Borrowed(unsafe { &*self.trailing::<IBig>() }));
+            let number = unsafe { &*self.trailing::<IBig>() };
+            return i64::try_from(number).map_or(IntRef::Big(Cow::Borrowed(number)), IntRef::Small);
         }
+        match self.tag >> 3 {
+            0 => IntRef::Small(0),
+            // SAFETY: the tag counts the digits that follow.
+            1 => IntRef::Small((1 - (self.tag & 3) as i64) * i64::from(unsafe { *self.trailing::<u32>() })),
+            _ => self.value_of_digits(),
+        }
+    }
+
+    #[inline(never)]
+    fn value_of_digits(&self) -> IntRef<'_> {
         // SAFETY: the tag counts the digits that follow.
         let digits = unsafe { std::slice::from_raw_parts(self.trailing::<u32>(), self.tag >> 3) };
         let sign = 1 - (self.tag & 3) as i64;
@@ -118,17 +132,56 @@ impl Int {
         IntRef::of(Cow::Owned(IBig::from(UBig::from_chunks(chunks.iter(), DIGIT_BITS)) * sign))
     }
 
+    /// Whether the number is negative, and its magnitude, if it is kept as limbs.
+    #[inline(always)]
+    pub(crate) fn sign_and_words(&self) -> Option<(bool, &[u64])> {
+        // SAFETY: the tag says what follows.
+        let (sign, words) = (self.tag >= LIMBS).then(|| unsafe { &*self.trailing::<IBig>() })?.as_sign_words();
+        Some((sign == Sign::Negative, words))
+    }
+
+    /// An exact int whose magnitude `fill` writes in place, so that it takes one allocation.
+    #[inline(always)]
+    pub(crate) fn build(vm: &Vm, is_negative: bool, count: usize, fill: impl FnOnce(&mut [u64])) -> Value {
+        let header = Int { head: Header::new(), tag: LIMBS | BORROWED | if is_negative { 2 } else { 0 } };
+        // SAFETY: the object has room for the `IBig` and the words. Until it is finished it is only dropped, which
+        // reads neither.
+        unsafe {
+            let object = vm.alloc_trailing(header, size_of::<IBig>() + count * size_of::<u64>());
+            let words = object.trailing::<IBig>().add(1).cast::<u64>();
+            words.write_bytes(0, count);
+            fill(std::slice::from_raw_parts_mut(words, count));
+            Int::finish(object, is_negative, std::slice::from_raw_parts(words, count))
+        }
+    }
+
+    /// # Safety
+    /// The words follow the place of the `IBig` in this new object.
+    unsafe fn finish(object: Obj<Int>, is_negative: bool, words: &'static [u64]) -> Value {
+        let used = &words[..words.iter().rposition(|&word| word != 0).map_or(0, |top| top + 1)];
+        let sign = if is_negative { Sign::Negative } else { Sign::Positive };
+        match *used {
+            [] => 0.into(),
+            [word @ ..=0x4000_0000_0000_0000] => if is_negative { -(word as i64) } else { word as i64 }.into(),
+            _ if words.len() > 2 * used.len() + 4 => IBig::from_parts(sign, UBig::from_words(used)).into(),
+            // SAFETY: the `IBig` is never changed or dropped, and is only lent out while the object lives.
+            _ => unsafe {
+                object.trailing::<IBig>().write(IBig::from_static_words(sign, used));
+                object.into()
+            },
+        }
+    }
+
     /// The value, if it is kept as limbs and fits.
     #[inline(always)]
     pub(crate) fn to_double_word(&self) -> Option<i128> {
-        // SAFETY: the tag says what follows.
-        let (sign, words) = (self.tag >= LIMBS).then(|| unsafe { &*self.trailing::<IBig>() })?.as_sign_words();
+        let (is_negative, words) = self.sign_and_words()?;
         let magnitude = match *words {
             [low] => i128::from(low),
             [low, high] => i128::from(i64::try_from(high).ok()?) << 64 | i128::from(low),
             _ => return None,
         };
-        Some(if sign == Sign::Negative { -magnitude } else { magnitude })
+        Some(if is_negative { -magnitude } else { magnitude })
     }
 
     #[inline]
@@ -153,13 +206,22 @@ impl Int {
     /// An object in CPython's layout, whatever its size.
     pub fn with_digits(vm: &Vm, class: &Type, number: IntRef<'_>) -> Result<Value> {
         let sign = if number.is_negative() { 2 } else { usize::from(number == IntRef::Small(0)) };
-        let chunks = number.to_big().into_parts().1.to_chunks(DIGIT_BITS);
+        let chunks: SmallVec<[u32; 4]> = match number.to_i64().map(i64::unsigned_abs) {
+            Some(word) => {
+                let count = (u64::BITS - word.leading_zeros()).div_ceil(DIGIT_BITS as u32) as usize;
+                (0..count).map(|index| (word >> (index * DIGIT_BITS)) as u32 & ((1 << DIGIT_BITS) - 1)).collect()
+            }
+            None => {
+                let chunks = number.to_big().into_parts().1.to_chunks(DIGIT_BITS);
+                chunks.iter().map(|chunk| u32::try_from(chunk).unwrap_or_default()).collect()
+            }
+        };
         let header = Int { head: Header::new(), tag: chunks.len() << 3 | sign };
         // SAFETY: dropping reads no digit, and each is written here.
         unsafe {
             let object = vm.alloc_trailing_as(class, header, chunks.len().max(1) * size_of::<u32>())?;
             for (index, chunk) in chunks.iter().enumerate() {
-                object.trailing::<u32>().add(index).write(u32::try_from(chunk).unwrap_or_default());
+                object.trailing::<u32>().add(index).write(*chunk);
             }
             Ok(object.into())
         }
@@ -168,7 +230,7 @@ impl Int {
 
 impl Drop for Int {
     fn drop(&mut self) {
-        if self.tag >= LIMBS {
+        if (LIMBS..BORROWED).contains(&self.tag) {
             // SAFETY: the tag says what follows, and only allocated objects have this tag.
             unsafe { self.trailing::<IBig>().drop_in_place() }
         }

@@ -103,6 +103,16 @@ fn double_words(op: BinaryOp, left: &Value, right: &Value) -> Option<i128> {
     }
 }
 
+/// The result for exact ints, if it needs no `IBig`.
+#[inline]
+pub fn wide_ints(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
+    let is_long = |value: &Value| value.exact::<Int>().is_some();
+    double_words(op, left, right).map(Value::from).or_else(|| {
+        (is_long(left) || is_long(right) || op == BinaryOp::LShift)
+            .then(|| super::long_ints::operate(vm, op, left, right))?
+    })
+}
+
 /// The result when both operands are exact ints or floats that have the operator.
 #[inline]
 pub(super) fn exact_numbers(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) -> Option<Result<Value>> {
@@ -114,8 +124,8 @@ pub(super) fn exact_numbers(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) 
         (left.as_small_float(), right.as_small_float(), op)
     {
         return Some(floats(vm, op, left, right));
-    } else if let Some(result) = double_words(op, left, right) {
-        return Some(Ok(result.into()));
+    } else if let Some(result) = wide_ints(vm, op, left, right) {
+        return Some(Ok(result));
     }
     let is_number = |value: &Value| value.is_exactly::<Int>() || value.is_exactly::<Float>();
     if !is_number(left) || !is_number(right) {

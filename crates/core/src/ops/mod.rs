@@ -10,6 +10,7 @@ mod convert;
 mod format;
 mod instance;
 mod item;
+pub mod long_ints;
 mod module;
 mod operator;
 

@@ -122,10 +122,17 @@ impl Writer<'_> {
         Ok(true)
     }
 
+    #[inline(always)]
     fn value(&mut self, value: &Value) -> Result<()> {
-        if let Some(string) = value.downcast::<Str>() {
-            self.string(string)
-        } else if let Some(dict) = value.downcast::<Dict>() {
+        match value.downcast::<Str>() {
+            Some(string) => self.string(string),
+            None if value.header().is_none() || value.as_bool().is_some() => self.atom(value).map(drop),
+            None => self.other_value(value),
+        }
+    }
+
+    fn other_value(&mut self, value: &Value) -> Result<()> {
+        if let Some(dict) = value.downcast::<Dict>() {
             self.within(value, |writer| writer.object(dict))
         } else if let Some(list) = value.exact::<List>() {
             self.within(value, |writer| writer.array(value, list.iter()))
@@ -155,15 +162,20 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn break_line(&mut self) {
         if let Some(indent) = &self.encoder.indent {
-            self.push("\n");
-            (0..self.level).for_each(|_| self.out.push_text(indent.text()));
+            self.indent(indent);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn indent(&mut self, indent: &Str) {
+        self.push("\n");
+        (0..self.level).for_each(|_| self.out.push_text(indent.text()));
+    }
+
+    #[inline(always)]
     fn begin_item(&mut self, count: &mut usize) {
         match *count {
             0 => self.level += 1,
@@ -173,7 +185,7 @@ impl Writer<'_> {
         self.break_line();
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, count: usize, bracket: char) {
         if count > 0 {
             self.level -= 1;

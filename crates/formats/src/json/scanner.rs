@@ -1,7 +1,7 @@
 //! Reads JSON values.
 
 use imugi_core::*;
-use imugi_scalars::Keys;
+use imugi_scalars::{KeyTrail, Keys};
 use imugi_support::{call_with, non_none, text};
 use imugi_text::{Unit, with_units};
 
@@ -19,15 +19,25 @@ pub struct Scanner {
     parse_constant: Value,
 }
 
+/// Only keys that need no escapes are kept here, so one that matches the document is just what it says.
+#[derive(Default)]
+struct PlainKeys(Keys);
+
 struct Reader<'a, U> {
     vm: &'a Vm,
     scanner: &'a Scanner,
     keys: &'a Keys,
+    trail: KeyTrail,
     document: &'a Str,
     units: &'a [U],
     at: usize,
     /// The items of the containers that are open, so that each is allocated once, at its size.
     items: Vec<Value>,
+}
+
+#[inline(always)]
+fn is_class(parser: &Value, class: &Type) -> bool {
+    parser.word() == class.address() as u64
 }
 
 impl<U: Unit> Reader<'_, U> {
@@ -39,12 +49,14 @@ impl<U: Unit> Reader<'_, U> {
 
     #[inline(always)]
     fn skip_space(&mut self) -> u8 {
-        loop {
-            match self.byte(self.at) {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                byte => return byte,
-            }
+        let mut at = self.at;
+        while let byte @ ..=b' ' = self.byte(at)
+            && matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+        {
+            at += 1;
         }
+        self.at = at;
+        self.byte(at)
     }
 
     #[cold]
@@ -68,23 +80,38 @@ impl<U: Unit> Reader<'_, U> {
     #[inline(always)]
     fn key(&mut self) -> Result<Obj<Str>> {
         let content = &self.units[self.at + 1..];
+        let is_there = |key: &Str| {
+            content.get(key.len()).is_some_and(|unit| unit.code() == u32::from('"'))
+                && U::text(&content[..key.len()]) == key.text()
+        };
+        if let Some(key) = self.keys.predict(&mut self.trail, is_there) {
+            self.at += key.len() + 2;
+            return Ok(key);
+        }
         let length = plain_length::<U, false>(content);
         if self.byte(self.at + 1 + length) != b'"' {
             return self.string();
         }
         self.at += length + 2;
-        Ok(self.keys.share(self.vm, &content[..length]))
+        Ok(self.keys.follow(self.vm, &mut self.trail, &content[..length]))
     }
 
+    #[inline(always)]
     fn value(&mut self) -> Result<Value> {
         match self.byte(self.at) {
             b'"' => Ok(self.string()?.into()),
+            b'0'..=b'9' => self.number(false),
+            _ => self.other_value(),
+        }
+    }
+
+    fn other_value(&mut self) -> Result<Value> {
+        match self.byte(self.at) {
             b'{' => self.vm.descend(" while decoding a JSON object from a unicode string", || self.object()),
             b'[' => self.vm.descend(" while decoding a JSON array from a unicode string", || self.array()),
             b'n' if self.take("null") => Ok(Value::none()),
             b't' if self.take("true") => Ok(true.into()),
             b'f' if self.take("false") => Ok(false.into()),
-            b'0'..=b'9' => self.number(false),
             b'-' if self.byte(self.at + 1).is_ascii_digit() => self.number(true),
             _ => self.constant(),
         }
@@ -107,12 +134,26 @@ impl<U: Unit> Reader<'_, U> {
         at
     }
 
+    #[inline(always)]
     fn number(&mut self, is_negative: bool) -> Result<Value> {
+        let (first, mut mantissa) = (self.at + usize::from(is_negative), 0);
+        let end = if self.byte(first) == b'0' { first + 1 } else { self.digits(first, &mut mantissa) };
+        if end - first <= 18
+            && !matches!(self.byte(end), b'.' | b'e' | b'E')
+            && is_class(&self.scanner.parse_int, Int::declared_type())
+        {
+            self.at = end;
+            return Ok(if is_negative { -(mantissa as i64) } else { mantissa as i64 }.into());
+        }
+        self.rest_of_number(first..end, mantissa)
+    }
+
+    /// Goes on from the digits before any point.
+    fn rest_of_number(&mut self, whole: std::ops::Range<usize>, mut mantissa: u64) -> Result<Value> {
         /// Each is exact, so dividing an exact mantissa by it rounds correctly.
         const POWERS: [f64; 16] = [1., 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-        let (start, mut mantissa) = (self.at, 0);
-        let first = if is_negative { start + 1 } else { start };
-        let whole_end = if self.byte(first) == b'0' { first + 1 } else { self.digits(first, &mut mantissa) };
+        let (start, first, whole_end) = (self.at, whole.start, whole.end);
+        let is_negative = first > start;
         let has_point = self.byte(whole_end) == b'.' && self.byte(whole_end + 1).is_ascii_digit();
         let fraction_end = if has_point { self.digits(whole_end + 1, &mut mantissa) } else { whole_end };
         self.at = fraction_end;
@@ -123,13 +164,8 @@ impl<U: Unit> Reader<'_, U> {
             }
         }
         let source = U::text(&self.units[start..self.at]);
-        let is_class = |parser: &Value, class: &Type| parser.exact::<Type>().is_some_and(|parser| parser.is(class));
         let parser = if self.at == whole_end { &self.scanner.parse_int } else { &self.scanner.parse_float };
-        if self.at == whole_end {
-            if whole_end - first <= 18 && is_class(parser, Int::declared_type()) {
-                return Ok(if is_negative { -(mantissa as i64) } else { mantissa as i64 }.into());
-            }
-        } else if is_class(parser, Float::declared_type()) {
+        if self.at != whole_end && is_class(parser, Float::declared_type()) {
             if self.at == fraction_end && fraction_end - first <= POWERS.len() {
                 let magnitude = mantissa as f64 / POWERS[fraction_end - whole_end - 1];
                 return Ok(if is_negative { -magnitude } else { magnitude }.into());
@@ -193,7 +229,10 @@ impl<U: Unit> Reader<'_, U> {
 
     #[inline(never)]
     fn object(&mut self) -> Result<Value> {
+        let outer = self.trail;
+        self.trail = outer.nested();
         let (vm, start) = (self.vm, self.sequence(b'}', "object", Self::push_member)?);
+        self.trail = outer;
         if let Some(hook) = &self.scanner.pairs_hook {
             let pairs: Vec<Value> =
                 self.items[start..].chunks(2).map(|pair| Tuple::from_slice(vm, pair).into()).collect();
@@ -229,10 +268,19 @@ impl Scanner {
 
     #[method(signature = "(string, idx)")]
     fn __call__(&self, vm: &Vm, string: &Value, idx: isize) -> Result<(Value, usize)> {
-        let (document, keys) = (string_argument(vm, string)?, vm.state::<Keys>());
+        let (document, keys) = (string_argument(vm, string)?, &vm.state::<PlainKeys>().0);
         let at = usize::try_from(idx).map_err(|_| vm.value_error("idx cannot be negative"))?;
         with_units!(document.text(), |units| {
-            let mut reader = Reader { vm, scanner: self, keys, document, units, at, items: Vec::with_capacity(96) };
+            let mut reader = Reader {
+                vm,
+                scanner: self,
+                keys,
+                trail: KeyTrail::default(),
+                document,
+                units,
+                at,
+                items: Vec::with_capacity(96),
+            };
             Ok((reader.value()?, reader.at))
         })
     }

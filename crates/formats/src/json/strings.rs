@@ -43,7 +43,7 @@ fn push_escape(out: &mut TextBuilder, code: u32) {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn quote_units<U: Unit, const ASCII: bool>(out: &mut TextBuilder, mut rest: &[U]) {
     while !rest.is_empty() {
         let (plain, others) = rest.split_at(plain_length::<U, ASCII>(rest));
@@ -56,10 +56,13 @@ fn quote_units<U: Unit, const ASCII: bool>(out: &mut TextBuilder, mut rest: &[U]
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn quote<const ASCII: bool>(out: &mut TextBuilder, text: Text<'_>) {
     out.push(QUOTE);
-    with_units!(text, |units| quote_units::<_, ASCII>(out, units));
+    match text {
+        Text::Latin1(units) if plain_length::<_, ASCII>(units) == units.len() => out.push_latin1(units),
+        _ => with_units!(text, |units| quote_units::<_, ASCII>(out, units)),
+    }
     out.push(QUOTE);
 }
 

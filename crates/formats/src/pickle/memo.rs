@@ -47,12 +47,28 @@ impl Memo {
 
     #[inline(always)]
     pub fn insert(&mut self, object: &Value, index: u32) {
-        if self.entries.len() * 4 >= self.slots.len() {
-            self.grow();
+        self.add_at(self.probe(object.word()).0, object, index);
+    }
+
+    /// The object's index if it has one. Otherwise it is given the next.
+    #[inline(always)]
+    pub fn get_or_add(&mut self, object: &Value) -> Option<u32> {
+        let (slot, known) = self.probe(object.word());
+        let index = known.map(|entry| entry.index);
+        if index.is_none() {
+            self.add_at(slot, object, self.len() as u32);
         }
-        let slot = self.probe(object.word()).0;
+        index
+    }
+
+    #[inline(always)]
+    fn add_at(&mut self, slot: usize, object: &Value, index: u32) {
         self.entries.push(Entry { object: object.clone(), index, slot: slot as u32 });
-        self.slots[slot] = self.entries.len() as u32;
+        if self.entries.len() * 4 > self.slots.len() {
+            self.grow();
+        } else {
+            self.slots[slot] = self.entries.len() as u32;
+        }
     }
 
     #[cold]

@@ -33,20 +33,9 @@ impl<'a> Output<'a> {
 
     #[inline(always)]
     pub fn op_with<const N: usize>(&mut self, opcode: u8, argument: [u8; N]) {
-        self.write_parts([&[opcode], &argument]);
-    }
-
-    /// Appends several slices with one test of the capacity.
-    #[inline(always)]
-    fn write_parts<const N: usize>(&mut self, parts: [&[u8]; N]) {
-        self.bytes.reserve(parts.iter().map(|part| part.len()).sum());
-        for part in parts {
-            // SAFETY: there is room for every part, and the length only covers what has been written.
-            unsafe {
-                self.bytes.as_mut_ptr().add(self.bytes.len()).copy_from_nonoverlapping(part.as_ptr(), part.len());
-                self.bytes.set_len(self.bytes.len() + part.len());
-            }
-        }
+        let mut all = [opcode; 9];
+        all[1..=N].copy_from_slice(&argument);
+        self.bytes.extend_from_slice(&all[..=N]);
     }
 
     pub fn line(&mut self, opcode: u8, argument: &[u8]) {
@@ -91,7 +80,12 @@ impl<'a> Output<'a> {
         if data.len() >= FRAME_TARGET {
             return self.unframed(vm, opcode, width, data, owner);
         }
-        self.write_parts([&[opcode], &data.len().to_le_bytes()[..width], data]);
+        match width {
+            1 => self.op_with(opcode, [data.len() as u8]),
+            4 => self.op_with(opcode, (data.len() as u32).to_le_bytes()),
+            _ => self.op_with(opcode, data.len().to_le_bytes()),
+        }
+        imugi_text::bytes::extend(&mut self.bytes, data);
         Ok(())
     }
 

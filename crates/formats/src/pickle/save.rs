@@ -154,14 +154,14 @@ impl Saver<'_> {
     fn save_itself(&mut self, object: &Value) -> Result<()> {
         match object.as_small_int() {
             Some(number) => self.save_int(IntRef::Small(number)),
-            None => self.save_object(object),
+            None => match object.exact::<Str>() {
+                Some(string) => self.save_str(object, string),
+                None => self.save_object(object),
+            },
         }
     }
 
     fn save_object(&mut self, object: &Value) -> Result<()> {
-        if let Some(string) = object.exact::<Str>() {
-            return if self.refer_to(object, &[]) { Ok(()) } else { self.save_str(object, string) };
-        }
         if object.is_none() {
             self.out.op(NONE);
         } else if let Some(truth) = object.as_bool() {
@@ -229,8 +229,12 @@ impl Saver<'_> {
             return Ok(());
         }
         let bits = if int::is_negative(number) { int::bit_length(&!number) } else { int::bit_length(number) };
-        let mut bytes = vec![0; bits / 8 + 1];
-        int::to_bytes(number, &mut bytes, int::ByteOrder::Little, true).map_err(|error| vm.numeric_error(error))?;
+        let (mut near, mut far) = ([0; 16], Vec::new());
+        let bytes = near.get_mut(..bits / 8 + 1).unwrap_or_else(|| {
+            far.resize(bits / 8 + 1, 0);
+            &mut far
+        });
+        int::to_bytes(number, bytes, int::ByteOrder::Little, true).map_err(|error| vm.numeric_error(error))?;
         match bytes.len() {
             ..256 => self.out.op_with(LONG1, [bytes.len() as u8]),
             length => {
@@ -238,7 +242,7 @@ impl Saver<'_> {
                 self.out.op_with(LONG4, length.to_le_bytes());
             }
         }
-        self.out.bytes.extend_from_slice(&bytes);
+        imugi_text::bytes::extend(&mut self.out.bytes, bytes);
         Ok(())
     }
 
@@ -255,9 +259,28 @@ impl Saver<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn save_str(&mut self, object: &Value, string: &Str) -> Result<()> {
+        let is_usual = self.options.protocol >= 4 && !self.options.is_fast;
+        let Some(ascii) = string.as_ascii().filter(|ascii| ascii.len() < 256 && is_usual) else {
+            return self.save_any_str(object, string);
+        };
+        let known = self.memo.borrow_mut().get_or_add(object);
+        if let Some(index) = known {
+            self.indexed(index, [GET, BINGET, LONG_BINGET]);
+        } else {
+            self.out.counted(self.vm, SHORT_BINUNICODE, 1, ascii.as_bytes(), None)?;
+            self.out.op(MEMOIZE);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn save_any_str(&mut self, object: &Value, string: &Str) -> Result<()> {
         const OPCODES: [u8; 3] = [SHORT_BINUNICODE, BINUNICODE, BINUNICODE8];
+        if self.refer_to(object, &[]) {
+            return Ok(());
+        }
         match string.as_ascii() {
             _ if !self.options.is_binary => self.out.line(UNICODE, &escape_line(string.text())),
             Some(ascii) => self.sized(OPCODES, 4, ascii.as_bytes(), None)?,

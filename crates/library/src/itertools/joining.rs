@@ -67,7 +67,7 @@ impl ZipLongest {
             let item = pull_or_release(vm, source).inspect_err(|_| self.sources.clear_references())?;
             items.push(item.unwrap_or_else(|| self.fill.clone()));
         }
-        Ok(self.sources.iter().any(Field::is_set).then(|| Tuple::new(vm, items).into()))
+        Ok(self.sources.iter().any(Field::is_set).then(|| Tuple::from_slice(vm, &items).into()))
     }
 }
 

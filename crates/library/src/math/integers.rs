@@ -45,6 +45,11 @@ fn gcd(vm: &Vm, integers: &[Value]) -> Result<Value> {
 /// The least common multiple.
 #[function]
 fn lcm(vm: &Vm, integers: &[Value]) -> Result<IBig> {
+    if let [left, right] = integers
+        && let (Some(left @ 1..), Some(right @ 1..)) = (left.as_small_int(), right.as_small_int())
+    {
+        return Ok((u128::from(left as u64 / small_gcd(left as u64, right as u64)) * right as u128).into());
+    }
     let mut result = UBig::ONE;
     for integer in integers {
         let number = big_index(vm, integer)?.unsigned_abs();
@@ -68,8 +73,12 @@ fn isqrt(vm: &Vm, n: &Value) -> Result<Value> {
 
 /// The product of `count` integers from `top` down. Halving keeps the factors balanced.
 fn falling_product(vm: &Vm, top: &UBig, count: u64) -> Result<UBig> {
-    if count <= 16 {
-        return Ok((0..count).fold(UBig::ONE, |product, step| product * (top - step)));
+    if let Ok(top) = u64::try_from(top)
+        && count.saturating_mul((u64::BITS - top.leading_zeros()).into()) <= 128
+    {
+        return Ok((0..count).map(|step| u128::from(top - step)).product::<u128>().into());
+    } else if count <= 1 {
+        return Ok(if count == 0 { UBig::ONE } else { top.clone() });
     }
     vm.poll()?;
     let half = count / 2;
@@ -110,6 +119,13 @@ fn perm(vm: &Vm, n: &Value, k: Option<&Value>) -> Result<Value> {
 /// The number of unordered choices of k items from n.
 #[function]
 fn comb(vm: &Vm, n: &Value, k: &Value) -> Result<IBig> {
+    if let (Some(n), Some(k @ 0..)) = (n.as_small_int(), k.as_small_int())
+        && k <= n
+        && let Some(count) =
+            (1..=k.min(n - k)).try_fold(1_i64, |count, step| Some(count.checked_mul(n + 1 - step)? / step))
+    {
+        return Ok(count.into());
+    }
     let (n, k) = choice(vm, n, k)?;
     if k > n {
         return Ok(IBig::ZERO);

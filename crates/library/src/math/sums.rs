@@ -35,14 +35,18 @@ fn fsum(vm: &Vm, seq: &Value) -> Result<f64> {
             partials.clear();
             continue;
         }
-        partials.retain(|partial| {
-            (carry, *partial) = exact_sum(carry, *partial);
-            *partial != 0.0
-        });
+        let (all, mut kept) = (partials.as_mut_slice(), 0);
+        for index in 0..all.len() {
+            (carry, all[kept]) = exact_sum(carry, all[index]);
+            kept += usize::from(all[kept] != 0.0);
+        }
+        partials.truncate(kept);
         if !carry.is_finite() {
             return Err(vm.overflow_error("intermediate overflow in fsum"));
         }
-        partials.extend((carry != 0.0).then_some(carry));
+        if carry != 0.0 {
+            partials.push(carry);
+        }
     }
     if specials != 0.0 {
         return if infinities.is_nan() { Err(vm.value_error("-inf + inf in fsum")) } else { Ok(specials) };
@@ -84,10 +88,19 @@ fn norm(coordinates: &[f64]) -> f64 {
     (root + add(-root, root) / (2.0 * root)) / scale
 }
 
+#[inline(always)]
+fn norm_of(coordinates: impl Iterator<Item = Result<f64>>) -> Result<f64> {
+    let mut floats = Floats::new();
+    for coordinate in coordinates {
+        floats.push(coordinate?);
+    }
+    Ok(norm(&floats))
+}
+
 /// The distance from the origin to a point.
 #[function]
 fn hypot(vm: &Vm, coordinates: &[Value]) -> Result<f64> {
-    Ok(norm(&coordinates.iter().map(|x| vm.to_float(x)).collect::<Result<Floats>>()?))
+    norm_of(coordinates.iter().map(|x| vm.to_float(x)))
 }
 
 /// The distance between two points.
@@ -98,7 +111,7 @@ fn dist(vm: &Vm, p: &Value, q: &Value) -> Result<f64> {
         return Err(vm.value_error("both points must have the same number of dimensions"));
     }
     let differences = p.items().iter().zip(q.items()).map(|(p, q)| Ok(vm.to_float(p)? - vm.to_float(q)?));
-    Ok(norm(&differences.collect::<Result<Floats>>()?))
+    norm_of(differences)
 }
 
 /// The product of an iterable's items.

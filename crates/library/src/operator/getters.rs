@@ -14,6 +14,7 @@ fn describe(vm: &Vm, this: &impl Object, arguments: &Tuple, keywords: Option<&Di
 fn gather<T>(vm: &Vm, keys: &[T], get: impl Fn(&T) -> Result<Value>) -> Result<Value> {
     match keys {
         [key] => get(key),
+        [first, second] => Ok(Tuple::new(vm, [get(first)?, get(second)?]).into()),
         _ => Ok(Tuple::new(vm, keys.iter().map(get).collect::<Result<smallvec::SmallVec<[Value; 4]>>>()?).into()),
     }
 }

@@ -76,6 +76,9 @@ impl Subject {
     pub fn append(&self, vm: &Vm, output: &mut TextBuilder, piece: &Value) -> Result<()> {
         match (self, piece.downcast::<Str>()) {
             (Subject::Text(_), Some(text)) => output.push_text(text.text()),
+            (Subject::Bytes(_), None) if let Some(bytes) = piece.exact::<Bytes>() => {
+                output.push_latin1(bytes.as_slice())
+            }
             (Subject::Bytes(_) | Subject::Held(_), None) if Buffer::is_supported(piece) => {
                 output.push_text(Text::Latin1(Buffer::get(vm, piece)?.as_slice()));
             }

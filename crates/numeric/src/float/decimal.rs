@@ -69,16 +69,20 @@ pub fn to_string(value: f64, style: Style) -> String {
     text
 }
 
-/// A magnitude's digits before the point and to a few places after it, if they can be worked out exactly in 128 bits.
+/// A magnitude times a small power of ten, rounded down and to the nearest, if they can be worked out in 128 bits.
+#[inline]
+fn scale(value: f64, places: usize) -> Option<(u64, u64)> {
+    let (mantissa, exponent) = if value == 0.0 { (0, -1) } else { super::decompose(value) };
+    let shift = u32::try_from(-exponent).ok().filter(|shift| (1..128).contains(shift) && places <= 18)?;
+    let scaled = u128::from(mantissa) * u128::from(10_u64.pow(places as u32));
+    let (whole, rest, half) = (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
+    Some((whole as u64, u64::try_from(whole + u128::from(rest > half || rest == half && whole & 1 == 1)).ok()?))
+}
+
+/// A magnitude's digits before the point and to a few places after it.
 #[inline]
 pub(crate) fn short_fixed(value: f64, places: usize, space: &mut [itoa::Buffer; 2]) -> Option<(&str, &str)> {
-    let (mantissa, exponent) = if value == 0.0 { (0, -1) } else { super::decompose(value.abs()) };
-    let shift =
-        u32::try_from(-exponent).ok().filter(|shift| (1..128).contains(shift) && places <= 18 && value.is_finite())?;
-    let unit = 10_u64.pow(places as u32);
-    let scaled = u128::from(mantissa) * u128::from(unit);
-    let (whole, rest, half) = (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
-    let rounded = u64::try_from(whole + u128::from(rest > half || rest == half && whole & 1 == 1)).ok()?;
+    let (rounded, unit) = (scale(value, places)?.1, 10_u64.pow(places as u32));
     let [whole, fraction] = space;
     // A leading 1 keeps the fraction's zeros.
     Some((whole.format(rounded / unit), &fraction.format(unit + rounded % unit)[1..]))
@@ -86,7 +90,9 @@ pub(crate) fn short_fixed(value: f64, places: usize, space: &mut [itoa::Buffer; 
 
 pub(crate) fn magnitude_to_string(value: f64, style: Style) -> String {
     let value = value.abs();
-    let scientific = |places: usize| Digits::read(&format!("{value:.*e}", places.min(EXACT_PLACES)));
+    let scientific = |places: usize| {
+        Digits::short(value, places).unwrap_or_else(|| Digits::read(&format!("{value:.*e}", places.min(EXACT_PLACES))))
+    };
     let mut text = match style.notation {
         _ if value.is_nan() => "nan".to_owned(),
         _ if value.is_infinite() => "inf".to_owned(),
@@ -121,6 +127,19 @@ struct Digits {
 }
 
 impl Digits {
+    /// A magnitude of moderate size, to a few places after its first digit.
+    fn short(value: f64, places: usize) -> Option<Self> {
+        let exponent = (1e-18..1e18).contains(&value).then(|| value.log10().floor() as i64)?;
+        let (whole, rounded) = scale(value, places.checked_add_signed(-exponent as isize)?)?;
+        // The logarithm may be off by one.
+        let length = |number: u64| number.checked_ilog10().map(i64::from);
+        let carry = length(rounded)? - length(whole).filter(|&length| length == places as i64)?;
+        Some(Self {
+            digits: itoa::Buffer::new().format(rounded).trim_end_matches('0').into(),
+            exponent: exponent + carry,
+        })
+    }
+
     fn read(text: &str) -> Self {
         let (coefficient, power) = text.split_once('e').unwrap_or((text, "0"));
         let (whole, fraction) = coefficient.split_once('.').unwrap_or((coefficient, ""));

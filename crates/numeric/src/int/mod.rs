@@ -1,6 +1,7 @@
 //! `int` arithmetic with Python's rounding, and exact conversions to `float` and bytes.
 
 mod text;
+pub mod words;
 
 use std::cmp::Ordering;
 

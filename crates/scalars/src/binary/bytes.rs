@@ -53,6 +53,9 @@ pub(super) fn concatenated(vm: &Vm, this: &Value, other: &Value) -> Result<Buffe
 impl Bytes {
     #[method]
     fn __add__(this: &Value, vm: &Vm, value: &Value) -> Result<Value> {
+        if let (Some(left), Some(right)) = (this.downcast::<Bytes>(), value.exact::<Bytes>()) {
+            return Ok(Bytes::concat(vm, left.as_slice(), right.as_slice())?.into());
+        }
         let (other, this) = (concatenated(vm, this, value)?, View::of(this));
         vm.check_memory(this.bytes().len() + other.len(), 2)?;
         Ok(this.make_bytes(vm, [this.bytes(), other.as_slice()].concat()))

@@ -1,6 +1,6 @@
 //! The methods of `int` and `bool`.
 
-use imugi_core::ops::arithmetic;
+use imugi_core::ops::{arithmetic, long_ints};
 use imugi_core::{
     BinaryOp, Bool, Bytes, CompareOp, Int, IntRef, IntoValue, Obj, Object, Result, Special, Str, Type, Value, Vm,
     methods,
@@ -59,8 +59,11 @@ pub fn to_int(vm: &Vm, value: &Value) -> Result<Value> {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn apply(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) -> Result<Value> {
+    if let Some(result) = arithmetic::wide_ints(vm, op, left, right) {
+        return Ok(result);
+    }
     match (left.as_int(), right.as_int()) {
         (Some(left), Some(right)) => arithmetic::ints(vm, op, &left, &right),
         _ => Ok(Value::not_implemented()),
@@ -78,6 +81,9 @@ fn power(vm: &Vm, base: &Value, exponent: &Value, modulus: &Value) -> Result<Val
 }
 
 fn compare(_: &Vm, op: CompareOp, left: &Value, right: &Value) -> Result<Option<bool>> {
+    if let Some(ordering) = long_ints::compare(left, right) {
+        return Ok(Some(op.holds(Some(ordering))));
+    }
     Ok(right.as_int().map(|right| match (number(left), right) {
         (IntRef::Small(left), IntRef::Small(right)) => op.holds(Some(left.cmp(&right))),
         (left, right) => op.holds(Some(left.as_big().cmp(&right.as_big()))),

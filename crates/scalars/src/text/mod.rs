@@ -7,7 +7,7 @@ pub(crate) mod shared;
 mod string;
 mod view;
 
-pub use keys::Keys;
+pub use keys::{KeyTrail, Keys};
 pub(crate) use view::View;
 
 pub(crate) fn extend_types() {

@@ -87,6 +87,8 @@ fn convert(text: Text<'_>, mut choose: impl FnMut(u32) -> Option<Form>) -> TextB
     for (index, code) in text.chars().enumerate() {
         match choose(code) {
             Some(Form::Lower) if code == 'Σ' as u32 && ends_word(text, index) => out.push_char('ς'),
+            Some(Form::Lower | Form::Folded) if code < 0x80 => out.push((code as u8).to_ascii_lowercase().into()),
+            Some(_) if code < 0x80 => out.push((code as u8).to_ascii_uppercase().into()),
             Some(form) => match lookup(code) {
                 record if record.expands => out.extend(map(code, form)),
                 record => out.push(code.wrapping_add_signed(record.deltas[form as usize])),

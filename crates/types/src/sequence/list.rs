@@ -33,9 +33,11 @@ comparisons!(COMPARISONS, List, compare);
 fn find(vm: &Vm, list: &List, value: &Value, range: std::ops::Range<usize>) -> Result<Option<usize>> {
     // SAFETY: inert comparisons change no list.
     let items = unsafe { list.items() }.get(range.start..range.end.min(list.len())).unwrap_or_default();
-    // Ints differ unless their words are the same.
-    let is_other_int = |item: &&Value| item.as_small_int().is_some() && item.word() != value.word();
-    let mut skipped = value.as_small_int().map_or(0, |_| items.iter().take_while(is_other_int).count());
+    // Immediate numbers of one type differ unless their words are the same, or they are zeros.
+    let tag_mask = if value.as_small_int().is_some() { 1 } else { 3 };
+    let is_other_number = |item: &&Value| (item.word() ^ value.word()) & tag_mask == 0 && item.word() != value.word();
+    let is_number = value.header().is_none() && value.as_small_float() != Some(0.0);
+    let mut skipped = if is_number { items.iter().take_while(is_other_number).count() } else { 0 };
     for item in &items[skipped..] {
         match ops::compare::equal_inertly(item, value) {
             Some(true) => return Ok(Some(range.start + skipped)),
@@ -64,12 +66,16 @@ fn assign_slice(vm: &Vm, list: &List, indices: SliceIndices, value: &Value) -> R
         list.splice_list(indices.fit(list.len()).range(), source);
         return Ok(());
     }
-    let source = if value.word() == list.address() as u64 { list.to_tuple(vm) } else { vm.to_tuple(value)? };
+    let source = match value.exact::<List>() {
+        _ if value.word() == list.address() as u64 => List::concat(vm, [list].into_iter()),
+        Some(source) => source.to_obj(),
+        None => vm.to_list(value)?,
+    };
     let indices = indices.fit(list.len());
     if indices.step == 1 {
-        list.splice(indices.range(), source.items());
+        list.splice_list(indices.range(), &source);
     } else if source.len() == indices.count {
-        indices.positions().zip(source.items()).for_each(|(position, item)| _ = list.replace(position, item.clone()));
+        indices.positions().zip(source.iter()).for_each(|(position, item)| _ = list.replace(position, item));
     } else {
         let (given, wanted) = (source.len(), indices.count);
         return Err(
@@ -190,7 +196,7 @@ impl List {
         let value = vm.index(value)?;
         let count = repetitions(vm, self.len(), &value)?;
         Ok(match self.get(0).filter(|_| self.len() == 1) {
-            Some(item) => List::new(vm, (0..count).map(|_| item.clone())),
+            Some(item) => List::filled(vm, &item, count),
             _ => List::concat(vm, std::iter::repeat_n(self, count)),
         })
     }

@@ -10,7 +10,7 @@ mod tuple;
 
 use imugi_core::{List, Range, RangeIterator, Slice, Tuple};
 pub use range::new_range;
-pub use sort::sort_list;
+pub use sort::{is_less, sort_list};
 pub use structure::StructSequence;
 
 use crate::CLASS_GETITEM;

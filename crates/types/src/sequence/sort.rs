@@ -1,7 +1,8 @@
 //! `list.sort`. Keys of one builtin type have a total order and use the standard library's sort; any others go
 //! through a merge sort that survives comparisons that fail or contradict each other.
 
-use imugi_core::{CompareOp, List, Result, Str, Text, Tuple, Value, Vm};
+use imugi_core::ops::compare::compare_builtins;
+use imugi_core::{CompareOp, List, Result, Special, Str, Text, Tuple, Value, Vm};
 
 /// Runs shorter than this are extended by binary insertion.
 const MIN_RUN: usize = 32;
@@ -117,19 +118,37 @@ fn sorted_order(vm: &Vm, keys: &[Value]) -> Result<Vec<usize>> {
         return Ok(order(pairs));
     }
     let mut order: Vec<usize> = (0..keys.len()).collect();
-    merge_sort(&mut order, &mut |left, right| vm.compare_bool(CompareOp::Lt, &keys[left], &keys[right]))?;
+    merge_sort(&mut order, &mut |left, right| is_less(vm, &keys[left], &keys[right]))?;
     Ok(order)
+}
+
+/// `left < right`. Objects of one class, as sorted ones usually are, need no search for whose method comes first.
+#[inline]
+pub fn is_less(vm: &Vm, left: &Value, right: &Value) -> Result<bool> {
+    if let Some(answer) = compare_builtins(CompareOp::Lt, left, right) {
+        return Ok(answer);
+    }
+    vm.check_stack(" in comparison")?;
+    let answer = left.class().is(right.class()).then(|| vm.try_special(left, Special::Lt, std::slice::from_ref(right)));
+    match answer.flatten().transpose()? {
+        Some(answer) if !answer.is_not_implemented() => vm.is_true(&answer),
+        answer => vm.is_true(&vm.dispatch_comparison(CompareOp::Lt, left, right, answer.is_some())?),
+    }
 }
 
 #[inline]
 fn is_tuple_less(vm: &Vm, left: &[Value], right: &[Value]) -> Result<bool> {
     for (left, right) in left.iter().zip(right) {
-        if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
+        if left.word() == right.word() {
+            continue;
+        } else if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
+            return Ok(left < right);
+        } else if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
             if left != right {
                 return Ok(left < right);
             }
         } else if !vm.equal(left, right)? {
-            return vm.compare_bool(CompareOp::Lt, left, right);
+            return is_less(vm, left, right);
         }
     }
     Ok(left.len() < right.len())

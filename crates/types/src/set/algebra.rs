@@ -6,11 +6,17 @@ use super::Table;
 use crate::support::any;
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     pub fn is_subset(&self, vm: &Vm, other: &Table) -> Result<bool> {
-        Ok(!self.surely_exceeds(other)
-            && self.len() <= other.len()
-            && !any(self.entries(), |(key, hash)| Ok(!other.contains_hashed(vm, &key, hash)?))?)
+        if self.surely_exceeds(other) || self.len() > other.len() {
+            return Ok(false);
+        }
+        Ok(self.members().and(other.members()).is_some() || self.are_all_in(vm, other)?)
+    }
+
+    #[inline(never)]
+    fn are_all_in(&self, vm: &Vm, other: &Table) -> Result<bool> {
+        Ok(!any(self.entries(), |(key, hash)| Ok(!other.contains_hashed(vm, &key, hash)?))?)
     }
 
     pub fn is_disjoint(&self, vm: &Vm, other: &Value) -> Result<bool> {

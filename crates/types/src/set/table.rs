@@ -36,9 +36,12 @@ pub struct Table {
     signature: Cell<u64>,
     /// Where `pop` resumes.
     finger: Cell<u32>,
+    /// Whether the signature may have bits to spare.
     has_lost_keys: Cell<bool>,
     /// Whether any key has been a counted reference.
     has_objects: Cell<bool>,
+    /// Whether any key has been other than an int from 0 to 63. Until then, the signature lists the keys exactly.
+    is_varied: Cell<bool>,
 }
 
 enum Place {
@@ -49,9 +52,10 @@ enum Place {
 impl Default for Table {
     #[inline]
     fn default() -> Table {
-        let (used, filled, occupied, extent, signature, finger, has_lost_keys, has_objects) = Default::default();
+        let (used, filled, occupied, extent, signature, finger, has_lost_keys, has_objects, is_varied) =
+            Default::default();
         let (slots, mask) = (Cell::new(null_mut()), Cell::new(MIN_SLOTS - 1));
-        Table { slots, mask, used, filled, occupied, extent, signature, finger, has_lost_keys, has_objects }
+        Table { slots, mask, used, filled, occupied, extent, signature, finger, has_lost_keys, has_objects, is_varied }
     }
 }
 
@@ -116,11 +120,16 @@ impl Table {
     /// Where a key is or belongs, if that can be told without comparing objects.
     #[inline(always)]
     fn find_simply(&self, key: &Value, hash: i64) -> Option<Place> {
+        let mut reusable = None;
         self.probe(hash, |index| {
             let slot = self.slot(index);
             // SAFETY: the borrow ends at once.
             match unsafe { slot.key.peek() } {
-                None => Some((slot.hash.get() != REMOVED).then_some(Place::Vacant(index))),
+                None if slot.hash.get() == REMOVED => {
+                    reusable = Some(index);
+                    None
+                }
+                None => Some(Some(Place::Vacant(reusable.unwrap_or(index)))),
                 Some(other) if other.word() == key.word() => Some(Some(Place::Present(index))),
                 Some(_) => (slot.hash.get() == hash).then_some(None),
             }
@@ -178,7 +187,9 @@ impl Table {
 
     #[inline(always)]
     pub fn contains_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<bool> {
-        if self.is_empty() {
+        if let (Some(members), Some(number)) = (self.members(), key.as_small_int()) {
+            return Ok((0..64).contains(&number) && members >> number & 1 == 1);
+        } else if self.is_empty() {
             return Ok(false);
         }
         // The first slot usually settles it.
@@ -202,6 +213,12 @@ impl Table {
         self.find_simply(key, hash).map_or_else(|| self.find(vm, key, hash), Ok)
     }
 
+    /// A bit for each key, if all are ints from 0 to 63.
+    #[inline(always)]
+    pub(super) fn members(&self) -> Option<u64> {
+        (!self.is_varied.get()).then_some(self.signature.get())
+    }
+
     /// Whether the hashes alone show that `other` lacks one of these keys.
     #[inline(always)]
     pub(super) fn surely_exceeds(&self, other: &Table) -> bool {
@@ -214,12 +231,17 @@ impl Table {
         self.signature.get() & other.signature.get() == 0
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn add(&self, vm: &Vm, key: &Value) -> Result<()> {
-        self.add_hashed(vm, key, Table::hash_key(vm, key)?)
+        self.insert(vm, key, Table::hash_key(vm, key)?)
     }
 
     pub fn add_hashed(&self, vm: &Vm, key: &Value, hash: i64) -> Result<()> {
+        self.insert(vm, key, hash)
+    }
+
+    #[inline(always)]
+    fn insert(&self, vm: &Vm, key: &Value, hash: i64) -> Result<()> {
         if let Place::Vacant(index) = self.place(vm, key, hash)? {
             self.add_at(index, key.clone(), hash);
         }
@@ -257,6 +279,7 @@ impl Table {
     fn note_key(&self, key: &Value, hash: i64) {
         self.signature.set(self.signature.get() | 1 << (hash & 63));
         self.has_objects.set(self.has_objects.get() | key.header().is_some());
+        self.is_varied.set(self.is_varied.get() | !matches!(key.as_small_int(), Some(0..64)));
     }
 
     /// The slot holds no key.
@@ -334,6 +357,7 @@ impl Table {
         self.signature.swap(&other.signature);
         self.has_lost_keys.swap(&other.has_lost_keys);
         self.has_objects.swap(&other.has_objects);
+        self.is_varied.swap(&other.is_varied);
     }
 
     #[inline]
@@ -344,10 +368,14 @@ impl Table {
     }
 
     fn vacate(&self, index: usize) {
-        self.slot(index).hash.set(REMOVED);
+        let hash = self.slot(index).hash.replace(REMOVED);
+        if self.is_varied.get() {
+            self.has_lost_keys.set(true);
+        } else {
+            self.signature.set(self.signature.get() & !(1 << hash));
+        }
         self.occupied.set(self.occupied.get() & !1_u64.unbounded_shl(index.min(64) as u32));
         self.used.set(self.len() - 1);
-        self.has_lost_keys.set(true);
         self.slot(index).key.set(None);
     }
 
@@ -404,9 +432,12 @@ impl Table {
         }
         self.expect(other.len());
         let keeps_places = self.mask == other.mask && other.filled == other.used;
+        self.signature.set(other.signature.get());
+        self.has_lost_keys.set(other.has_lost_keys.get());
+        self.has_objects.set(other.has_objects.get());
+        self.is_varied.set(other.is_varied.get());
         for index in other.indices() {
             if let (Some(key), hash) = (other.slot(index).key.get(), other.slot(index).hash.get()) {
-                self.note_key(&key, hash);
                 self.occupy(if keeps_places { index } else { self.first_unused(hash) }, key, hash);
             }
         }
