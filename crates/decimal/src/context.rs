@@ -6,7 +6,9 @@ use std::rc::Rc;
 use imugi_core::*;
 use imugi_support::{text, tuple};
 
-use crate::arithmetic::{Arithmetic, MAX_EXPONENT, MAX_PRECISION, Outcome, Rounding, Settings, TooLarge};
+use crate::arithmetic::{
+    Arithmetic, MAX_EXPONENT, MAX_PRECISION, Number, Outcome, Rounding, Settings, Short, TooLarge,
+};
 use crate::decimal::Decimal;
 use crate::signals::{self, Bits, SignalDict};
 use crate::{convert, in_memory, operations, state};
@@ -82,6 +84,7 @@ impl Context {
         ))
     }
 
+    #[inline(always)]
     pub fn record(&self, status: u16) {
         self.bits[FLAGS].update(|flags| flags | signals::of(status));
     }
@@ -104,6 +107,23 @@ impl Context {
     #[inline(always)]
     pub fn compute(&self, vm: &Vm, operation: impl FnOnce(&mut Arithmetic) -> Outcome) -> Result<Value> {
         self.run(vm, operation).map(|number| Decimal::value(vm, number))
+    }
+
+    /// The result of one of the short operations, if it has one and nothing is trapped.
+    #[inline(always)]
+    pub fn compute_short(
+        &self,
+        vm: &Vm,
+        operands: [Option<Short>; 2],
+        operation: impl FnOnce(&mut Arithmetic, Short, Short) -> Option<Short>,
+    ) -> Option<Value> {
+        let mut arithmetic = Arithmetic::new(self.settings());
+        let result = operation(&mut arithmetic, operands[0]?, operands[1]?)?;
+        if arithmetic.status & self.bits[TRAPS].get() != 0 {
+            return None;
+        }
+        self.record(arithmetic.status);
+        Some(Decimal::value(vm, Number::new(result.is_negative, result.coefficient.into(), result.exponent)))
     }
 
     fn change(&self, change: impl FnOnce(&mut Settings)) {

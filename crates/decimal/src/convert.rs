@@ -6,7 +6,7 @@ use imugi_core::*;
 use imugi_text::unicode;
 
 use crate::arithmetic::status::*;
-use crate::arithmetic::{Arithmetic, FAR, Kind, Number, Outcome, Settings, digits, text};
+use crate::arithmetic::{Arithmetic, FAR, Kind, Number, Outcome, Settings, Short, digits, text};
 use crate::context::Context;
 use crate::current::or_current;
 use crate::decimal::Decimal;
@@ -20,6 +20,15 @@ pub fn operand(value: &Value) -> Option<Cow<'_, Number>> {
     value
         .as_int()
         .map(|number| Cow::Owned(number.to_i64().map_or_else(|| Number::from_big(number.to_big(), 0), Number::from)))
+}
+
+/// The value of a `Decimal` or an int, if it is short.
+#[inline(always)]
+pub fn short_operand(value: &Value) -> Option<Short> {
+    match value.as_small_int() {
+        Some(number) => Some(Short { is_negative: number < 0, coefficient: number.unsigned_abs(), exponent: 0 }),
+        None => value.exact::<Decimal>()?.number.short(),
+    }
 }
 
 pub fn unsupported(vm: &Vm, value: &Value) -> Raised {

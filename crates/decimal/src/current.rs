@@ -27,7 +27,7 @@ fn look_up(vm: &Vm) -> Result<Obj<Context>> {
 }
 
 /// The context that an optional argument means.
-#[inline]
+#[inline(always)]
 pub fn or_current(vm: &Vm, context: Option<&Value>) -> Result<Obj<Context>> {
     let Some(context) = context else { return getcontext(vm) };
     context.clone().into_obj().map_err(|_| vm.type_error("optional argument must be a context"))

@@ -5,7 +5,7 @@ use imugi_support::tuple;
 
 use crate::arithmetic::{Arithmetic, Kind, Number, Outcome, Rounding};
 use crate::context::Context;
-use crate::convert::{Operand, operand};
+use crate::convert::{Operand, operand, short_operand};
 use crate::current::{getcontext, or_current};
 use crate::decimal::{Decimal, to_string};
 
@@ -179,8 +179,6 @@ operations! {
         divide_int
         /// x % y, which has the sign of x.
         remainder
-        /// x, rounded to the exponent of y.
-        quantize
     }
     of_one_number {
         /// Whether the number is neither infinite nor a NaN.
@@ -220,7 +218,7 @@ operations! {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn rounded(
     vm: &Vm,
     rounding: Option<Rounding>,
@@ -244,8 +242,20 @@ fn power(vm: &Vm, context: &Context, base: &Number, power: &Number, modulus: Opt
     })
 }
 
-/// Applies an operator in the current context, if the other operand suits it.
 #[inline(always)]
+fn quantize(vm: &Vm, context: &Context, rounding: Option<Rounding>, number: &Number, model: &Number) -> Result<Value> {
+    let short = context.compute_short(vm, [number.short(), model.short()], |arithmetic, number, model| {
+        arithmetic.settings.rounding = rounding.unwrap_or(arithmetic.settings.rounding);
+        arithmetic.quantize_short(number, model)
+    });
+    short.map_or_else(
+        || rounded(vm, rounding, Some(&context.into()), |arithmetic| arithmetic.quantize(number, model)),
+        Ok,
+    )
+}
+
+/// Applies an operator in the current context, if the other operand suits it.
+#[inline(never)]
 fn operator(vm: &Vm, other: &Value, apply: impl FnOnce(&Context, &Number) -> Result<Value>) -> Result<Value> {
     let Some(other) = operand(other) else { return Ok(Value::not_implemented()) };
     apply(&*getcontext(vm)?, &other)
@@ -261,16 +271,22 @@ fn power_operator(vm: &Vm, base: &Value, exponent: &Value, modulus: Option<&Valu
 }
 
 macro_rules! operators {
-    ($($operation:ident $forward:ident $reflected:ident)*; $($unary_operation:ident $unary:ident)*) => {
+    ($($operation:ident $(($short:ident))? $forward:ident $reflected:ident)*; $($unary_operation:ident $unary:ident)*) => {
         #[methods(OPERATORS)]
         impl Decimal {
             $(#[method]
             fn $forward(&self, vm: &Vm, other: &Value) -> Result<Value> {
+                $(if let Some(result) = getcontext(vm)?.compute_short(vm, [self.number.short(), short_operand(other)], Arithmetic::$short) {
+                    return Ok(result);
+                })?
                 operator(vm, other, |context, other| context.compute(vm, |arithmetic| arithmetic.$operation(&self.number, other)))
             }
 
             #[method]
             fn $reflected(&self, vm: &Vm, other: &Value) -> Result<Value> {
+                $(if let Some(result) = getcontext(vm)?.compute_short(vm, [short_operand(other), self.number.short()], Arithmetic::$short) {
+                    return Ok(result);
+                })?
                 operator(vm, other, |context, other| context.compute(vm, |arithmetic| arithmetic.$operation(other, &self.number)))
             })*
             $(#[method]
@@ -282,8 +298,8 @@ macro_rules! operators {
 }
 
 operators! {
-    add __add__ __radd__ subtract __sub__ __rsub__ multiply __mul__ __rmul__ divide __truediv__ __rtruediv__
-    divide_int __floordiv__ __rfloordiv__ remainder __mod__ __rmod__;
+    add(add_short) __add__ __radd__ subtract(subtract_short) __sub__ __rsub__ multiply(multiply_short) __mul__ __rmul__
+    divide __truediv__ __rtruediv__ divide_int __floordiv__ __rfloordiv__ remainder __mod__ __rmod__;
     abs __abs__ minus __neg__ plus __pos__
 }
 
@@ -321,7 +337,7 @@ impl Decimal {
         rounding: Option<Rounding>,
         context: Option<&Value>,
     ) -> Result<Value> {
-        rounded(vm, rounding, context, |arithmetic| arithmetic.quantize(&self.number, &exp.0))
+        quantize(vm, &*or_current(vm, context)?, rounding, &self.number, &exp.0)
     }
 
     /// self * other + third, rounded once.
@@ -354,6 +370,12 @@ impl Decimal {
 
 #[methods(CONTEXT)]
 impl Context {
+    /// x, rounded to the exponent of y.
+    #[method]
+    fn quantize(&self, vm: &Vm, x: Operand<'_>, y: Operand<'_>) -> Result<Value> {
+        quantize(vm, self, None, &x.0, &y.0)
+    }
+
     /// x // y and x % y.
     #[method]
     fn divmod(&self, vm: &Vm, x: Operand<'_>, y: Operand<'_>) -> Result<Value> {

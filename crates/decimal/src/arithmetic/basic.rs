@@ -25,27 +25,12 @@ fn with_remainder(mut number: Number) -> Number {
 }
 
 impl Arithmetic {
-    #[inline(always)]
     pub fn add(&mut self, left: &Number, right: &Number) -> Outcome {
-        self.sum_of_words(left, right, right.is_negative).map_or_else(|| self.sum(left, right, right.is_negative), Ok)
+        self.sum(left, right, right.is_negative)
     }
 
-    #[inline(always)]
     pub fn subtract(&mut self, left: &Number, right: &Number) -> Outcome {
-        self.sum_of_words(left, right, !right.is_negative).map_or_else(|| self.sum(left, right, !right.is_negative), Ok)
-    }
-
-    /// The sum, if it is exact, short and not a cancellation.
-    #[inline(always)]
-    fn sum_of_words(&self, left: &Number, right: &Number, right_is_negative: bool) -> Option<Number> {
-        let exponent = left.exponent.min(right.exponent);
-        let aligned = |number: &Number| digits::extend_word(number.word()?, number.exponent - exponent);
-        let (first, second) = (aligned(left)?, aligned(right)?);
-        if left.is_negative == right_is_negative {
-            return self.as_it_is(right_is_negative, first + second, exponent);
-        }
-        let is_negative = if first > second { left.is_negative } else { right_is_negative };
-        (first != second).then(|| self.as_it_is(is_negative, first.abs_diff(second), exponent))?
+        self.sum(left, right, !right.is_negative)
     }
 
     #[inline]
@@ -83,14 +68,7 @@ impl Arithmetic {
         self.combine((high_sign, &aligned), (low_sign, low_coefficient), exponent)
     }
 
-    #[inline(always)]
     pub fn multiply(&mut self, left: &Number, right: &Number) -> Outcome {
-        let (is_negative, exponent) = (left.is_negative != right.is_negative, left.exponent + right.exponent);
-        let of_words = || self.as_it_is(is_negative, u128::from(left.word()?) * u128::from(right.word()?), exponent);
-        of_words().map_or_else(|| self.multiply_any(left, right), Ok)
-    }
-
-    fn multiply_any(&mut self, left: &Number, right: &Number) -> Outcome {
         self.propagate(&[left, right]).unwrap_or_else(|| match product(left, right) {
             Some(product) => self.fit(product),
             None => self.fail(INVALID),
@@ -253,23 +231,7 @@ impl Arithmetic {
         Ok(number)
     }
 
-    #[inline(always)]
     pub fn quantize(&mut self, number: &Number, model: &Number) -> Outcome {
-        // Dropping digits cannot make a number longer, nor more than ten times larger.
-        let is_safe = number.is_finite()
-            && model.is_finite()
-            && (number.exponent..self.settings.ceiling() - self.settings.precision).contains(&model.exponent)
-            && self.settings.holds(number.digits(), number.exponent)
-            && model.exponent >= self.settings.min_exponent;
-        if !is_safe {
-            return self.quantize_any(number, model);
-        }
-        let (result, is_inexact) = number.rescaled(model.exponent, self.settings.rounding)?;
-        self.note_rounding(number, model.exponent, is_inexact);
-        Ok(result)
-    }
-
-    fn quantize_any(&mut self, number: &Number, model: &Number) -> Outcome {
         if !number.is_finite() || !model.is_finite() {
             let result = self.propagate(&[number, model]);
             return result

@@ -4,14 +4,15 @@ mod basic;
 pub mod digits;
 mod logical;
 mod order;
+mod short;
 pub mod text;
 mod transcendental;
 
 use std::cmp::Ordering;
 
-use dashu_int::ops::BitTest;
 use dashu_int::{IBig, Sign, UBig};
 pub use digits::TooLarge;
+pub use short::Short;
 
 use self::digits::Dropped;
 
@@ -50,6 +51,23 @@ pub enum Rounding {
     HalfDown,
     HalfEven,
     ZeroFiveUp,
+}
+
+impl Rounding {
+    /// Whether an inexact magnitude goes up, given how its dropped digits compare with half of the last that is kept.
+    #[inline(always)]
+    fn goes_away(self, is_negative: bool, half: Ordering, last_digit: impl FnOnce() -> u8) -> bool {
+        match self {
+            Rounding::Up => true,
+            Rounding::Down => false,
+            Rounding::Ceiling => !is_negative,
+            Rounding::Floor => is_negative,
+            Rounding::HalfUp => half.is_ge(),
+            Rounding::HalfDown => half.is_gt(),
+            Rounding::HalfEven => half.is_gt() || half.is_eq() && last_digit() % 2 == 1,
+            Rounding::ZeroFiveUp => last_digit().is_multiple_of(5),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -211,16 +229,7 @@ impl Number {
 
     #[inline]
     fn rounds_away(&self, kept: &UBig, dropped: Dropped, rounding: Rounding) -> bool {
-        dropped.is_some_and(|half| match rounding {
-            Rounding::Up => true,
-            Rounding::Down => false,
-            Rounding::Ceiling => !self.is_negative,
-            Rounding::Floor => self.is_negative,
-            Rounding::HalfUp => half.is_ge(),
-            Rounding::HalfDown => half.is_gt(),
-            Rounding::HalfEven => half.is_gt() || half.is_eq() && kept.bit(0),
-            Rounding::ZeroFiveUp => kept % 5_u8 == 0,
-        })
+        dropped.is_some_and(|half| rounding.goes_away(self.is_negative, half, || kept % 10_u8))
     }
 
     /// A finite number with another exponent, and whether that changed its value.
@@ -309,13 +318,6 @@ impl Arithmetic {
         } else {
             self.adjust(number)
         }
-    }
-
-    /// The number, if it needs no fitting.
-    #[inline(always)]
-    fn as_it_is(&self, is_negative: bool, coefficient: u128, exponent: i64) -> Option<Number> {
-        let holds = self.settings.holds(digits::count_small(coefficient), exponent);
-        holds.then(|| Number::new(is_negative, coefficient.into(), exponent))
     }
 
     fn adjust(&mut self, mut number: Number) -> Outcome {
