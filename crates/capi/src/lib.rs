@@ -14,7 +14,7 @@ mod loader;
 mod objects;
 mod types;
 
-pub use loader::LOADER;
+pub use loader::install;
 
 /// What most files here use.
 mod prelude {

@@ -6,15 +6,23 @@ use std::ffi::CString;
 use hashbrown::HashMap;
 use imugi_core::foreign::{Bridge, bridge};
 use imugi_core::{BaseObject, Module};
-use imugi_system::ExtensionLoader;
+use imugi_system::{Config, ExtensionLoader};
 
 use crate::api::modules::{self, ModuleDef};
-use crate::api::{statics, threads};
+use crate::api::{datetime, statics, threads};
 use crate::objects::CFunction;
 use crate::prelude::*;
 use crate::types::{Word, call_c, flags, mirror};
 
-pub static LOADER: ExtensionLoader = ExtensionLoader { prepare, create, execute: modules::execute };
+/// Lets the interpreters load extension modules. The native modules are listed already.
+pub fn install(config: &mut Config) {
+    config.extension_loader = Some(ExtensionLoader { prepare, create, execute: modules::execute });
+    config
+        .modules
+        .iter_mut()
+        .filter(|module| module.0 == "_datetime")
+        .for_each(|module| module.1 = datetime::initialize);
+}
 
 /// The modules whose single-phase initialisation has run, which must not run again, by file and name.
 #[derive(Default)]
@@ -47,6 +55,7 @@ fn activate(vm: &Vm) {
     function.word(Word::VectorcallOffset).set(CFunction::VECTORCALL_OFFSET);
     function.switch_flags(flags::HAVE_VECTORCALL, true);
     threads::admit_foreign_threads(vm);
+    statics::Py_UTF8Mode.store(Config::of(vm).utf8_mode.into(), std::sync::atomic::Ordering::Relaxed);
 }
 
 fn import_error(vm: &Vm, message: &str, name: &Value, path: &Value) -> Raised {

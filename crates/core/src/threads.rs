@@ -59,14 +59,20 @@ impl Threads {
 
     /// Forks the process. In the child, the calling thread is the main one and the only one.
     pub fn fork(&self, vm: &Vm, fork: impl FnOnce() -> std::io::Result<i32>) -> std::io::Result<i32> {
-        // Held across the fork, so that no thread that vanishes has it.
-        let mut turns = self.turns.lock().unwrap();
-        let process = fork()?;
-        if process != 0 {
-            return Ok(process);
-        }
-        *turns = Turns { holder: std::ptr::from_ref(vm) as usize, ..Turns::default() };
-        drop(turns);
+        fork().inspect(|&process| {
+            if process == 0 {
+                // SAFETY: this is the child.
+                unsafe { self.forget_others(vm) }
+            }
+        })
+    }
+
+    /// # Safety
+    /// This process has just been forked.
+    pub unsafe fn forget_others(&self, vm: &Vm) {
+        let turns = Mutex::new(Turns { holder: std::ptr::from_ref(vm) as usize, ..Turns::default() });
+        // SAFETY: a mutex is all interior state. A thread that held it is gone, and may have left it half changed.
+        unsafe { (&raw const self.turns).cast_mut().write(turns) };
         self.is_shared.set(false);
         self.waiters.borrow_mut().retain(|&(_, waiter)| std::ptr::eq(waiter, vm));
         let (own, others): (_, Vec<_>) = self.states.take().into_iter().partition(|&other| std::ptr::eq(other, vm));
@@ -74,7 +80,6 @@ impl Threads {
         others.into_iter().for_each(Vm::abandon);
         let handlers = self.fork_handlers.borrow().clone();
         handlers.into_iter().for_each(|handler| handler(vm));
-        Ok(0)
     }
 
     pub fn main(&self) -> &'static Vm {

@@ -5,6 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::hint::black_box;
 use std::ptr::null_mut;
 
 /// glibc's blocks have room for a multiple of this and one more word.
@@ -24,11 +25,30 @@ thread_local! {
         const { [const { FreeList { first: Cell::new(null_mut()), room: Cell::new(0) } }; CLASSES] };
 }
 
-/// Lets this thread keep blocks, which it never gives back.
-pub fn keep_freed_blocks() {
+/// Prepares the main thread's allocation. No other keeps blocks, since they are never given back.
+pub fn prepare() {
+    use_huge_pages();
     LISTS.with(|lists| {
         lists.iter().zip(0..).for_each(|(list, class)| list.room.set(BYTES_PER_CLASS / size_of_class(class)))
     });
+}
+
+/// Makes `malloc` go on in huge pages. Otherwise a fifth of the time that imports take goes to page faults.
+fn use_huge_pages() {
+    const HUGE_PAGE: usize = 2 << 20;
+    const SIZE: usize = 6 * HUGE_PAGE;
+    // SAFETY: the advice changes no bytes and is for part of a block of our own, which is never used.
+    unsafe {
+        // Once a mapped block has been freed, glibc takes blocks of that size from its heap, and keeps twice as much
+        // spare there. Setting those thresholds instead would stop them from adapting.
+        libc::free(black_box(libc::malloc(SIZE + HUGE_PAGE)));
+        let block = black_box(libc::malloc(SIZE));
+        if !block.is_null() {
+            let skipped = block.align_offset(HUGE_PAGE);
+            libc::madvise(block.byte_add(skipped), SIZE - skipped, libc::MADV_HUGEPAGE);
+            black_box(libc::realloc(block, skipped.max(1)));
+        }
+    }
 }
 
 #[inline(always)]

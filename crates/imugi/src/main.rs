@@ -22,6 +22,7 @@ const STACK_SIZE: usize = 256 << 20;
 const STACK_MARGIN: usize = 256 << 10;
 
 fn run(mut config: Config) -> Exit {
+    allocator::prepare();
     imugi_io::extend_types();
     imugi_library::extend_types();
     config.modules = [
@@ -45,7 +46,7 @@ fn run(mut config: Config) -> Exit {
     config.builtins = vec![imugi_io::add_builtins];
     config.open_stream = Some(imugi_io::standard_stream);
     #[cfg(target_arch = "x86_64")]
-    config.extension_loader.replace(imugi_capi::LOADER);
+    imugi_capi::install(&mut config);
     let (jit, reports_jit) = (config.jit, config.jit_stats);
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
     imugi_jit::install(vm, jit);
@@ -59,7 +60,6 @@ fn run(mut config: Config) -> Exit {
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> i32 {
-    allocator::keep_freed_blocks();
     let status = match arguments::parse(std::env::args_os().collect()) {
         Ok(Request::Run(config)) => match stacker::grow(STACK_SIZE, || run(*config)) {
             Exit::Status(status) => status,

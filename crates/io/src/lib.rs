@@ -13,6 +13,7 @@ mod subprocess;
 
 use imugi_core::{Module, Result, Vm};
 use imugi_scalars::ModuleInitializer;
+pub use posix::fork::{after_fork, before_fork};
 pub use streams::standard_stream;
 pub use system::{FsPath, fspath};
 

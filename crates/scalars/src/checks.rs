@@ -21,6 +21,9 @@ pub(crate) fn warn_of_bytes(vm: &Vm, message: impl FnOnce() -> String) -> Result
 /// Looks up an encoding and an error handler even if the data will need neither.
 #[inline]
 pub(crate) fn check_codec_names(vm: &Vm, encoding: &str, errors: &str) -> Result<()> {
+    if errors != "strict" && errors.contains('\0') {
+        return Err(vm.value_error("embedded null character"));
+    }
     if CHECKS_CODEC_NAMES.load(Relaxed) {
         if codecs::Builtin::find(encoding).is_none() {
             codecs::lookup(vm, encoding)?;

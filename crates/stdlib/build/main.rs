@@ -3,7 +3,6 @@
 mod restore;
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -29,6 +28,24 @@ const ADDED: &[(&str, &str)] = &[
     ("python/library_importer.py", "_library_importer.py"),
     ("python/sysconfigdata.py", "_sysconfigdata__linux_x86_64-linux-gnu.py"),
 ];
+
+/// The modules that most programs import, in the order of how many do. Their bytecode lies together, because the kernel
+/// maps a file's pages in large groups.
+const COMMON: &str = "
+    importlib/_bootstrap importlib/_bootstrap_external _library_importer abc stat _collections_abc genericpath posixpath
+    os _sitebuiltins site linecache codecs io encodings/__init__ encodings/aliases encodings/utf_8 encodings/utf_8_sig
+    __future__ types enum re/ keyword operator reprlib collections/ functools copyreg _weakrefset weakref copy contextlib
+    _py_warnings warnings gettext locale argparse json/ bisect heapq random datetime struct numbers decimal string/ typing
+    fnmatch compression/ bz2 lzma shutil ast annotationlib _opcode_metadata opcode dis importlib/__init__
+    importlib/machinery importlib/util importlib/_abc token tokenize inspect dataclasses _colorize ntpath glob pathlib/
+    textwrap codeop traceback threading logging/__init__ fractions tempfile _compat_pickle pickle pprint hashlib base64
+    urllib/__init__ urllib/parse ipaddress signal selectors socket subprocess contextvars concurrent/__init__
+    concurrent/futures/ ssl asyncio/";
+
+fn commonness(path: &str) -> usize {
+    let names = |name: &str| path.strip_prefix(name).is_some_and(|rest| rest == ".py" || name.ends_with('/'));
+    COMMON.split_whitespace().position(names).unwrap_or(usize::MAX)
+}
 
 fn collect(folder: &Path, prefix: &str, files: &mut BTreeMap<String, Vec<u8>>) {
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
@@ -57,16 +74,18 @@ fn main() {
     restore::undo_changes(&mut files);
     files.extend(ADDED.iter().map(|(file, path)| (path.to_string(), fs::read(file).unwrap())));
 
-    let (mut blobs, mut index) = ([const { Vec::<u8>::new() }; 3], String::from("[[0, 0, 0],"));
-    for (path, source) in &files {
+    let (mut blobs, mut spans) = ([const { Vec::<u8>::new() }; 3], BTreeMap::new());
+    let mut ordered = Vec::from_iter(&files);
+    ordered.sort_by_cached_key(|(path, _)| commonness(path));
+    for (path, source) in ordered {
         let code = if path.ends_with(".py") { compile(path, source) } else { Vec::new() };
-        for (blob, part) in blobs.iter_mut().zip([path.as_bytes(), source, &code]) {
-            blob.extend_from_slice(part);
-        }
-        writeln!(index, "{:?},", blobs.each_ref().map(Vec::len)).unwrap();
+        let parts = [path.as_bytes(), source, &code];
+        let places: [_; 3] = std::array::from_fn(|blob| [blobs[blob].len(), parts[blob].len()]);
+        blobs.iter_mut().zip(parts).for_each(|(blob, part)| blob.extend_from_slice(part));
+        spans.insert(path, places);
     }
     let output = PathBuf::from(env::var_os("OUT_DIR").unwrap());
-    fs::write(output.join("index.rs"), index + "]").unwrap();
+    fs::write(output.join("index.rs"), format!("{:?}", Vec::from_iter(spans.values()))).unwrap();
     for (name, blob) in ["paths", "sources", "bytecode"].into_iter().zip(blobs) {
         fs::write(output.join(name), blob).unwrap();
     }

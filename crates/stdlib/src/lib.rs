@@ -9,8 +9,8 @@ pub use unpack::{LIBRARY_FOLDER, cached_prefix};
 static PATHS: &str = include_str!(concat!(env!("OUT_DIR"), "/paths"));
 static SOURCES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sources"));
 static BYTECODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/bytecode"));
-/// Where each file starts in the three blobs, in the order of the paths, and where the last one ends.
-static INDEX: &[[u32; 3]] = &include!(concat!(env!("OUT_DIR"), "/index.rs"));
+/// Each file's start and length in the three blobs, in the order of the paths.
+static INDEX: &[[[u32; 2]; 3]] = &include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
 /// A file of the library.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub struct File(usize);
 impl File {
     /// Finds a file by its path within the library, such as `json/__init__.py`.
     pub fn find(path: &str) -> Option<File> {
-        let (mut low, mut high) = (0, INDEX.len() - 1);
+        let (mut low, mut high) = (0, INDEX.len());
         while low < high {
             let middle = File(low.midpoint(high));
             match middle.path().cmp(path) {
@@ -32,11 +32,12 @@ impl File {
     }
 
     pub fn all() -> impl Iterator<Item = File> {
-        (0..INDEX.len() - 1).map(File)
+        (0..INDEX.len()).map(File)
     }
 
     fn range(self, blob: usize) -> std::ops::Range<usize> {
-        INDEX[self.0][blob] as usize..INDEX[self.0 + 1][blob] as usize
+        let [start, length] = INDEX[self.0][blob];
+        start as usize..(start + length) as usize
     }
 
     pub fn path(self) -> &'static str {

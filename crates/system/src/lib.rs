@@ -17,7 +17,7 @@ mod sys;
 pub use config::{Config, ExtensionLoader, ModuleInitializer, Program};
 pub use imugi_interpreter::tier::JitMode;
 pub use lifecycle::{Exit, compile_program, create_vm, finish, invoked_path, main_globals, run, start_subinterpreter};
-pub use modules::signal::die_of_interrupt;
+pub use modules::signal::{die_of_interrupt, take_interrupt};
 pub use support::namespace;
 pub use sys::{VERSION, long_version};
 

@@ -136,3 +136,12 @@ fn PyByteArray_Concat(vm: &Vm, left: Ref, right: Ref) -> Result<Value> {
     let [left, right] = [left, right].map(|part| imugi_scalars::Buffer::get(vm, &part).map(|buffer| buffer.to_vec()));
     super::call_type::<ByteArray>(vm, &[Bytes::new(vm, &[left?, right?].concat()).into()])
 }
+
+/// Without `may_double_quote`, the quotes are single whatever the bytes are.
+#[api]
+fn PyBytes_Repr(vm: &Vm, bytes: Ref, may_double_quote: c_int) -> Result<Obj<Str>> {
+    let shown = vm.repr(Bytes::new(vm, bytes.expect::<Bytes>(vm)?.as_slice()).as_value())?;
+    let inner = shown.as_ascii().and_then(|shown| shown.strip_prefix("b\"")?.strip_suffix('"'));
+    let requoted = inner.filter(|_| may_double_quote == 0).map(|inner| format!("b'{}'", inner.replace('\'', "\\'")));
+    Ok(requoted.map_or(shown, |text| Str::new(vm, &text)))
+}

@@ -239,6 +239,16 @@ fn Py_EnterRecursiveCall(vm: &Vm, place: CText) -> Result<()> {
 }
 
 #[api]
+fn _Py_CheckRecursiveCall(vm: &Vm, _state: usize, place: CText) -> Result<()> {
+    Py_EnterRecursiveCall(vm, place).map(|()| Py_LeaveRecursiveCall())
+}
+
+#[api]
+fn PyWrapper_New(vm: &Vm, descriptor: Ref, receiver: Ref) -> Result<Value> {
+    vm.call_method(&descriptor, name!("__get__"), &[receiver.value()])
+}
+
+#[api]
 fn Py_LeaveRecursiveCall() {
     DEPTH.set(DEPTH.get().saturating_sub(1));
 }

@@ -270,3 +270,40 @@ fn PyUnicode_FSConverter(vm: &Vm, path: Option<Ref>, place: *mut Option<Value>) 
 fn PyUnicode_FSDecoder(vm: &Vm, path: Option<Ref>, place: *mut Option<Value>) -> c_int {
     convert_path(vm, path, place, true)
 }
+
+/// Like `os.fsdecode`, but it needs no lock. The result is for `PyMem_RawFree`.
+#[api]
+fn Py_DecodeLocale(text: CText, length: Out<usize>) -> *mut u32 {
+    let chunks = text.bytes().utf8_chunks();
+    let escaped = |byte: &u8| 0xdc00 + u32::from(*byte);
+    let codes: Vec<u32> = chunks
+        .flat_map(|chunk| chunk.valid().chars().map(u32::from).chain(chunk.invalid().iter().map(escaped)))
+        .collect();
+    length.set(codes.len());
+    let copy = super::memory::PyMem_RawCalloc(codes.len() + 1, size_of::<u32>()).cast::<u32>();
+    if copy.is_null() {
+        length.set(usize::MAX);
+    } else {
+        // SAFETY: the block has room for the codes, and a zero after them.
+        unsafe { copy.copy_from_nonoverlapping(codes.as_ptr(), codes.len()) };
+    }
+    copy
+}
+
+/// Like `os.fsencode`. The result is for `PyMem_Free`.
+#[api]
+fn Py_EncodeLocale(vm: &Vm, text: CArray<u32>, error_position: Out<usize>) -> *mut u8 {
+    let mut bytes = Vec::new();
+    for (position, &code) in text.until(|&code| code == 0).enumerate() {
+        match (char::from_u32(code), code) {
+            (Some(letter), _) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+            (None, 0xdc80..=0xdcff) => bytes.push(code as u8),
+            (None, _) => {
+                error_position.set(position);
+                return std::ptr::null_mut();
+            }
+        }
+    }
+    error_position.set(usize::MAX);
+    super::memory::copy_for_c(vm, &bytes)
+}

@@ -3,18 +3,24 @@
 use std::cell::OnceCell;
 
 use imugi_calendar::{Date, DateTime, Delta, Time, TimeZone, TzInfo};
+use imugi_core::Module;
 
 use super::calls::with_arguments;
+use crate::objects::capsule::PyCapsule_New;
 use crate::prelude::*;
 use crate::types::address;
-
-pub const CAPSULE_NAME: &str = "datetime.datetime_CAPI";
 
 #[derive(Default)]
 struct Table(OnceCell<[usize; 15]>);
 
-pub fn table(vm: &Vm) -> Result<*mut c_void> {
-    vm.import("datetime")?;
+/// Makes `_datetime`, with its capsule.
+pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
+    let mut own = imugi_calendar::MODULES.iter().filter(|(name, _)| *name == "_datetime");
+    own.try_for_each(|(_, initialize)| initialize(vm, module))?;
+    module.add(vm, "datetime_CAPI", PyCapsule_New(vm, table(vm), Some(CText::literal(c"datetime.datetime_CAPI")), 0)?)
+}
+
+fn table(vm: &Vm) -> *mut c_void {
     let entries = vm.state::<Table>().0.get_or_init(|| {
         [
             Date::type_object().address(),
@@ -34,7 +40,7 @@ pub fn table(vm: &Vm) -> Result<*mut c_void> {
             address!(time_with_fold),
         ]
     });
-    Ok(entries.as_ptr().cast_mut().cast())
+    entries.as_ptr().cast_mut().cast()
 }
 
 /// Runs the builtin base's constructor, whatever a subclass defines.

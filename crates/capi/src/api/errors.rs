@@ -387,3 +387,13 @@ fn PyErr_SyntaxLocationEx(vm: &Vm, file: Option<CText>, line: c_int, column: c_i
 fn PyErr_SyntaxLocation(vm: &Vm, file: Option<CText>, line: c_int) {
     PyErr_SyntaxLocationEx(vm, file, line, -1);
 }
+
+/// A line of a file, or null with no exception.
+#[api]
+fn PyErr_ProgramText(vm: &Vm, path: Option<CText>, line: c_int) -> Option<Value> {
+    let source = std::fs::read(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path?.bytes())).ok()?;
+    let mut lines =
+        source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source).split_inclusive(|&byte| byte == b'\n');
+    let text = str::from_utf8(lines.nth(usize::try_from(line).ok()?.checked_sub(1)?)?).ok()?;
+    Some(Str::new(vm, &text.replace("\r\n", "\n")).into())
+}

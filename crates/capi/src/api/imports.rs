@@ -115,7 +115,12 @@ fn PyImport_ExecCodeModuleObject(
         "_fix_up_module",
         &[globals.clone(), name.owned(), path, or_none(cached)],
     )?;
-    call_builtin(vm, "exec", &[code.owned(), globals])
+    run_module(vm, name, code.owned(), globals)
+}
+
+/// A module that fails leaves `sys.modules`.
+fn run_module(vm: &Vm, name: Ref, code: Value, globals: Value) -> Result<Value> {
+    call_builtin(vm, "exec", &[code, globals])
         .inspect_err(|_| _ = super::quietly(vm, || vm.del_item(vm.modules().as_value(), &name)))?;
     PyImport_GetModule(vm, name)?.ok_or_else(|| vm.error(&exc::ImportError, "loaded module not found in sys.modules"))
 }
@@ -146,4 +151,23 @@ fn PyImport_ExecCodeModule(vm: &Vm, name: CText, code: Ref) -> Result<Value> {
 #[api]
 fn PyImport_GetImporter(vm: &Vm, path: Ref) -> Result<Value> {
     call_module(vm, "pkgutil", "get_importer", &[path.owned()])
+}
+
+/// Returns whether there is such a module.
+#[api]
+fn PyImport_ImportFrozenModuleObject(vm: &Vm, name: Ref) -> Result<bool> {
+    if !vm.is_true(&call_module(vm, "_imp", "is_frozen", &[name.owned()])?)? {
+        return Ok(false);
+    }
+    let code = call_module(vm, "_imp", "get_frozen_object", &[name.owned()])?;
+    let module = PyImport_AddModuleObject(vm, name)?.expect::<Module>(vm)?;
+    if vm.is_true(&call_module(vm, "_imp", "is_frozen_package", &[name.owned()])?)? {
+        module.add(vm, "__path__", List::empty(vm))?;
+    }
+    run_module(vm, name, code, module.dict(vm).into()).map(|_| true)
+}
+
+#[api]
+fn PyImport_ImportFrozenModule(vm: &Vm, name: CText) -> Result<bool> {
+    PyImport_ImportFrozenModuleObject(vm, Ref::to(name.to_name()))
 }

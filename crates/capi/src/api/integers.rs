@@ -64,6 +64,14 @@ fn strict(vm: &Vm, object: Option<Ref>) -> Result<IntRef<'static>> {
 /// Accepts `__index__` too.
 #[inline]
 fn lenient(vm: &Vm, object: Option<Ref>) -> Result<IntRef<'static>> {
+    match object.and_then(|object| crate::boundary::short_int(object.head())) {
+        Some(number) => Ok(IntRef::Small(number)),
+        None => through_index(vm, object),
+    }
+}
+
+#[inline(never)]
+fn through_index(vm: &Vm, object: Option<Ref>) -> Result<IntRef<'static>> {
     let object = present(vm, object)?;
     if let Some(number) = object.get::<Int>() {
         return Ok(number.value());

@@ -257,3 +257,8 @@ fn PyState_RemoveModule(vm: &Vm, definition: usize) -> Result<()> {
 fn PyModule_GetFilename(vm: &Vm, module: Ref) -> Result<*const u8> {
     Ok(PyModule_GetFilenameObject(vm, module)?.utf8(vm)?.as_ptr())
 }
+
+#[api]
+fn _PyState_AddModule(vm: &Vm, _state: usize, module: Ref, definition: &ModuleDef) -> Result<()> {
+    PyState_AddModule(vm, module, definition)
+}

@@ -42,6 +42,15 @@ static Py_Version: u64 = 0x030e_08f0;
 #[unsafe(no_mangle)]
 static Py_FileSystemDefaultEncoding: &u8 = &b"utf-8\0"[0];
 #[unsafe(no_mangle)]
+static Py_FileSystemDefaultEncodeErrors: &u8 = &b"surrogateescape\0"[0];
+#[unsafe(no_mangle)]
+static Py_HasFileSystemDefaultEncoding: c_int = 0;
+#[unsafe(no_mangle)]
+pub static Py_UTF8Mode: std::sync::atomic::AtomicI32 = std::sync::atomic::AtomicI32::new(0);
+/// Each comparison's mirror image.
+#[unsafe(no_mangle)]
+static _Py_SwappedOp: [c_int; 6] = [4, 5, 2, 3, 0, 1];
+#[unsafe(no_mangle)]
 static _PyByteArray_empty_string: [u8; 1] = [0];
 #[unsafe(no_mangle)]
 static _Py_ascii_whitespace: [bool; 128] = {

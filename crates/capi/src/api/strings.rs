@@ -407,3 +407,44 @@ fn PyUnicodeWriter_WriteSubstring(
 ) -> Result<()> {
     PyUnicode_Substring(vm, text.require(vm)?, start, end).map(|text| writer.push_text(text.text()))
 }
+
+/// CPython keeps it for old binaries, and only to raise this.
+#[api]
+fn PyUnicode_GetSize(vm: &Vm, _text: Ref) -> Result<usize> {
+    Err(vm.runtime_error("PyUnicode_GetSize has been removed."))
+}
+
+/// Unlike `str.translate`, it gives the characters that map to `None` to the error handler.
+#[api]
+fn PyUnicode_Translate(vm: &Vm, text: Ref, table: Ref, errors: Option<CText>) -> Result<Obj<Str>> {
+    let (text, mut parts, mut position) = (text.require::<Str>(vm)?, Vec::<Obj<Str>>::new(), 0);
+    let run_end = |start: usize, is_undefined: bool| {
+        for index in start..text.len() {
+            let mapped = vm.suppress(&exc::LookupError, vm.get_item(&table, &text.text().at(index).into()))?;
+            if mapped.is_some_and(|mapped| mapped.is_none()) != is_undefined {
+                return Ok(index);
+            }
+        }
+        Ok(text.len())
+    };
+    let errors = super::codecs::handler(errors);
+    while position < text.len() {
+        let start = run_end(position, false)?;
+        let defined = text.substring(vm, position..start).into();
+        parts.push(vm.str(&super::call_own::<Str>(vm, name!("translate"), &[defined, table.owned()])?)?);
+        position = run_end(start, true)?;
+        if position > start {
+            let details = [text.into(), start.into(), position.into(), name!("character maps to <undefined>").into()];
+            let error = vm.call(&exc::UnicodeTranslateError.ready().into(), &details)?;
+            let answer = vm.call(&imugi_scalars::codecs::lookup_error(vm, &errors)?, &[error])?;
+            let misuse = || vm.type_error("translating error handler must return (str, int) tuple");
+            let Some([replacement, next]) = answer.downcast().map(Tuple::items) else { return Err(misuse()) };
+            parts.push(replacement.clone().into_obj().map_err(|_| misuse())?);
+            let next = vm.to_clamped_index(next)?;
+            let from_start = usize::try_from(if next < 0 { next + text.len() as isize } else { next }).ok();
+            let outside = || vm.index_error(format!("position {next} from error handler out of bounds"));
+            position = from_start.filter(|&next| next <= text.len()).ok_or_else(outside)?;
+        }
+    }
+    Str::concat(vm, parts.iter().map(|part| &**part))
+}

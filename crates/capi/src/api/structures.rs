@@ -1,9 +1,13 @@
 //! Struct sequences.
 
+use imugi_core::type_flags;
 use imugi_types::StructSequence;
 
 use super::lists::{PyTuple_GetItem, PyTuple_SetItem};
 use crate::prelude::*;
+use crate::types::Word;
+use crate::types::ready::PyType_Ready;
+use crate::types::slots::SlotId;
 
 #[repr(C)]
 pub struct FieldDef {
@@ -23,18 +27,40 @@ pub struct Description {
 #[allow(non_upper_case_globals)]
 static PyStructSequence_UnnamedField: &u8 = &b"unnamed field\0"[0];
 
+impl Description {
+    /// Passes on the fields' names, and how many are the tuple's items.
+    fn with_fields<T>(&self, action: impl FnOnce(&[&str], usize) -> T) -> T {
+        let is_named = |name: &CText| !std::ptr::eq(name.pointer().cast(), PyStructSequence_UnnamedField);
+        let fields = self.fields.until(|field| field.name.is_none());
+        let names: Vec<_> =
+            fields.map(|field| field.name.filter(is_named).map(CText::lossy).unwrap_or_default()).collect();
+        action(&Vec::from_iter(names.iter().map(AsRef::as_ref)), (self.visible as usize).min(names.len()))
+    }
+}
+
 #[api]
 fn PyStructSequence_NewType(vm: &Vm, description: &Description) -> Result<Obj<Type>> {
-    let is_named = |name: &CText| !std::ptr::eq(name.pointer().cast(), PyStructSequence_UnnamedField);
-    let fields = description.fields.until(|field| field.name.is_none());
-    let names: Vec<_> = fields.map(|field| field.name.filter(is_named).map(CText::lossy).unwrap_or_default()).collect();
-    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
-    let class =
-        StructSequence::define(vm, &description.name.lossy(), &names, (description.visible as usize).min(names.len()))?;
+    let class = description
+        .with_fields(|names, visible| StructSequence::define(vm, &description.name.lossy(), names, visible))?;
     if let Some(doc) = description.doc {
         class.dict(vm).set_str(name!("__doc__"), doc.to_str(vm)?.into());
     }
     Ok(class)
+}
+
+/// `class` is a static of zeroes.
+#[api(also = "PyStructSequence_InitType")]
+fn PyStructSequence_InitType2(vm: &Vm, class: &'static Type, description: &Description) -> Result<()> {
+    if class.has_flag(type_flags::READY) {
+        return Err(vm.system_error("bad argument to internal function"));
+    }
+    class.word(Word::Name).set(description.name.pointer() as usize);
+    class.set_c_slot(SlotId::Doc, description.doc.map_or(0, |doc| doc.pointer() as usize));
+    class.set_c_slot(SlotId::Base, Tuple::type_object().address());
+    class.switch_flags(type_flags::HAVE_GC, true);
+    PyType_Ready(vm, class)?;
+    description.with_fields(|names, visible| StructSequence::add_fields(vm, class, names, visible));
+    Ok(())
 }
 
 fn count(vm: &Vm, class: &Type, name: &Str) -> Result<usize> {

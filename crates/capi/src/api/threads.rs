@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use imugi_core::{Interpreter, ThreadSeed};
 
+use super::{call_module, quietly};
 use crate::prelude::*;
 
 const STACK_MARGIN: usize = 64 << 10;
@@ -200,6 +201,21 @@ fn PyInterpreterState_GetDict(vm: &Vm, _interpreter: usize) -> Ref {
 fn PyEval_InitThreads() {}
 
 #[api]
+fn PyEval_ThreadsInitialized() -> bool {
+    true
+}
+
+#[api]
+fn PyEval_AcquireLock(vm: &Vm) {
+    PyEval_RestoreThread(vm);
+}
+
+#[api]
+fn PyEval_ReleaseLock(vm: &Vm) {
+    PyEval_ReleaseThread(vm);
+}
+
+#[api]
 fn PyThread_get_thread_ident() -> u64 {
     // SAFETY: the call has no preconditions.
     unsafe { libc::pthread_self() }
@@ -211,12 +227,39 @@ fn PyThread_get_thread_native_id() -> u64 {
     unsafe { libc::gettid() as u64 }
 }
 
+/// No Rust frame lies beneath the function, so that it may end with `PyThread_exit_thread`.
 #[api]
-fn PyThread_start_new_thread(function: usize, argument: usize) -> u64 {
-    let thread = std::thread::Builder::new()
-        .stack_size(8 << 20)
-        .spawn(move || crate::types::call_c!(function, fn(usize), argument));
-    thread.map_or(u64::MAX, |thread| std::os::unix::thread::JoinHandleExt::as_pthread_t(&thread))
+fn PyThread_start_new_thread(function: extern "C" fn(*mut c_void) -> *mut c_void, argument: *mut c_void) -> u64 {
+    let mut thread = 0;
+    // SAFETY: C answers for the function, whose result nothing reads.
+    unsafe {
+        if libc::pthread_create(&mut thread, null(), function, argument) != 0 {
+            return u64::MAX;
+        }
+        libc::pthread_detach(thread);
+    }
+    thread
+}
+
+// SAFETY: it takes no argument and does not return. It leaves no frame, because `pthread_exit` unwinds the stack.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+extern "C" fn PyThread_exit_thread() -> ! {
+    std::arch::naked_asm!("xor edi, edi", "jmp {}@PLT", sym libc::pthread_exit)
+}
+
+#[api]
+fn PyThread_get_stacksize(vm: &Vm) -> usize {
+    // Reading the size also resets it.
+    let size = quietly(vm, || call_module(vm, "_thread", "stack_size", &[])).and_then(|size| size.as_small_int());
+    let size = size.unwrap_or(0) as usize;
+    PyThread_set_stacksize(vm, size);
+    size
+}
+
+#[api]
+fn PyThread_set_stacksize(vm: &Vm, size: usize) -> c_int {
+    quietly(vm, || call_module(vm, "_thread", "stack_size", &[size.into()])).map_or(-1, |_| 0)
 }
 
 /// A lock that any thread may release.
@@ -288,56 +331,6 @@ fn PyMutex_Unlock(mutex: &AtomicU8) {
 #[api]
 fn PyMutex_IsLocked(mutex: &AtomicU8) -> bool {
     mutex.load(SeqCst) & LOCKED != 0
-}
-
-/// `Py_tss_t`.
-#[derive(Default)]
-#[repr(C)]
-pub struct ThreadKey {
-    is_created: c_int,
-    key: libc::pthread_key_t,
-}
-
-#[api]
-fn PyThread_tss_alloc() -> *mut ThreadKey {
-    Box::into_raw(Box::default())
-}
-
-#[api]
-fn PyThread_tss_free(key: Option<Box<ThreadKey>>) {
-    key.into_iter().for_each(|mut key| PyThread_tss_delete(&mut key));
-}
-
-#[api]
-fn PyThread_tss_is_created(key: &ThreadKey) -> c_int {
-    key.is_created
-}
-
-#[api]
-fn PyThread_tss_create(key: &mut ThreadKey) -> c_int {
-    // SAFETY: the call only writes the key.
-    key.is_created = c_int::from(key.is_created != 0 || unsafe { libc::pthread_key_create(&mut key.key, None) } == 0);
-    key.is_created - 1
-}
-
-#[api]
-fn PyThread_tss_delete(key: &mut ThreadKey) {
-    if std::mem::take(&mut key.is_created) != 0 {
-        // SAFETY: the key was created.
-        unsafe { libc::pthread_key_delete(key.key) };
-    }
-}
-
-#[api]
-fn PyThread_tss_get(key: &ThreadKey) -> *mut c_void {
-    // SAFETY: C has created the key.
-    unsafe { libc::pthread_getspecific(key.key) }
-}
-
-#[api]
-fn PyThread_tss_set(key: &ThreadKey, value: *const c_void) -> c_int {
-    // SAFETY: C has created the key.
-    -c_int::from(unsafe { libc::pthread_setspecific(key.key, value) } != 0)
 }
 
 /// The lock makes these needless.

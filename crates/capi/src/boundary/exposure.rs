@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 
 use imugi_core::heap::PreHeader;
-use imugi_core::{BoundMethod, Exception, Field, Float, Int, IntRef, Slice};
+use imugi_core::{BoundMethod, Exception, Field, Float, Int, Slice};
 use imugi_scalars::MemoryView;
 use smallvec::SmallVec;
 
@@ -76,11 +76,35 @@ pub fn has_limbs(object: &Header) -> bool {
 
 #[inline]
 fn boxed(number: &Value) -> Value {
+    #[cold]
+    fn with_digits(vm: &Vm, number: &Value) -> Value {
+        number.as_int().and_then(|large| Int::with_digits(vm, Int::declared_type(), large).ok()).unwrap_or_default()
+    }
     let vm = Vm::current();
-    match number.as_int() {
-        Some(IntRef::Small(small)) => box_int(vm, small),
-        Some(large) => Int::with_digits(vm, Int::declared_type(), large).unwrap_or_default(),
-        None => vm.alloc(Float { head: Header::new(), value: number.as_small_float().unwrap_or_default() }).into(),
+    if let Some(small) = number.as_small_int() {
+        box_int(vm, small)
+    } else if let Some(value) = number.as_small_float() {
+        vm.alloc(Float { head: Header::new(), value }).into()
+    } else {
+        with_digits(vm, number)
+    }
+}
+
+/// The value of an exact int of at most two digits.
+#[inline(always)]
+pub fn short_int(object: &Header) -> Option<i64> {
+    let number = std::ptr::from_ref(object).cast::<BoxedInt>();
+    // SAFETY: the class says what the object is, and the tag counts its digits.
+    unsafe {
+        let tag = object.class().is(Int::declared_type()).then(|| (*number).tag)?;
+        let digit = |index| i64::from((&raw const (*number).digits).cast::<u32>().add(index).read());
+        let magnitude = match tag >> 3 {
+            0 => 0,
+            1 => digit(0),
+            2 => digit(1) << 30 | digit(0),
+            _ => return None,
+        };
+        Some(magnitude * (1 - (tag & 3) as i64))
     }
 }
 
@@ -91,7 +115,7 @@ pub fn unboxed(object: &Header) -> Option<Value> {
     // SAFETY: the class says what the object is.
     unsafe {
         if class.is(Int::declared_type()) {
-            Value::small_int((*address.cast::<Int>()).value().to_i64()?)
+            Value::small_int(short_int(object).or_else(|| (*address.cast::<Int>()).value().to_i64())?)
         } else {
             class.is(Float::declared_type()).then(|| Value::small_float((*address.cast::<Float>()).value))?
         }

@@ -114,9 +114,6 @@ fn PyCapsule_SetDestructor(vm: &Vm, capsule: Option<Ref>, destructor: usize) -> 
 #[api]
 fn PyCapsule_Import(vm: &Vm, name: CText, _no_block: c_int) -> Result<*mut c_void> {
     let path = name.lossy();
-    if path == crate::api::datetime::CAPSULE_NAME {
-        return crate::api::datetime::table(vm);
-    }
     let (module, attributes) = path.split_once('.').unwrap_or((&path, ""));
     let object =
         attributes.split('.').try_fold(vm.import(module)?, |owner, name| vm.get_attr(&owner, Str::intern(name)))?;

@@ -266,6 +266,9 @@ fn PyObject_InitVar(vm: &Vm, object: Option<Ref>, class: &Type, count: usize) ->
     PyObject_Init(vm, object, class).inspect(|object| unsafe { object.pointer().add(1).cast::<usize>().write(count) })
 }
 
+/// The builtin bases for which zeroes will not do.
+const PREPARED: u64 = type_flags::TUPLE | type_flags::BYTES | type_flags::EXCEPTION | type_flags::TYPE;
+
 /// Makes the zeroed layout of a builtin base valid.
 fn prepare_layout(object: Ref, count: usize) {
     let words = object.pointer().cast::<u64>();
@@ -285,8 +288,24 @@ fn prepare_layout(object: Ref, count: usize) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn allocate(vm: &Vm, class: &Type, count: usize, extra: usize) -> Result<Ref> {
+    // Scalars, such as numpy's, come and go with each operation.
+    const SCALAR_SIZE: usize = 32;
+    let kind = class.flags() & (type_flags::READY | type_flags::HAVE_GC | type_flags::MANAGED_DICT | PREPARED);
+    if kind != type_flags::READY || class.basic_size() > SCALAR_SIZE || class.item_size() | extra != 0 {
+        return allocate_any(vm, class, count, extra);
+    }
+    let memory = vm.heap().allocate(SCALAR_SIZE);
+    // SAFETY: the memory has this size, and becomes an instance, which holds a reference to its class.
+    unsafe {
+        memory.cast::<[u64; 4]>().write([1, class.to_value().into_word(), 0, 0]);
+        Ok(Ref::of_header(&*memory.cast()))
+    }
+}
+
+#[inline(never)]
+fn allocate_any(vm: &Vm, class: &Type, count: usize, extra: usize) -> Result<Ref> {
     // f2py makes instances of a type that it never readies.
     if !class.has_flag(type_flags::READY) {
         // SAFETY: only a static type can be used before it is ready.
@@ -300,12 +319,7 @@ fn allocate(vm: &Vm, class: &Type, count: usize, extra: usize) -> Result<Ref> {
     let memory = vm.allocate_memory(size, class.has_flag(type_flags::HAVE_GC), class.initial_shape());
     // SAFETY: the memory has this size.
     let object = unsafe {
-        // Scalars have one word, and are too common for a call.
-        if size == 24 {
-            memory.write_bytes(0, 24)
-        } else {
-            memory.write_bytes(0, size)
-        };
+        memory.write_bytes(0, size);
         Some(Ref::of_header(&*memory.cast()))
     };
     let object = if class.item_size() == 0 {
@@ -313,7 +327,7 @@ fn allocate(vm: &Vm, class: &Type, count: usize, extra: usize) -> Result<Ref> {
     } else {
         PyObject_InitVar(vm, object, class, count)
     }?;
-    if class.has_flag(type_flags::TUPLE | type_flags::BYTES | type_flags::EXCEPTION | type_flags::TYPE) {
+    if class.has_flag(PREPARED) {
         prepare_layout(object, count);
     }
     Ok(object)
@@ -348,6 +362,23 @@ fn _PyObject_New(vm: &Vm, class: &Type) -> Result<Returned> {
 #[api]
 fn PyUnstable_Object_GC_NewWithExtraData(vm: &Vm, class: &Type, extra: usize) -> Result<Returned> {
     allocate(vm, class, 0, extra).inspect(|&object| PyObject_GC_UnTrack(object)).map(fresh)
+}
+
+/// The object is not tracked yet, and only the caller has it.
+#[api]
+fn _PyObject_GC_Resize(vm: &Vm, object: Ref, count: usize) -> Result<Returned> {
+    let class = object.class();
+    let resized = allocate(vm, class, count, 0).inspect(|&resized| PyObject_GC_UnTrack(resized))?;
+    // SAFETY: both have the class's layout, with their counts of items in the third word. The old one is freed without
+    // releasing its fields, which have moved, and the new one has its own reference to the class.
+    unsafe {
+        let kept = class.basic_size() + count.min(object.pointer().add(1).cast::<usize>().read()) * class.item_size();
+        let start = size_of::<Header>() + size_of::<usize>();
+        resized.pointer().cast::<u8>().add(start).copy_from(object.pointer().cast::<u8>().add(start), kept - start);
+        PyObject_GC_Del(object);
+        drop(Value::from_word(class.address() as u64));
+    }
+    Ok(fresh(resized))
 }
 
 #[api]

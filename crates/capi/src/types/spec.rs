@@ -222,6 +222,12 @@ fn PyType_IsSubtype(class: &Type, other: &Type) -> bool {
 #[api]
 fn PyType_Modified(_class: &Type) {}
 
+/// The cache keeps no object alive, so there is nothing to release. Returns the latest version of `object`.
+#[api]
+fn PyType_ClearCache() -> u32 {
+    BaseObject::type_object().version()
+}
+
 #[api]
 fn PyType_Freeze(class: &Type) -> Result<()> {
     class.switch_flags(type_flags::IMMUTABLE, true);

@@ -14,7 +14,7 @@ const PAGE_SIZE: usize = 16 << 10;
 const PAGE_HEADER: usize = 64;
 /// Address space is made usable this much at a time.
 const CHUNK: usize = 2 << 20;
-/// Memory is asked for this much at a time, since one call is cheaper than a fault for each system page.
+/// Without huge pages, memory is asked for this much at a time, which is cheaper than a fault for each system page.
 const BATCH: usize = 128 << 10;
 /// Empty pages beyond this many go back to the system.
 const SPARE_PAGES: usize = 4096;
@@ -163,10 +163,8 @@ fn new_chunk() -> usize {
         if offset >= RANGE_SIZE.load(Relaxed) || libc::mprotect(start, CHUNK, libc::PROT_READ | libc::PROT_WRITE) != 0 {
             out_of_memory();
         }
-        // Small programs keep small pages; beyond that, page faults would dominate allocation.
-        if offset >= 4 * CHUNK {
-            libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
-        }
+        // Clearing a huge page takes as long as thirty faults on small ones.
+        libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
     }
     start as usize
 }

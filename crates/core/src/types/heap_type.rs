@@ -5,7 +5,7 @@ use std::ptr::null;
 use std::sync::atomic::Ordering;
 
 use super::builtin::MAX_BUILTIN_TYPES;
-use super::{BaseObject, Class, HeapParts, Special, TypeSpec, flags};
+use super::{BaseObject, Class, HeapParts, Slot, Special, TypeSpec, flags};
 use crate::heap::destroy_extended;
 use crate::shape::{MAX_INLINE, Shape};
 use crate::watch::Fact;
@@ -134,7 +134,7 @@ impl Type {
     ///
     /// # Safety
     /// A native slot accepts the class's instances.
-    pub unsafe fn set_slot(&self, special: Special, slot: super::Slot) {
+    pub unsafe fn set_slot(&self, special: Special, slot: Slot) {
         self.parts().slots[special as usize].set(slot);
     }
 
@@ -176,14 +176,28 @@ impl Type {
             self.flags.set(self.flags() & !collections | kind);
         }
         let is_new = parts.mro.replace(Some(mro.clone())).is_none();
-        let extends = |base: &Type| {
-            base.mro().iter().map(|class| class.address()).eq(types_in(&mro).skip(1).map(Object::address))
-        };
-        if is_new && self.base().is_some_and(extends) {
-            // The base's slots were copied, so only this class's own names can differ.
-            let names = parts.dict.keys();
-            let own = names.iter().filter_map(|name| Special::from_name(name.downcast::<Str>()?.as_ascii()?));
-            self.modified(vm, &own.collect::<Vec<_>>());
+        if let Some(base) = self.base().filter(|_| is_new) {
+            // The base's slots were copied. Only this class's own names can differ, unless it has other ancestors too.
+            let mut changed: Vec<Special> = parts
+                .dict
+                .iter()
+                .filter_map(|(name, _)| Special::from_name(name.downcast::<Str>()?.as_ascii()?))
+                .collect();
+            if !base
+                .parts()
+                .mro
+                .borrow()
+                .iter()
+                .map(|&class| class as usize)
+                .eq(types_in(&mro).skip(1).map(Object::address))
+            {
+                let is_agreed = |special: Special| {
+                    let slot = base.slot(special);
+                    slot != Slot::DYNAMIC && types_in(&mro).all(|class| class.slot(special) == slot)
+                };
+                changed.extend(Special::ALL.iter().filter(|&&special| !is_agreed(special)));
+            }
+            self.modified(vm, &changed);
         } else {
             self.modified(vm, Special::ALL);
         }

@@ -33,12 +33,16 @@ impl Nulls {
         if self.slots.contains(slot) { Err(NULL_OPERAND) } else { Ok(()) }
     }
 
+    #[inline(always)]
     fn push(&mut self, is_null: bool) {
-        self.slots.grow(self.top + 1);
+        if self.top >= self.slots.len() {
+            self.slots.grow(self.top + 32);
+        }
         self.slots.set(self.top, is_null);
         self.top += 1;
     }
 
+    #[inline(always)]
     fn pop(&mut self) -> Outcome<bool> {
         self.top = self.entry(1)?;
         let is_null = self.slots.contains(self.top);
@@ -47,6 +51,7 @@ impl Nulls {
     }
 
     /// Replaces `popped` objects with `pushed` others.
+    #[inline(always)]
     fn exchange(&mut self, popped: i32, pushed: i32) -> Outcome {
         for _ in 0..popped {
             if self.pop()? {

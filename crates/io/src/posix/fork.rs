@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ptr::{null, null_mut};
 
-use imugi_core::{Native, Result, Special, Value, Vm, exc, function, functions, name};
+use imugi_core::{Native, Result, Special, Value, Vm, exc, function, functions};
 
 pub static FUNCTIONS: &[&Native] = functions![fork, forkpty, register_at_fork];
 
@@ -22,17 +22,26 @@ fn run_hooks(vm: &Vm, hooks: impl IntoIterator<Item = Value>) {
     }
 }
 
+pub fn before_fork(vm: &Vm) -> Result<()> {
+    let hooks = vm.state::<Hooks>().before.borrow().clone();
+    run_hooks(vm, hooks.into_iter().rev());
+    // A thread that vanished in the middle of an import would hold this lock for ever.
+    vm.call(&vm.import_from("_imp", "acquire_lock")?, &[]).map(drop)
+}
+
+pub fn after_fork(vm: &Vm, is_child: bool) -> Result<()> {
+    vm.call(&vm.import_from("_imp", "release_lock")?, &[])?;
+    let hooks = vm.state::<Hooks>();
+    let after = if is_child { &hooks.in_child } else { &hooks.in_parent }.borrow().clone();
+    run_hooks(vm, after);
+    Ok(())
+}
+
 /// Forks by means of `call`, and leaves both processes fit to run Python.
 pub fn with_hooks(vm: &Vm, call: impl FnOnce() -> std::io::Result<i32>) -> Result<i32> {
-    let (hooks, imp) = (vm.state::<Hooks>(), vm.import("_imp")?);
-    let before = hooks.before.borrow().clone();
-    run_hooks(vm, before.into_iter().rev());
-    // A thread that vanished in the middle of an import would hold this lock for ever.
-    vm.call_method(&imp, name!("acquire_lock"), &[])?;
+    before_fork(vm)?;
     let process = vm.interpreter.threads.fork(vm, call);
-    vm.call_method(&imp, name!("release_lock"), &[])?;
-    let after = if matches!(process, Ok(0)) { &hooks.in_child } else { &hooks.in_parent }.borrow().clone();
-    run_hooks(vm, after);
+    after_fork(vm, matches!(process, Ok(0)))?;
     process.map_err(|error| vm.os_error(&error, &[]))
 }
 

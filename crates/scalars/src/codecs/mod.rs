@@ -91,7 +91,9 @@ pub fn encode(vm: &Vm, text: &Str, encoding: &str, errors: &str) -> Result<Obj<B
 /// `bytes.decode(encoding, errors)`.
 pub fn decode(vm: &Vm, bytes: &[u8], encoding: &str, errors: &str) -> Result<Obj<Str>> {
     crate::checks::check_codec_names(vm, encoding, errors)?;
-    if let Some(codec) = Builtin::find(encoding).or(bytes.is_empty().then_some(Builtin::Ascii)) {
+    if let Some(codec) =
+        Builtin::find(encoding).or_else(|| (bytes.is_empty() && !encoding.contains('\0')).then_some(Builtin::Ascii))
+    {
         return Ok(codec.decode(vm, bytes, errors, true)?.0);
     }
     let input = Value::from(crate::MemoryView::new(vm, Bytes::new(vm, bytes).as_value())?);

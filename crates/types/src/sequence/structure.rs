@@ -53,9 +53,16 @@ impl StructSequence {
         let bases = Tuple::new(vm, [base.into()]);
         let class = Type::new(vm, Type::type_object(), Str::new(vm, name), bases, dict.clone(), &layout)?;
         class.set_mro(vm, Tuple::new(vm, [class.to_value(), base.into(), BaseObject::type_object().into()]));
-        let names: Vec<_> = fields.iter().map(|name| Str::intern(name)).collect();
         dict.set_str(name!("__module__"), text(vm, module));
         dict.set_str(name!("__doc__"), Value::none());
+        StructSequence::add_fields(vm, &class, fields, visible);
+        Ok(class)
+    }
+
+    /// Makes a struct sequence of a new subclass of `tuple`, whose instances are traced.
+    pub fn add_fields(vm: &Vm, class: &Type, fields: &[&str], visible: usize) {
+        let (base, dict, class) = (Tuple::type_object(), class.dict(vm), class.to_obj());
+        let names: Vec<_> = fields.iter().map(|name| Str::intern(name)).collect();
         dict.set_str(name!("__new__"), BuiltinFunction::unbound(vm, construct::NATIVE).into());
         for native in METHODS {
             dict.set_str(Str::intern(native.name()), MethodDescriptor::new(vm, base, native).into());
@@ -72,7 +79,6 @@ impl StructSequence {
         class.set_flag(vm, type_flags::SUBCLASSABLE, false);
         let fields = Box::leak(Box::new(Fields { names, visible, class: class.clone() }));
         vm.state::<Registry>().0.borrow_mut().insert(class.id(), fields);
-        Ok(class)
     }
 
     /// Stops programs from making instances.

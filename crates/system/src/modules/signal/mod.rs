@@ -109,6 +109,12 @@ pub fn simulate(vm: &Vm, number: c_int) -> Result<()> {
     vm.poll()
 }
 
+/// Whether SIGINT was waiting for its handler, which now will not run.
+pub fn take_interrupt() -> bool {
+    let bit = 1 << (libc::SIGINT - 1);
+    PENDING.fetch_and(!bit, SeqCst) & bit != 0
+}
+
 pub fn run_handlers(vm: &Vm) -> Result<()> {
     if let code @ 1.. = WAKEUP_ERROR.swap(0, SeqCst) {
         raise_code(vm, code, &[]);
