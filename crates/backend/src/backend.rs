@@ -64,3 +64,6 @@ impl Backend {
         Executable::new(code)
     }
 }
+
+// SAFETY: the allocator's arenas are shared only among the parts of one `Backend`, which move together.
+unsafe impl Send for Backend {}

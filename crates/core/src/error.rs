@@ -66,7 +66,7 @@ impl Vm {
     pub fn stop_iteration(&self, value: Value) -> Raised {
         let args = if value.is_none() { Tuple::empty().to_obj() } else { Tuple::new(self, [value.clone()]) };
         let exception = Exception::new(self, &exc::StopIteration, args);
-        exception.set_member("value", value);
+        exception.stop_value().inspect(|field| field.set(Some(value)));
         self.raise(exception)
     }
 

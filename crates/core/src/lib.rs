@@ -7,6 +7,7 @@
 
 extern crate self as imugi_core;
 
+pub mod background;
 mod error;
 pub mod exc;
 pub mod foreign;
@@ -16,6 +17,7 @@ mod obj;
 pub mod objects;
 pub mod ops;
 pub mod shape;
+mod states;
 mod threads;
 pub mod types;
 mod value;

@@ -1,9 +1,9 @@
 //! Shapes (hidden classes), and the attributes that instances keep inline.
 //!
 //! An instance of a pure-Python class keeps its attributes in words after its members, in the order that its shape
-//! gives. It moves them to a real dict for good when it runs out of room, loses one, or has its `__dict__` read.
+//! gives. It moves them to a real dict for good when it runs out of room, or has its `__dict__` read.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use hashbrown::HashMap;
 
@@ -13,6 +13,7 @@ use crate::{Dict, Field, Header, Obj, Object, Str, Value, Vm, type_flags};
 pub const MAX_INLINE: usize = 56;
 /// Shapes are never freed, so there is a limit to them.
 const MAX_SHAPES: usize = 1 << 18;
+const POSITIONS: usize = 512;
 
 /// An index into the interpreter's shapes, above the number of attributes in the low byte.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -28,12 +29,16 @@ struct ShapeInfo {
 pub(crate) struct Shapes {
     infos: RefCell<Vec<ShapeInfo>>,
     transitions: RefCell<HashMap<(Shape, usize), Shape>>,
+    /// Recent answers of `Shape::position`: the shape, one more than the position or else 0, and the name.
+    positions: Box<[Cell<(u32, u32, usize)>; POSITIONS]>,
 }
 
 impl Shapes {
     pub(crate) fn new() -> Shapes {
         let roots = (0..=MAX_INLINE as u8).map(|capacity| ShapeInfo { parent: Shape::DICT, name: None, capacity });
-        Shapes { infos: RefCell::new(roots.collect()), transitions: RefCell::default() }
+        // SAFETY: the entries are integers, and no name is at address 0.
+        let positions = unsafe { Box::new_zeroed().assume_init() };
+        Shapes { infos: RefCell::new(roots.collect()), transitions: RefCell::default(), positions }
     }
 }
 
@@ -59,7 +64,16 @@ impl Shape {
     }
 
     /// The position of an interned name's value.
-    pub fn position(mut self, vm: &Vm, name: &Str) -> Option<usize> {
+    #[inline]
+    pub fn position(self, vm: &Vm, name: &Str) -> Option<usize> {
+        let entry = &vm.interpreter.shapes.positions[(self.index().wrapping_mul(37) ^ name.address() >> 4) % POSITIONS];
+        if (entry.get().0, entry.get().2) != (self.0, name.address()) {
+            entry.set((self.0, self.search(vm, name).map_or(0, |position| position as u32 + 1), name.address()));
+        }
+        (entry.get().1 as usize).checked_sub(1)
+    }
+
+    fn search(mut self, vm: &Vm, name: &Str) -> Option<usize> {
         let infos = vm.interpreter.shapes.infos.borrow();
         loop {
             let info = &infos[self.index()];
@@ -77,6 +91,13 @@ impl Shape {
         let mut names: Vec<_> = chain.map_while(|info| info.name).collect();
         names.reverse();
         names
+    }
+
+    /// The shape after deleting the attribute at a position, if shapes have not run out.
+    fn without(self, vm: &Vm, position: usize) -> Option<Shape> {
+        let (parent, name) =
+            vm.interpreter.shapes.infos.borrow().get(self.index()).map(|info| (info.parent, info.name))?;
+        if parent.count() == position { Some(parent) } else { parent.without(vm, position)?.with(vm, name?) }
     }
 
     /// The shape after adding an attribute, if there is room for it.
@@ -162,11 +183,28 @@ impl Header {
         self.instance_dict(vm).inspect(|dict| dict.set_str(name, value)).is_some()
     }
 
+    /// Returns whether the instance had the attribute.
+    pub fn delete_own_attribute(&self, vm: &Vm, name: &Str) -> bool {
+        if let Some(store) = self.attribute_store().filter(|store| store.shape.get() != Shape::DICT) {
+            let shape = store.shape.get();
+            let Some(position) = name.interned().and_then(|name| shape.position(vm, name)) else { return false };
+            if let Some(rest) = shape.without(vm, position) {
+                let _old = self.inline_attribute(position).take();
+                (position..rest.count())
+                    .for_each(|later| self.inline_attribute(later).set(self.inline_attribute(later + 1).take()));
+                store.shape.set(rest);
+                return true;
+            }
+        }
+        self.instance_dict(vm).and_then(|dict| dict.remove_str(name)).is_some()
+    }
+
     /// The instance's `__dict__`, if its type gives it one.
     pub fn instance_dict(&self, vm: &Vm) -> Option<Obj<Dict>> {
         let field = self.dict_field()?;
         if !field.is_set() {
-            let (dict, shape) = (Dict::new(vm), self.attribute_store().map(|store| store.shape.replace(Shape::DICT)));
+            let shape = self.attribute_store().map(|store| store.shape.replace(Shape::DICT));
+            let dict = Dict::with_capacity(vm, shape.map_or(0, Shape::count));
             for (position, name) in shape.unwrap_or(Shape::DICT).names(vm).into_iter().enumerate() {
                 dict.set_str(name, self.inline_attribute(position).take().unwrap_or_default());
             }

@@ -14,6 +14,7 @@ use crate::heap::collector::{self, Collector};
 use crate::heap::{Deferred, Heap};
 use crate::objects::weakref::WeakTable;
 use crate::shape::Shapes;
+use crate::states::States;
 use crate::threads::Threads;
 use crate::types::TypeTables;
 use crate::watch::Watchpoints;
@@ -32,6 +33,10 @@ pub struct Hooks {
     pub report_unraisable: fn(&Vm, message: &str, object: Option<&Value>),
     /// Runs the handlers of the signals that have arrived.
     pub handle_signals: fn(&Vm) -> Result<()>,
+    pub generator_type: &'static Type,
+    /// Appends at least one of a generator's items to a list, or returns false at its end. It may go on while the list
+    /// has room, but unless `takes_objects` only past immediate numbers.
+    pub pour: fn(&Vm, generator: &Value, &crate::List, takes_objects: bool) -> Result<bool>,
 }
 
 /// What an interpreter's programs may do.
@@ -68,7 +73,7 @@ pub struct Interpreter {
     pub(crate) last_dict_version: Cell<u32>,
     /// The dicts of `builtins` and `sys`, and `sys.modules`.
     dicts: OnceCell<[Obj<Dict>; 3]>,
-    states: RefCell<HashMap<TypeId, &'static dyn Any>>,
+    states: States,
 }
 
 /// The reasons to leave the fast path at a function's entry or a loop's back edge.
@@ -225,7 +230,7 @@ impl Vm {
             weak_references: WeakTable::default(),
             last_dict_version: Cell::new(0),
             dicts: OnceCell::new(),
-            states: RefCell::default(),
+            states: States::default(),
         }));
         let vm = Vm::for_this_thread(interpreter, stack_size);
         vm.interpreter.threads.add(vm);
@@ -280,7 +285,7 @@ impl Vm {
         interpreter.types.clear();
         // Dropping an object may ask for a state that is gone, which is then made again.
         loop {
-            let states = interpreter.states.take();
+            let states = interpreter.states.take_all();
             if states.is_empty() {
                 break;
             }
@@ -341,14 +346,9 @@ impl Vm {
     }
 
     /// This interpreter's instance of a module's state, made on first use.
+    #[inline(always)]
     pub fn state<T: Default + 'static>(&self) -> &'static T {
-        let states = &self.interpreter.states;
-        let known = states.borrow().get(&TypeId::of::<T>()).and_then(|state| state.downcast_ref());
-        known.unwrap_or_else(|| {
-            let state: &T = Box::leak(Box::default());
-            states.borrow_mut().insert(TypeId::of::<T>(), state);
-            state
-        })
+        self.interpreter.states.get()
     }
 
     /// This thread's instance of a module's state, made on first use.

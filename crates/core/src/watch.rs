@@ -22,7 +22,7 @@ pub enum Fact {
     Binding(usize),
     /// That an interned name is bound and where its value is stored, or that it is unbound.
     Place(usize),
-    /// That a class gains no subclass.
+    /// That a class gains no subclass, or of the interpreter that no abstract class gains a virtual one.
     Subclasses,
     /// Anything else, such as a function's code or a type's layout.
     Other,

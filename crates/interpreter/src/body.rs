@@ -11,6 +11,7 @@ use crate::Code;
 use crate::cache::Case;
 use crate::frame::Frame;
 use crate::monitor::{Boundary, Event, Events};
+use crate::runtime::Routine;
 use crate::tier::EntryPoint;
 
 const WORD: i32 = size_of::<Value>() as i32;
@@ -138,7 +139,7 @@ ops! {
         Unpack,
         /// List: callable, receiver or null, arguments. `b` holds the keyword names, or null.
         Call,
-        /// List. Calls the `RuntimeFn` in `cache`. With `SENSE`, that always raises.
+        /// List. `detail` is a `Routine`.
         Runtime,
         /// Raises the exception `a` again, adding no traceback entry. With `SENSE`, it lets instances of `b` pass.
         Reraise,
@@ -161,10 +162,6 @@ pub mod detail {
     pub const IN_PLACE: u8 = 0x10;
     pub const TO_BOOL: u8 = 0x20;
     pub const SENSE: u8 = 0x80;
-    /// The runtime calls that the JIT may build inline.
-    pub const BUILD_SLICE: u8 = 1;
-    pub const GET_SLICE: u8 = 2;
-    pub const AWAITABLE: u8 = 3;
 }
 
 /// Bits of `Instr::seen`: what an instruction has met. Types that have no bit are recorded as `Case`s.
@@ -192,10 +189,13 @@ pub mod seen {
     pub const LIST_ARGUMENT: u16 = 128;
     pub const COMPLEX_ARGUMENT: u16 = 512;
     pub const OTHER_ARGUMENT: u16 = 2048;
+    /// A call with `**` had keywords to pass.
+    pub const KEYWORDS: u16 = 2048;
     /// Some case is recorded.
     pub const CASES: u16 = 128;
     /// More than the cases can describe.
     pub const MANY: u16 = 256;
+    /// A branch jumped, or a yield's item went straight into a list.
     pub const TAKEN: u16 = 512;
     pub const FALLEN: u16 = 1024;
     /// An index was negative.
@@ -206,9 +206,6 @@ pub mod seen {
     pub const FAILED_AGAIN: u16 = 16384;
     pub const RAISED: u16 = 32768;
 }
-
-/// A rare or complex instruction's semantics. It borrows its inputs.
-pub type RuntimeFn = fn(&Vm, &[Value]) -> imugi_core::Result<Value>;
 
 #[repr(C)]
 pub struct Instr {
@@ -221,7 +218,7 @@ pub struct Instr {
     pub args: [Operand; 3],
     /// A jump's distance in instructions, a list's start, or an index.
     pub x: i32,
-    /// The first `Case`, an `EntryPoint`, a `RuntimeFn`, or what a call last called.
+    /// The first `Case`, an `EntryPoint`, or a call's profile.
     pub cache: Cell<usize>,
 }
 
@@ -253,7 +250,7 @@ impl Instr {
     pub fn falls_through(&self) -> bool {
         match self.op {
             Op::Jump | Op::Loop | Op::Return | Op::ReturnGenerator | Op::Yield => false,
-            Op::Runtime => !self.sense(),
+            Op::Runtime => self.routine() != Routine::Raise,
             Op::Reraise => self.sense(),
             _ => true,
         }
@@ -278,10 +275,8 @@ impl Instr {
 
     /// For `Runtime`.
     #[inline(always)]
-    pub fn runtime_function(&self) -> RuntimeFn {
-        assert!(self.op == Op::Runtime);
-        // SAFETY: the translator stored one.
-        unsafe { std::mem::transmute::<usize, RuntimeFn>(self.cache.get()) }
+    pub fn routine(&self) -> Routine {
+        Routine::ALL[usize::from(self.detail)]
     }
 }
 
@@ -317,7 +312,7 @@ pub struct Body {
     /// The last register holds an instance while its `__init__` runs.
     pub register_count: usize,
     /// How many registers a frame has memory for: enough for any translation of the code.
-    pub(crate) register_room: usize,
+    pub register_room: usize,
     /// The parameters, `*args` and `**kwargs` included.
     pub parameter_count: usize,
     /// The number of parameters if all are positional, or else `usize::MAX`.

@@ -10,8 +10,8 @@ use imugi_core::{
     type_flags,
 };
 
-use crate::Function;
 use crate::body::{Instr, Op, seen};
+use crate::{Function, GeneratorCore};
 
 const MAX_CASES: usize = 8;
 const ANY_SHAPE: Shape = Shape(u32::MAX);
@@ -26,9 +26,9 @@ pub enum Guard {
     NotInDict,
     /// It is a module whose dict has this version.
     ModuleVersion(u32),
-    /// It is a class with this version and id.
+    /// It is a class with this version and id. For `super`, the id is that of the class to search after.
     ClassVersion(u32, u32),
-    /// The other operand's type has this id.
+    /// The other operand's type has this id, or for an iterator, this says what it draws on.
     Other(u32),
     /// It is an array with this type code, indexed by an int.
     Array(u8),
@@ -45,7 +45,7 @@ pub enum Action {
     /// A class's or a module's attribute that is no descriptor.
     Cell(AttributeCell),
     Constant(u64),
-    /// A function to bind to the subject, which is a class.
+    /// A function to bind to the subject if that is a class, or else to its class.
     ClassMethod(u64),
     /// An entry in the instance's dict.
     DictEntry,
@@ -56,6 +56,14 @@ pub enum Action {
     AddField(u32, Shape),
     /// A special method that is a Python function.
     Special(u64),
+    /// Any other descriptor, to be bound to the subject.
+    Descriptor(u64),
+    /// `__getattr__` or `__setattr__`, written in Python, is what decides.
+    Hook(u64),
+    /// There is no such attribute, and no `__getattr__`.
+    Missing,
+    /// Resumes a generator that has the body at this address.
+    Resume(usize),
     /// No shortcut. The case only records the type.
     Generic,
 }
@@ -202,6 +210,32 @@ impl Case {
 }
 
 impl Guard {
+    /// The bits for each iterator that another draws on. Those that are inlined have low ids.
+    const SOURCE_BITS: usize = 10;
+
+    #[inline(always)]
+    pub(crate) fn of_generator(core: &GeneratorCore) -> Guard {
+        Guard::Other((core.frame().body.get() as usize >> 4) as u32)
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_iterator(iterator: &Value) -> Guard {
+        let zipped = iterator.exact::<imugi_types::Zip>().map(|zip| zip.sources.iterators.items());
+        let counted =
+            || iterator.exact::<imugi_core::Enumerate>().map(|counter| std::slice::from_ref(&counter.iterator));
+        let sources = zipped.or_else(counted).filter(|sources| sources.len() <= 3).unwrap_or_default();
+        let id = |source: &Value| source.class().id().min((1 << Guard::SOURCE_BITS) - 1);
+        let ids = sources.iter().rfold(0, |ids, source| ids << Guard::SOURCE_BITS | id(source));
+        GeneratorCore::of(iterator).map_or(Guard::Other(ids), Guard::of_generator)
+    }
+
+    /// The ids of the classes that the `zip` or `enumerate` of this case drew on.
+    pub fn source_ids(self) -> Vec<u32> {
+        let Guard::Other(ids) = self else { return Vec::new() };
+        let each = (0..3).map(|index| ids >> (index * Guard::SOURCE_BITS) & ((1 << Guard::SOURCE_BITS) - 1));
+        each.take_while(|&id| id != 0).collect()
+    }
+
     /// The subject has the type that the guard was made for.
     #[inline(always)]
     fn holds_quickly(self, subject: &Value) -> bool {
@@ -256,7 +290,8 @@ pub fn resolve_load(vm: &Vm, class: &Type, shape: Option<Shape>, in_dict: bool, 
             .map(|getset| Action::Getter(getset.getter));
         let property = descriptor.exact::<Property>().map(|_| Action::Property(descriptor.word()));
         // `__getattr__` would have to see a getter's `AttributeError`.
-        let computed = getter.or(property).filter(|_| !class.has(Special::GetAttr));
+        let other = descriptor.class().has(Special::Get).then(|| Action::Descriptor(descriptor.word()));
+        let computed = getter.or(property).or(other).filter(|_| !class.has(Special::GetAttr));
         return (
             Guard::None,
             member_offset(class, descriptor).map(Action::Field).or(computed).unwrap_or(Action::Generic),
@@ -272,31 +307,59 @@ pub fn resolve_load(vm: &Vm, class: &Type, shape: Option<Shape>, in_dict: bool, 
             None => Guard::Shape(shape),
         },
     };
-    let action = inherited.map(|found| match found.exact::<StaticMethod>() {
-        _ if found.class().has_flag(type_flags::METHOD_DESCRIPTOR) => Some(Action::Method(found.word())),
-        Some(wrapper) => Some(Action::Constant(wrapper.function.get().word())),
-        None => class.lookup_cell(vm, name).filter(|_| !found.class().has(Special::Get)).map(Action::Cell),
-    });
-    (guard, action.flatten().unwrap_or(Action::Generic))
+    let action = match inherited {
+        Some(found) => resolve_inherited(&found, false).or_else(|| match found.class().has(Special::Get) {
+            true => (!class.has(Special::GetAttr)).then(|| Action::Descriptor(found.word())),
+            false => class.lookup_cell(vm, name).map(Action::Cell),
+        }),
+        None if class.has(Special::GetAttr) => hook(vm, class, Special::GetAttr),
+        None => Some(Action::Missing),
+    };
+    (guard, action.unwrap_or(Action::Generic))
+}
+
+/// What binding a method of some kind comes to, when it is asked of an instance or of the class itself.
+fn resolve_inherited(found: &Value, is_of_class: bool) -> Option<Action> {
+    let class_method = found.exact::<ClassMethod>().map(|wrapper| Action::ClassMethod(wrapper.function.get().word()));
+    let static_method = || found.exact::<StaticMethod>().map(|wrapper| Action::Constant(wrapper.function.get().word()));
+    let is_function = found.exact::<Function>().is_some()
+        || found.exact::<imugi_core::MethodDescriptor>().is_some()
+        || found.exact::<imugi_core::SlotWrapper>().is_some();
+    let method = match is_of_class {
+        true => is_function.then(|| Action::Constant(found.word())),
+        false => found.class().has_flag(type_flags::METHOD_DESCRIPTOR).then(|| Action::Method(found.word())),
+    };
+    class_method.or_else(static_method).or(method)
 }
 
 /// How to get an attribute of a class itself.
 pub fn resolve_class_load(vm: &Vm, class: &Type, name: &Str) -> (Guard, Action) {
     let metaclass = class.class();
-    let is_plain = metaclass.attribute_protocol() == AttributeProtocol::Type
-        && metaclass.lookup(vm, name).is_none_or(|found| !found.class().is_data_descriptor());
-    let action = class.lookup(vm, name).filter(|_| is_plain).and_then(|found| {
-        let class_method =
-            found.exact::<ClassMethod>().map(|wrapper| Action::ClassMethod(wrapper.function.get().word()));
-        let static_method =
-            || found.exact::<StaticMethod>().map(|wrapper| Action::Constant(wrapper.function.get().word()));
-        let is_unbound = found.exact::<Function>().is_some()
-            || found.exact::<imugi_core::MethodDescriptor>().is_some()
-            || found.exact::<imugi_core::SlotWrapper>().is_some();
-        let plain = || class.lookup_cell(vm, name).filter(|_| !found.class().has(Special::Get)).map(Action::Cell);
-        class_method.or_else(static_method).or(is_unbound.then(|| Action::Constant(found.word()))).or_else(plain)
-    });
+    let of_metaclass = metaclass.lookup(vm, name);
+    let has_fallback = metaclass.has(Special::GetAttr);
+    let action = match (of_metaclass, class.lookup(vm, name)) {
+        _ if metaclass.attribute_protocol() != AttributeProtocol::Type => None,
+        (Some(found), _) if found.class().is_data_descriptor() => {
+            let getset = found.exact::<GetSet>().filter(|getset| metaclass.is_subtype(&getset.owner) && !has_fallback);
+            getset.map(|getset| Action::Getter(getset.getter))
+        }
+        (_, Some(found)) => resolve_inherited(&found, true)
+            .or_else(|| class.lookup_cell(vm, name).filter(|_| !found.class().has(Special::Get)).map(Action::Cell)),
+        (Some(found), None) => resolve_inherited(&found, false).filter(|action| matches!(action, Action::Method(_))),
+        (None, None) => (!has_fallback).then_some(Action::Missing),
+    };
     (Guard::ClassVersion(class.version(), class.id()), action.unwrap_or(Action::Generic))
+}
+
+/// How to get a method that follows `start` among the ancestors of `class`. The guard says whether the receiver is that
+/// class itself.
+pub fn resolve_super(vm: &Vm, start: &Type, class: &Type, guard: Guard, name: &Str) -> Option<Action> {
+    let (found, is_of_class) = (class.lookup_after(vm, start, name)?, matches!(guard, Guard::ClassVersion(..)));
+    // A builtin class's `__new__` is no descriptor, and cannot be replaced.
+    let is_constructor = found.exact::<imugi_core::BuiltinFunction>().is_some() && name.is("__new__");
+    let action = resolve_inherited(&found, is_of_class).or(is_constructor.then(|| Action::Constant(found.word())));
+    // A class method that a metaclass inherits is bound to the metaclass.
+    action.filter(|action| is_of_class || !class.has_layout::<Type>() || !matches!(action, Action::ClassMethod(_)))
 }
 
 pub(crate) fn resolve_subject_load(vm: &Vm, subject: &Value, name: &Str) -> (Guard, Action) {
@@ -313,9 +376,18 @@ pub(crate) fn resolve_subject_load(vm: &Vm, subject: &Value, name: &Str) -> (Gua
 
 /// How to set an attribute of instances that have this class and shape.
 pub fn resolve_store(vm: &Vm, class: &Type, shape: Option<Shape>, name: &'static Str) -> (Guard, Action) {
-    if !class.has_generic_setattr() {
-        return GENERIC;
+    match class.has_generic_setattr() {
+        true => resolve_plain_store(vm, class, shape, name),
+        false => (Guard::None, hook(vm, class, Special::SetAttr).unwrap_or(Action::Generic)),
     }
+}
+
+fn hook(vm: &Vm, class: &Type, special: Special) -> Option<Action> {
+    python_special(vm, class, special).map(|function| Action::Hook(function.address() as u64))
+}
+
+/// What `object.__setattr__` does to them.
+pub fn resolve_plain_store(vm: &Vm, class: &Type, shape: Option<Shape>, name: &'static Str) -> (Guard, Action) {
     if let Some(descriptor) = class.lookup(vm, name).filter(|found| found.class().is_data_descriptor()) {
         let property = descriptor.exact::<Property>().map(|_| Action::Property(descriptor.word()));
         return (

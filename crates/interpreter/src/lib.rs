@@ -3,11 +3,13 @@
 //! CPython's bytecode is what programs see. On its first call, a code object is translated to a private register
 //! form, a `Body`, whose instructions carry the inline caches and profiles that the JIT reads.
 
+pub mod attributes;
 pub mod body;
 pub mod cache;
 pub mod frame;
 pub mod monitor;
 pub mod objects;
+mod profile;
 pub mod run;
 pub mod runtime;
 pub mod tier;

@@ -104,7 +104,13 @@ impl EntryPoint {
         drop(self.compiled.take());
     }
 
-    pub(crate) fn compiled(&self) -> Option<Rc<dyn Trace>> {
+    /// Keeps what code that is still being compiled relies on, and asks again after `countdown` more visits.
+    pub fn postpone(&self, countdown: i32, compiled: Rc<dyn Trace>) {
+        self.countdown.set(countdown);
+        self.compiled.replace(Some(compiled));
+    }
+
+    pub fn compiled(&self) -> Option<Rc<dyn Trace>> {
         self.compiled.borrow().clone()
     }
 }

@@ -168,6 +168,8 @@ pub struct Layout {
     pub fields: Vec<Place>,
     /// No field changes and identity does not matter, so a block parameter may be split into its fields.
     pub is_value: bool,
+    /// Its end may be noticed, so it is always allocated.
+    pub is_pinned: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
+use std::sync::{Arc, Mutex};
 
 use imugi_backend::{Executable, ExitKind, ExitMap};
 use imugi_core::watch::{Dependent, Fact};
@@ -26,6 +27,7 @@ pub(crate) struct Site {
     pub continuation: Continuation,
     /// The instruction's `fingerprint` when it was compiled.
     pub profile: u32,
+    pub had_raised: bool,
 }
 
 /// Changes when an instruction's profile learns something.
@@ -41,12 +43,20 @@ pub(crate) struct Assumptions {
     /// The objects whose addresses are in the code.
     pub held: Vec<Value>,
     pub watched: Vec<(usize, Fact)>,
+    /// What the code remembers as it runs.
+    pub memos: Vec<Box<[Cell<u32>]>>,
     /// Whether the code looks for a frame object before it returns.
     pub checks_frame_object: bool,
 }
 
 /// An exit, with how often it has been taken.
 type CountedExit = (ExitMap, Cell<u32>);
+
+/// What the back end made, and the time that compiling took.
+pub(crate) struct Output {
+    pub code: Result<(Executable, Vec<ExitMap>), String>,
+    pub time: std::time::Duration,
+}
 
 pub(crate) struct Compiled {
     this: Weak<Compiled>,
@@ -55,22 +65,30 @@ pub(crate) struct Compiled {
     pub sites: Vec<Site>,
     pub checks_frame_object: bool,
     held: RefCell<Vec<Value>>,
+    _memos: Vec<Box<[Cell<u32>]>>,
+    /// Where the thread that compiles leaves its result.
+    pub output: Arc<Mutex<Option<Output>>>,
     code: OnceCell<(Executable, Vec<CountedExit>)>,
+    /// Each call's return address, its landing and its exit, in order.
+    calls: OnceCell<Box<[(u32, u32, u32)]>>,
     /// How many abandoned activations are still inside a call, which may be borrowing a held object.
     pub abandoned: Cell<usize>,
 }
 
 impl Compiled {
     pub fn new(vm: &Vm, entry: &EntryPoint, assumptions: Assumptions) -> Rc<Compiled> {
-        let Assumptions { sites, held, watched, checks_frame_object } = assumptions;
-        let (code, abandoned) = Default::default();
+        let Assumptions { sites, held, watched, memos, checks_frame_object } = assumptions;
+        let (code, calls, abandoned, output) = Default::default();
         let compiled = Rc::new_cyclic(|this| Compiled {
             this: this.clone(),
             entry: Cell::new(entry),
             sites,
             checks_frame_object,
             held: held.into(),
+            _memos: memos,
+            output,
             code,
+            calls,
             abandoned,
         });
         for (owner, fact) in watched {
@@ -80,6 +98,13 @@ impl Compiled {
     }
 
     pub fn set_code(&self, executable: Executable, exits: Vec<ExitMap>) {
+        let describe = |(exit, index): (&ExitMap, u32)| match exit.kind {
+            ExitKind::Call { return_address, landing } => Some((return_address, landing, index)),
+            _ => None,
+        };
+        let mut calls: Box<[_]> = exits.iter().zip(0..).filter_map(describe).collect();
+        calls.sort_unstable();
+        self.calls.get_or_init(|| calls);
         self.code.get_or_init(|| (executable, exits.into_iter().map(|exit| (exit, Cell::new(0))).collect()));
     }
 
@@ -101,12 +126,9 @@ impl Compiled {
 
     /// The exit of the call that returns to `address`, and where to return instead to take it.
     pub fn call_at(&self, address: usize) -> Option<(&ExitMap, usize)> {
-        self.exits().iter().find_map(|(exit, _)| match exit.kind {
-            ExitKind::Call { return_address, landing } if self.address() + return_address as usize == address => {
-                Some((exit, self.address() + landing as usize))
-            }
-            _ => None,
-        })
+        let (calls, offset) = (self.calls.get()?, address.wrapping_sub(self.address()) as u32);
+        let (_, landing, index) = calls[calls.binary_search_by_key(&offset, |call| call.0).ok()?];
+        Some((&self.exits()[index as usize].0, self.address() + landing as usize))
     }
 
     /// Lets go of the objects that withdrawn code holds, as soon as nothing borrows them.

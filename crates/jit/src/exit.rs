@@ -3,6 +3,7 @@
 use imugi_backend::{ExitKind, ExitMap, Location, Registers, Source};
 use imugi_core::watch::Dependent;
 use imugi_core::{Header, Obj, Value, Vm};
+use imugi_interpreter::GeneratorCore;
 use imugi_interpreter::body::{Op, seen};
 use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::run::{self, Step};
@@ -41,10 +42,14 @@ reasons! {
     Depth "the recursion limit was near"
     Observed "a frame object outlived its call"
     Raised "an exception left compiled code"
+    Unwinding "an exception came to a handler that is not compiled"
     AfterCall "a frame was inspected, or a global or class changed"
     AfterSpecial "a frame was inspected, or a global or class changed, in a special method"
     AfterInit "a frame was inspected, or a global or class changed, in __init__"
 }
+
+/// The references that an activation held.
+pub(crate) type Owned = smallvec::SmallVec<[Value; 12]>;
 
 struct Rebuilder<'a> {
     registers: Option<&'a Registers>,
@@ -67,7 +72,15 @@ impl Rebuilder<'_> {
     }
 
     /// Bits, or an object word with a new reference.
+    #[inline(always)]
     fn make(&mut self, source: Source) -> u64 {
+        match source {
+            Source::Object(Location::Constant(0)) => 0,
+            _ => self.make_word(source),
+        }
+    }
+
+    fn make_word(&mut self, source: Source) -> u64 {
         match source {
             Source::Raw(location) => self.read(location),
             Source::Object(location) => match self.read(location) {
@@ -111,11 +124,18 @@ impl Rebuilder<'_> {
         for (depth, description) in map.frames.iter().enumerate() {
             let site = &compiled.sites[description.tag as usize];
             if depth > 0 {
-                // SAFETY: the builder puts an inlined frame's function in its first slot.
-                let function = unsafe { Obj::from_value(Value::from_word(self.make(description.slots[0]))) };
-                let caller = std::mem::replace(&mut frame, Frame::boxed(function, site.body, site.continuation));
-                frame.previous.set(caller);
-                frame.depth.set(caller.depth.get() + 1);
+                // SAFETY: an inlined frame's first slot is its function, or its generator.
+                let owner = unsafe { Value::from_word(self.make(description.slots[0])) };
+                let callee = match GeneratorCore::of(&owner) {
+                    // The caller holds it, and compiled code has taken its registers.
+                    Some(core) => core.frame(),
+                    // SAFETY: as above.
+                    None => Frame::boxed(unsafe { Obj::from_value(owner) }, site.body, site.continuation),
+                };
+                callee.continuation.set(site.continuation);
+                callee.previous.set(frame);
+                callee.depth.set(frame.depth.get() + 1);
+                frame = callee;
             }
             frame.pc.set(&raw const site.body.instrs[site.index]);
             for (index, &source) in description.slots[1..].iter().enumerate() {
@@ -126,7 +146,7 @@ impl Rebuilder<'_> {
         frame
     }
 
-    fn owned(&self, map: &ExitMap) -> Vec<Value> {
+    fn owned(&self, map: &ExitMap) -> Owned {
         // SAFETY: the activation holds one reference to each, and will not release it itself.
         map.owned
             .iter()
@@ -144,7 +164,7 @@ fn rebuild(
     root: &'static Frame,
     registers: Option<&Registers>,
     stack: usize,
-) -> (&'static Frame, Vec<Value>) {
+) -> (&'static Frame, Owned) {
     let rebuilder = Rebuilder { registers, stack, virtuals: Vec::new(), floats: Vec::new() };
     let owned = rebuilder.owned(map);
     (rebuilder.rebuild(vm, compiled, map, root), owned)
@@ -185,6 +205,25 @@ fn count_failure(vm: &Vm, compiled: &Compiled, index: usize, reason: Reason) {
     compiled.invalidate(vm);
 }
 
+/// Discards the code if exceptions keep coming from an instruction that had raised none when it was compiled.
+fn count_raise(vm: &Vm, compiled: &Compiled, index: usize) {
+    let (map, count) = &compiled.exits()[index];
+    count.set(count.get().saturating_add(1));
+    if count.get() == TOLERATED_FAILURES
+        && map.frames.last().is_some_and(|frame| !compiled.sites[frame.tag as usize].had_raised)
+    {
+        compiled.invalidate(vm);
+    }
+}
+
+/// Inlined generators join the chain of handled exceptions only now, when no callee is left to have used it.
+fn link_generators(vm: &Vm, root: &Frame, frame: &Frame) {
+    if let Some(caller) = frame.below().filter(|_| !std::ptr::eq(frame, root)) {
+        link_generators(vm, root, caller);
+        GeneratorCore::owning(frame).inspect(|core| core.link_handled(vm));
+    }
+}
+
 /// Where every exit goes. Returns what the compiled function is to return.
 pub(crate) extern "C" fn take_exit(
     vm: &Vm,
@@ -207,7 +246,7 @@ pub(crate) extern "C" fn take_exit(
         None => rebuild(vm, compiled, map, root, Some(registers), registers.general[4] as usize).0,
     };
     frame.make_top(vm);
-
+    link_generators(vm, root, frame);
     let mut step = Step::Continue;
     match (map.kind, registers.general[0]) {
         (ExitKind::Call { .. }, 0) => (reason, step) = (Reason::Raised, Step::Raise),
@@ -220,12 +259,16 @@ pub(crate) extern "C" fn take_exit(
             // SAFETY: every call that can re-enter returns a reference.
             step = run::complete(vm, frame, continuation, unsafe { Value::from_word(word) });
         }
+        _ if reason == Reason::Unwinding => step = Step::Raise,
         // The interpreter counts depth exactly, and must not come straight back.
         _ if reason == Reason::Depth => {
             frame.advance(i32::from(frame.instr().op == Op::Enter && frame.depth.get() <= vm.recursion_limit.get()))
         }
         _ if (reason as u8) < Reason::Interrupt as u8 => count_failure(vm, compiled, index as usize, reason),
         _ => {}
+    }
+    if matches!(step, Step::Raise) {
+        count_raise(vm, compiled, index as usize);
     }
     jit.statistics.borrow_mut().record_exit(reason);
     compiled.release_if_idle();

@@ -1,20 +1,33 @@
 //! The functions that compiled code calls. They borrow their object arguments unless they say otherwise.
 
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
 use imugi_core::ops::arithmetic::machine_ints;
-use imugi_core::{Args, BinaryOp, Dict, Header, Interrupt, List, Result, Str, Tuple, Type, Value, Vm, heap};
-use imugi_interpreter::body::{Instr, Op};
-use imugi_interpreter::cache::{Action, Case};
+use imugi_core::ops::compare::compare_inertly;
+use imugi_core::{
+    Args, BinaryOp, CompareOp, Dict, Header, Interrupt, List, MethodDescriptor, Object, Result, Special, Str, Tuple,
+    Type, Value, Vm, heap,
+};
+use imugi_interpreter::body::{Body, Instr, Op};
+use imugi_interpreter::cache::Action;
 use imugi_interpreter::frame::Frame;
-use imugi_interpreter::runtime::names;
-use imugi_interpreter::{Function, Traceback, run};
+use imugi_interpreter::runtime::collections;
+use imugi_interpreter::{Function, Traceback, attributes, run};
 use imugi_numeric::float;
 
 type Borrowed = ManuallyDrop<Value>;
 
 /// What a function that returns an integer returns when it has no answer.
 pub const NO_ANSWER: i64 = i64::MIN;
+/// The room that is kept for the frame of a function that is not known in advance.
+pub const ANY_FRAME_WORDS: usize = 48;
+/// How many classes a call of `isinstance` remembers its answer for.
+pub const MEMO_SIZE: usize = 32;
+
+fn answer(truth: Option<bool>) -> i64 {
+    truth.map_or(NO_ANSWER, i64::from)
+}
 
 pub extern "C" fn allocate(vm: &Vm, page_offset: usize) -> *mut u8 {
     vm.heap().allocate_cell(page_offset as u32 as usize)
@@ -60,32 +73,99 @@ pub fn evaluator(op: Op) -> *const () {
             }
         };
     }
-    specialised!(Runtime Add Sub Mul Binary CompareJump Contains GetItem SetItem GetIter ForIter Send)
+    specialised!(Add Sub Mul Binary CompareJump Contains GetItem SetItem GetIter Compare Truth JumpIf Unpack)
 }
 
-/// An attribute at a site with too many types to compile, through the interpreter's cache.
-pub extern "C" fn get_attribute(vm: &Vm, instr: &Instr, object: Borrowed, name: &Str) -> Result<Value> {
-    if let Some(Action::Field(offset)) = Case::find(instr, &object, name)
-        // SAFETY: the case's guards hold.
-        && let Some(value) = unsafe { object.cast::<Header>().field_at(offset as usize) }.get()
-    {
-        return Ok(value);
-    }
-    vm.get_attr(&object, name)
+/// An attribute at a site with too many types to compile.
+pub extern "C" fn get_attribute(vm: &Vm, object: Borrowed, name: &Str) -> Result<Value> {
+    attributes::get(vm, &object, name)
 }
 
-/// The unbound method, or null.
-pub extern "C" fn find_method(vm: &Vm, object: Borrowed, name: &Str) -> Option<Value> {
-    vm.find_plain_method(&object, name)
+pub extern "C" fn set_attribute(vm: &Vm, object: Borrowed, name: &Str, value: Borrowed) -> Result<Value> {
+    attributes::set(vm, &object, name, &value).map(|()| Value::none())
 }
 
-/// The borrowed word of an attribute that is in the instance's dict, or null.
-pub extern "C" fn own_attribute(vm: &Vm, object: &Header, name: &Str) -> u64 {
-    object.own_attribute(vm, name).map_or(0, |value| value.word())
+/// The borrowed word of the unbound method, or null.
+pub extern "C" fn find_method(vm: &Vm, object: Borrowed, name: &Str) -> u64 {
+    if let Action::Method(word) = attributes::resolve(vm, &object, name) { word } else { 0 }
 }
 
-pub extern "C" fn load_global(vm: &Vm, function: &Function, name: &Str) -> Result<Value> {
-    names::load_global(vm, function, name)
+pub extern "C" fn next_item(vm: &Vm, instr: &Instr, iterator: Borrowed) -> Result<Value> {
+    run::evaluate(vm, Op::ForIter, instr, std::slice::from_ref(&iterator))
+}
+
+pub extern "C" fn send(vm: &Vm, instr: &Instr, receiver: Borrowed, value: Borrowed) -> Result<Value> {
+    let inputs = ManuallyDrop::new([receiver, value].map(ManuallyDrop::into_inner));
+    run::evaluate(vm, Op::Send, instr, &*inputs)
+}
+
+/// The first of the values is what a special method returned, and the rest are the instruction's inputs.
+pub unsafe extern "C" fn evaluate_rest(
+    vm: &Vm,
+    instr: &Instr,
+    values: *const Value,
+    count: usize,
+    names: Option<&Tuple>,
+) -> Result<Value> {
+    // SAFETY: compiled code lends this many values.
+    let values = unsafe { std::slice::from_raw_parts(values, count) };
+    run::evaluate_rest(vm, instr, &values[1..], names, values[0].clone())
+}
+
+/// What to call with a frame for a function that takes just this many arguments, or 0.
+pub extern "C" fn call_target(callable: Borrowed, count: usize) -> usize {
+    // SAFETY: a function's body lives as long as it does.
+    let body = callable.exact::<Function>().and_then(|function| unsafe { function.body.get().as_ref() });
+    let fits = |body: &&Body| body.plain_count == count && body.frame_words() <= ANY_FRAME_WORDS;
+    body.filter(fits).map_or(0, |body| body.entry_points[0].call_target.get())
+}
+
+/// The borrowed word of a name's value in a dict, or null. Where it was found is left in `hint`.
+pub extern "C" fn find_name(dict: &Dict, name: &Str, hint: &Cell<u32>) -> u64 {
+    dict.find_str(name).inspect(|&position| hint.set(position as u32)).map_or(0, |position| dict.word_at(position))
+}
+
+/// As `peek_item`, leaving a hint.
+pub extern "C" fn find_key(dict: &Dict, key: Borrowed, hint: &Cell<u32>) -> u64 {
+    let Some((_, position)) = dict.find_inertly(&key) else { return run::exhausted().word() };
+    position.inspect(|&position| hint.set(position as u32)).map_or(0, |position| dict.word_at(position))
+}
+
+/// The old value or null, or `run::exhausted` if nothing was done because Python or a watchpoint is involved.
+pub extern "C" fn replace_item(dict: &Dict, key: Borrowed, value: Borrowed) -> Option<Value> {
+    dict.replace_inertly(&key, &value).unwrap_or_else(|| Some(run::exhausted()))
+}
+
+/// The position of the first entry from here on, or else the end.
+pub extern "C" fn next_position(dict: &Dict, from: usize) -> usize {
+    if from == 0 { dict.first_position() } else { dict.next_position(from) }.unwrap_or(dict.end())
+}
+
+/// There is a value for each key.
+pub unsafe extern "C" fn build_dict(vm: &Vm, keys: &Dict, values: *const Value) -> Value {
+    // SAFETY: as the caller promises.
+    keys.with_values(vm, unsafe { std::slice::from_raw_parts(values, keys.len()) }).into()
+}
+
+pub extern "C" fn search(container: Borrowed, item: Borrowed) -> i64 {
+    answer(collections::search_inertly(&container, &item))
+}
+
+pub extern "C" fn compare(op: usize, left: Borrowed, right: Borrowed) -> i64 {
+    answer(compare_inertly(CompareOp::ALL[op], &left, &right))
+}
+
+/// The index is in range.
+pub extern "C" fn character(vm: &Vm, text: &Str, index: usize) -> Value {
+    Str::from_char(vm, text.text().at(index)).into()
+}
+
+pub extern "C" fn is_iterator(value: Borrowed) -> u64 {
+    value.slot(Special::Next).is_defined().into()
+}
+
+pub extern "C" fn load_global(vm: &Vm, function: &Function, instr: &Instr, name: Borrowed) -> Result<Value> {
+    run::load_global(vm, function, instr, &name)
 }
 
 pub extern "C" fn store_global(function: &Function, name: &Str, value: Borrowed) -> Value {
@@ -105,8 +185,11 @@ pub unsafe extern "C" fn call(
         let start = 1 + usize::from((*inputs.add(1)).is_none());
         let args = Args::new(std::slice::from_raw_parts(inputs.add(start).cast(), count - start), names);
         let callable = &*inputs.cast::<Value>();
-        match callable.exact::<Function>() {
-            Some(function) => run::call(vm, function, args),
+        if let Some(function) = callable.exact::<Function>() {
+            return run::call(vm, function, args);
+        }
+        match callable.exact::<MethodDescriptor>().zip(args.split_first()) {
+            Some((method, (receiver, args))) => method.call(vm, receiver, args),
             None => vm.call_args(callable, args),
         }
     }
@@ -121,6 +204,20 @@ pub extern "C" fn append_text(vm: &Vm, left: imugi_core::Obj<Str>, right: &Str) 
 pub extern "C" fn catch(vm: &Vm, frame: &Frame, bytecode_index: u64) -> Value {
     Traceback::record(vm, frame, bytecode_index as u32);
     vm.take_exception().map_or_else(Value::none, Value::from)
+}
+
+/// Gives the raised exception its entry for a frame that it is leaving.
+pub unsafe extern "C" fn record_frame(
+    vm: &Vm,
+    function: &Function,
+    body: &Body,
+    index: usize,
+    variables: *const Option<Value>,
+) {
+    // SAFETY: compiled code lends a word for each variable.
+    Traceback::record_ended(vm, function, body, index, unsafe {
+        std::slice::from_raw_parts(variables, body.local_count)
+    });
 }
 
 /// Drops a frame's object unless something else has it. Returns whether the frame is now without one.
@@ -185,10 +282,49 @@ pub extern "C" fn builtin_len(vm: &Vm, value: Borrowed) -> i64 {
     vm.builtin_len(&value).or_else(other).or_else(bytes).map_or(NO_ANSWER, |length| length as i64)
 }
 
-/// `isinstance` for a class whose metaclass is `type`.
-pub extern "C" fn is_instance(vm: &Vm, value: Borrowed, class: &Type) -> i64 {
-    let is_subtype = value.class().is_subtype(class);
-    if is_subtype || value.class().has_honest_class(vm) { is_subtype.into() } else { NO_ANSWER }
+fn remember(memo: &[Cell<u32>; MEMO_SIZE], class: &Type, truth: bool) {
+    memo[class.version() as usize % MEMO_SIZE].set(class.version() << 1 | u32::from(truth));
+}
+
+/// `isinstance` for a class, or a tuple of them, with `type`'s `__instancecheck__`. With no memo, that is checked here.
+pub extern "C" fn is_instance(
+    vm: &Vm,
+    value: Borrowed,
+    classes: Borrowed,
+    memo: Option<&[Cell<u32>; MEMO_SIZE]>,
+) -> i64 {
+    let (actual, classes) = (value.class(), classes.exact().map_or(std::slice::from_ref(&*classes), Tuple::items));
+    let test = |class: &Value| match memo {
+        Some(_) => class.downcast().map(|class| actual.is_subtype(class)),
+        None => class
+            .exact()
+            .map(|class| actual.is_subtype(class))
+            .or((class.word() == actual.address() as u64).then_some(true)),
+    };
+    let truth = classes.iter().map(test).find(|truth| *truth != Some(false)).unwrap_or(Some(false));
+    let truth = truth.filter(|&truth| truth || actual.has_honest_class(vm));
+    answer(truth.inspect(|&truth| memo.map_or((), |memo| remember(memo, actual, truth))))
+}
+
+/// The same where some are abstract classes, which keep their answers until a subclass is registered.
+pub extern "C" fn is_virtual_instance(
+    vm: &Vm,
+    value: Borrowed,
+    classes: Borrowed,
+    memo: *const [Cell<u32>; MEMO_SIZE],
+) -> Result<Value> {
+    let (actual, version) = (value.class().to_obj(), value.class().version());
+    let truth = vm.is_instance(&value, &classes)?;
+    if actual.has_honest_class(vm) && actual.version() == version {
+        // SAFETY: code outlives its activations, even once it is withdrawn.
+        remember(unsafe { &*memo }, &actual, truth);
+    }
+    Ok(truth.into())
+}
+
+/// `issubclass`, if the base is a plain class.
+pub extern "C" fn is_subclass(derived: Borrowed, base: Borrowed) -> i64 {
+    answer(derived.downcast::<Type>().zip(base.exact()).map(|(derived, base)| derived.is_subtype(base)))
 }
 
 pub extern "C" fn int_power(base: i64, exponent: i64) -> i64 {
@@ -220,13 +356,43 @@ pub fn math_kernel(name: &str) -> Option<*const ()> {
             }
         }};
     }
-    kernels!(sin cos tan asin acos atan sinh cosh tanh exp log)
+    kernels!(sin cos tan asin acos atan sinh cosh tanh exp log log2 log10)
 }
 
 pub extern "C" fn hypot(real: f64, imag: f64) -> f64 {
     real.hypot(imag)
 }
 
-pub extern "C" fn floor(number: f64) -> f64 {
-    number.floor()
+/// The function that a name in `math`, or `round`, rounds floats with.
+pub fn rounding(name: &str) -> Option<*const ()> {
+    macro_rules! roundings {
+        ($($name:literal $method:ident)*) => {
+            match name {
+                $($name => {
+                    extern "C" fn round(number: f64) -> f64 {
+                        number.$method()
+                    }
+                    Some(round as *const ())
+                })*
+                _ => None,
+            }
+        };
+    }
+    roundings!("floor" floor "ceil" ceil "trunc" trunc "round" round_ties_even)
+}
+
+pub extern "C" fn atan2(y: f64, x: f64) -> f64 {
+    y.atan2(x)
+}
+
+pub extern "C" fn is_subtype(derived: &Type, base: &Type) -> u64 {
+    derived.is_subtype(base).into()
+}
+
+pub extern "C" fn to_set(vm: &Vm, iterable: Borrowed) -> Result<Value> {
+    imugi_types::Set::from_iterable(vm, &iterable).map(Value::from)
+}
+
+pub extern "C" fn to_list(vm: &Vm, iterable: Borrowed) -> Result<Value> {
+    vm.to_list(&iterable).map(Value::from)
 }

@@ -7,11 +7,12 @@ mod exit;
 mod helpers;
 mod statistics;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 use std::rc::{Rc, Weak};
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use imugi_backend::{Backend, Target};
@@ -19,13 +20,15 @@ use imugi_core::Vm;
 use imugi_interpreter::frame::Frame;
 use imugi_interpreter::tier::{Compiler, EntryPoint, JitMode, Tier};
 
-use crate::compiled::Compiled;
+use crate::compiled::{Compiled, Output};
 use crate::statistics::Statistics;
 
 /// The calls, and the loop iterations, after which compiling is likely to pay.
 const THRESHOLDS: [i32; 2] = [4000, 2500];
 /// After this many compilations of one entry point, paths that have not run yet are compiled too.
 const SPECULATIVE_COMPILATIONS: u32 = 6;
+/// The visits between looks at a compilation that is under way.
+const PATIENCE: i32 = 100;
 /// After this many, it stays interpreted.
 const MAX_COMPILATIONS: u32 = 24;
 /// The largest function, in instructions, that is compiled.
@@ -34,13 +37,15 @@ const MAX_INSTRUCTIONS: usize = 4000;
 struct Abandoned {
     compiled: Rc<Compiled>,
     innermost: &'static Frame,
-    _owned: Vec<imugi_core::Value>,
+    _owned: exit::Owned,
 }
 
 struct Jit {
     mode: JitMode,
     /// Made on first use, so that short programs pay nothing.
-    backend: RefCell<Option<Backend>>,
+    backend: OnceCell<Arc<Mutex<Backend>>>,
+    /// Whether the program goes on while its code is optimised and emitted. Tests want it to happen at a known point.
+    is_concurrent: bool,
     /// The code that is mapped, by address.
     code: RefCell<BTreeMap<usize, Weak<Compiled>>>,
     /// Activations whose frames were rebuilt during a call, by frame.
@@ -58,7 +63,15 @@ pub fn install(vm: &Vm, mode: JitMode) {
         let thresholds =
             if mode == JitMode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
         let (backend, code, abandoned, exiting, statistics) = Default::default();
-        let compiler: &Jit = Box::leak(Box::new(Jit { mode, backend, code, abandoned, exiting, statistics }));
+        let compiler: &Jit = Box::leak(Box::new(Jit {
+            mode,
+            backend,
+            is_concurrent: mode == JitMode::On && chosen.is_none(),
+            code,
+            abandoned,
+            exiting,
+            statistics,
+        }));
         Tier { compiler, enter: Default::default(), thresholds }.install(vm);
     }
 }
@@ -112,45 +125,75 @@ impl Jit {
         (code.expect("running code is listed"), address)
     }
 
-    fn try_compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) -> Result<usize, String> {
+    fn backend(&self, vm: &Vm) -> Result<Arc<Mutex<Backend>>, String> {
+        if self.backend.get().is_none() {
+            let backend = Backend::try_new(target()).map_err(|error| error.to_string())?;
+            Tier::of(vm).inspect(|tier| tier.enter.set(backend.stubs().enter));
+            self.backend.get_or_init(|| Arc::new(backend.into()));
+        }
+        self.backend.get().cloned().ok_or_else(String::new)
+    }
+
+    /// Builds the graph, which reads the program's objects, and sets off the rest, which does not.
+    fn begin(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) -> Result<Rc<Compiled>, String> {
         if entry.compilations.get() >= MAX_COMPILATIONS || frame.body().instrs.len() > MAX_INSTRUCTIONS {
             return Err("too large, or recompiled too often".into());
         }
+        let (start, backend) = (Instant::now(), self.backend(vm)?);
         let prunes = self.mode == JitMode::On && entry.compilations.get() < SPECULATIVE_COMPILATIONS;
         entry.compilations.set(entry.compilations.get() + 1);
         let (mut graph, assumptions) = build::build(vm, frame, entry, prunes);
-        imugi_ir::optimize(&mut graph);
-        if std::env::var_os("IMUGI_DUMP_IR")
-            .is_some_and(|name| frame.body().code().fields.name.as_ascii() == name.to_str())
-        {
-            eprintln!("{graph}");
-        }
-
-        let mut backend = self.backend.borrow_mut();
-        let backend = match &mut *backend {
-            Some(backend) => backend,
-            empty => empty.insert(Backend::try_new(target()).map_err(|error| error.to_string())?),
-        };
-        Tier::of(vm).inspect(|tier| tier.enter.set(backend.stubs().enter));
+        let is_shown = std::env::var_os("IMUGI_DUMP_IR")
+            .is_some_and(|name| frame.body().code().fields.name.as_ascii() == name.to_str());
         let compiled = Compiled::new(vm, entry, assumptions);
-        let code = backend.compile(&graph, Rc::as_ptr(&compiled) as u64)?;
-        let executable = backend.install(&code.bytes).map_err(|error| error.to_string())?;
-        let address = executable.address();
-        compiled.set_code(executable, code.exits);
-        self.code.borrow_mut().insert(address, Rc::downgrade(&compiled));
-        entry.install(address, compiled);
-        Ok(code.bytes.len())
+        let (context, output, building) = (Rc::as_ptr(&compiled) as u64, compiled.output.clone(), start.elapsed());
+        let mut job = move || {
+            let start = Instant::now();
+            imugi_ir::optimize(&mut graph);
+            if is_shown {
+                eprintln!("{graph}");
+            }
+            let mut backend = backend.lock().unwrap();
+            let code = backend
+                .compile(&graph, context)
+                .and_then(|code| Ok((backend.install(&code.bytes).map_err(|error| error.to_string())?, code.exits)));
+            *output.lock().unwrap() = Some(Output { code, time: building + start.elapsed() });
+        };
+        if self.is_concurrent {
+            imugi_core::background::run(job)
+        } else {
+            job()
+        }
+        Ok(compiled)
     }
 }
 
 impl Compiler for Jit {
     fn compile(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) {
-        let start = Instant::now();
-        let outcome = self.try_compile(vm, frame, entry);
-        if outcome.is_err() {
+        // SAFETY: only `Compiled`s are given to entry points.
+        let pending = entry.compiled().map(|pending| unsafe { Rc::from_raw(Rc::into_raw(pending).cast::<Compiled>()) });
+        let record =
+            |outcome, time| self.statistics.borrow_mut().record_compilation(frame.body(), entry, outcome, time);
+        let refuse = |problem| {
             entry.discard(i32::MAX);
+            record(Err(problem), Duration::ZERO);
+        };
+        let compiled = match pending.map_or_else(|| self.begin(vm, frame, entry), Ok) {
+            Ok(compiled) => compiled,
+            Err(problem) => return refuse(problem),
+        };
+        let output = compiled.output.lock().unwrap().take();
+        match output {
+            None => entry.postpone(PATIENCE, compiled),
+            Some(Output { code: Err(problem), .. }) => refuse(problem),
+            Some(Output { code: Ok((executable, exits)), time }) => {
+                let address = executable.address();
+                record(Ok(executable.len()), time);
+                compiled.set_code(executable, exits);
+                self.code.borrow_mut().insert(address, Rc::downgrade(&compiled));
+                entry.install(address, compiled);
+            }
         }
-        self.statistics.borrow_mut().record_compilation(frame.body(), entry, outcome, start.elapsed());
     }
 
     fn allows_frame_object(&self, frame: &Frame) -> bool {

@@ -11,8 +11,8 @@ macro_rules! iterators {
         #[class(name = $name, $(export = $export,)? methods = [$table], gc)]
         pub struct $iterator {
             /// Empty once the iterator is exhausted.
-            source: Field<Option<Obj<$source>>>,
-            position: Cell<usize>,
+            pub source: Field<Option<Obj<$source>>>,
+            pub position: Cell<usize>,
         }
 
         impl $iterator {

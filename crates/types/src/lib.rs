@@ -28,8 +28,8 @@ pub mod intrinsics {
 
 pub use class::{INSTANCE_DICT, Super, best_base, calculate_metaclass, install_mro, new_class, split_docstring};
 pub use dict::{
-    DictItemIterator, DictKeyIterator, DictValueIterator, MappingProxy, ORDERED_DICT, dict_merge, dict_update,
-    iterates_as_dict, mapping_keys,
+    DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, MappingProxy, ORDERED_DICT,
+    dict_merge, dict_update, iterates_as_dict, mapping_keys,
 };
 pub use exceptions::exception_group_type;
 use imugi_core::{Module, Result, Vm};

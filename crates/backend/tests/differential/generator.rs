@@ -216,7 +216,13 @@ impl Generator<'_> {
         fields.push(word(8, Region::IMMUTABLE));
         values.push(self.singleton(class));
         let is_value = class == runtime::TUPLE;
-        let layout = self.graph.add_layout(Layout { page_offset: 0, prefix: runtime::PREFIX, fields, is_value });
+        let layout = self.graph.add_layout(Layout {
+            page_offset: 0,
+            prefix: runtime::PREFIX,
+            fields,
+            is_value,
+            is_pinned: false,
+        });
         self.pure(Op::New(layout), Repr::Object(Kinds::MORTAL), &values)
     }
 

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use super::destroy::{needs_finalizer, queue_finalizer};
 use super::trace::clear_object;
-use super::{Deferred, PRE_HEADER, PreHeader, Visitor, trace_object};
+use super::{Deferred, PRE_HEADER, PreHeader, trace_object};
 use crate::objects::weakref;
 use crate::{Field, Header, List, Obj, Object, Tuple, Value, Vm};
 
@@ -68,8 +68,9 @@ fn bits(object: &Header) -> &PreHeader {
     unsafe { object.known_pre_header() }
 }
 
+#[inline(always)]
 fn each_candidate_child(object: &Header, mut action: impl FnMut(&'static Header, &PreHeader)) {
-    let visit = &mut |child: &Value| {
+    let visit = |child: &Value| {
         if let Some(pre_header) = child.header().and_then(Header::pre_header)
             && pre_header.has(PreHeader::CANDIDATE)
         {
@@ -77,7 +78,7 @@ fn each_candidate_child(object: &Header, mut action: impl FnMut(&'static Header,
             action(unsafe { &*(child.word() as *const Header) }, pre_header);
         }
     };
-    trace_object(object, &mut Visitor { visit, immediates: false });
+    trace_object(object, visit, false);
 }
 
 /// Ends an object's candidacy, and gives it these flags of age.

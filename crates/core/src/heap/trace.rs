@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
 use crate::obj::Reference;
-use crate::{Field, Header, Obj, Object, Value};
+use crate::{BaseObject, Dict, Field, Header, List, Obj, Object, Tuple, Type, Value};
 
 /// Receives each counted reference that an object holds.
 pub struct Visitor<'a> {
@@ -122,18 +122,35 @@ impl<T: Trace + Default> Trace for RefCell<T> {
     }
 }
 
-/// Visits everything that a traced object refers to.
-pub fn trace_object(object: &Header, visitor: &mut Visitor<'_>) {
+/// Visits everything that a traced object refers to. Where this is inlined, the commonest layouts need no indirect call.
+#[inline(always)]
+pub fn trace_object(object: &Header, mut visit: impl FnMut(&Value), immediates: bool) {
     let Some(pre_header) = object.pre_header() else { return };
     let class = object.class();
-    pre_header.dict.trace(visitor);
-    object.added_fields().trace(visitor);
-    if class.is_heap_type() {
-        // SAFETY: the object keeps its type alive. A counted copy would disturb the collector's sums.
-        (visitor.visit)(&std::mem::ManuallyDrop::new(unsafe { Value::from_word(class.address() as u64) }));
+    let mut visit_any = |value: &Value| {
+        if value.header().is_some() || immediates {
+            visit(value);
+        }
+    };
+    // SAFETY: visiting changes no object, the class is alive, and the object has the layout that the class says.
+    unsafe {
+        pre_header.dict.peek().iter().for_each(|dict| visit_any(dict.as_value()));
+        object.added_fields().iter().filter_map(|field| field.peek().as_ref()).for_each(&mut visit_any);
+        if class.is_heap_type() {
+            visit_any(&std::mem::ManuallyDrop::new(Value::from_word(class.address() as u64)));
+        }
+        let (spec, object) = (class.spec(), std::ptr::from_ref(object));
+        let is = |builtin: &Type| std::ptr::eq(spec, builtin.spec());
+        if is(Tuple::declared_type()) {
+            (*object.cast::<Tuple>()).items().iter().for_each(visit_any);
+        } else if is(List::declared_type()) {
+            (*object.cast::<List>()).items().iter().for_each(visit_any);
+        } else if is(Dict::declared_type()) {
+            (*object.cast::<Dict>()).references().for_each(visit_any);
+        } else if !is(BaseObject::declared_type()) {
+            (spec.trace)(&*object, &mut Visitor { visit: &mut visit, immediates });
+        }
     }
-    // SAFETY: the function belongs to the object's layout.
-    unsafe { (class.spec().trace)(object, visitor) }
 }
 
 pub(super) fn clear_object(object: &Header) {

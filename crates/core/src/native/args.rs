@@ -1,8 +1,6 @@
 //! The borrowed arguments of a call.
 
-use std::mem::ManuallyDrop;
-
-use smallvec::SmallVec;
+use std::mem::MaybeUninit;
 
 use super::NativeFn;
 use crate::{Dict, Obj, Result, Str, Tuple, Value, Vm};
@@ -69,13 +67,17 @@ impl<'a> Args<'a> {
     /// Calls `action` with `first` before these arguments.
     #[inline]
     pub fn with_first<T>(self, first: &Value, action: impl FnOnce(Args<'_>) -> T) -> T {
-        let mut values = SmallVec::<[ManuallyDrop<Value>; 8]>::with_capacity(self.values().len() + 1);
-        // SAFETY: the originals outlive the call.
-        unsafe {
-            values.push(first.alias());
-            self.values().iter().for_each(|value| values.push(value.alias()));
+        let (mut few, mut many, rest) = ([MaybeUninit::<u64>::uninit(); 8], Vec::new(), self.values());
+        let words = few.get_mut(..=rest.len()).unwrap_or_else(|| {
+            many.resize(rest.len() + 1, MaybeUninit::uninit());
+            &mut many
+        });
+        words[0].write(first.word());
+        for (word, value) in words[1..].iter_mut().zip(rest) {
+            // SAFETY: the place is valid. The write is volatile because a call of `memcpy` costs more than a few words.
+            unsafe { word.as_mut_ptr().write_volatile(value.word()) };
         }
-        action(Args { values: values.as_ptr().cast(), positional: self.positional + 1, names: self.names })
+        action(Args { values: words.as_ptr().cast(), positional: self.positional + 1, names: self.names })
     }
 
     /// # Safety
@@ -98,6 +100,7 @@ pub struct Keywords<'a> {
 impl<'a> Iterator for Keywords<'a> {
     type Item = (&'a Str, &'a Value);
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let (name, value) = (self.names.split_off_first()?.downcast::<Str>()?, self.values.split_off_first()?);

@@ -60,7 +60,7 @@ impl Vm {
     /// Applies `__get__` if the attribute has one.
     #[inline]
     pub fn bind(&self, attribute: Value, instance: Option<&Value>, owner: &Type) -> Result<Value> {
-        if !attribute.class().has(Special::Get) {
+        if !attribute.slot(Special::Get).is_defined() {
             return Ok(attribute);
         }
         // To `__get__`, `None` means that there is no instance, so `None`'s own attributes are bound directly.

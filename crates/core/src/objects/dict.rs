@@ -60,6 +60,12 @@ fn probes(hash: i64, mask: usize) -> impl Iterator<Item = usize> {
 }
 
 impl Dict {
+    /// For compiled code: where the pointer to the entries is, and the 32 bits of `end`.
+    pub const ENTRIES_OFFSET: usize = std::mem::offset_of!(Dict, entries);
+    pub const END_OFFSET: usize = std::mem::offset_of!(Dict, filled);
+    /// An entry is a hash, a key and a value.
+    pub const ENTRY_WORDS: usize = size_of::<Entry>() / size_of::<Value>();
+
     #[inline]
     pub fn new(vm: &Vm) -> Obj<Dict> {
         vm.alloc(Dict::default())
@@ -133,8 +139,9 @@ impl Dict {
         Some(None)
     }
 
+    /// A name's position. Only keys that are strings can match.
     #[inline(always)]
-    fn find_str(&self, key: &Str) -> Option<usize> {
+    pub fn find_str(&self, key: &Str) -> Option<usize> {
         let matches = |other: &Value| Some(other.downcast::<Str>().is_some_and(|other| other.equals(key)));
         self.probe(key.hash(), key.address() as u64, matches).flatten()
     }
@@ -187,13 +194,38 @@ impl Dict {
         Ok(self.find(vm, key, Dict::hash_key(vm, key)?)?.is_some())
     }
 
+    /// A key's hash and its position if it has one, if those can be told without running Python.
+    #[inline(always)]
+    pub fn find_inertly(&self, key: &Value) -> Option<(i64, Option<usize>)> {
+        let hash = crate::ops::compare::hash_inertly(key)?;
+        Some((hash, self.probe(hash, key.word(), |other| crate::ops::compare::equal_inertly(other, key))?))
+    }
+
     /// The word of a key's value, or 0, if that can be told without running Python.
     #[inline(always)]
     pub fn peek(&self, key: &Value) -> Option<u64> {
-        let hash = crate::ops::compare::hash_inertly(key)?;
-        let position = self.probe(hash, key.word(), |other| crate::ops::compare::equal_inertly(other, key))?;
-        // SAFETY: the borrow ends at once.
-        Some(position.and_then(|position| unsafe { self.entry(position).value.peek() }.as_ref()).map_or(0, Value::word))
+        Some(self.find_inertly(key)?.1.map_or(0, |position| self.word_at(position)))
+    }
+
+    /// The word of the value at a position, or 0.
+    #[inline(always)]
+    pub fn word_at(&self, position: usize) -> u64 {
+        // SAFETY: the borrow ends here.
+        let value = (position < self.end()).then(|| unsafe { self.entry(position).value.peek() }.as_ref());
+        value.flatten().map_or(0, Value::word)
+    }
+
+    /// Sets a key's value and gives the old one, unless that would run Python or withdraw compiled code.
+    #[inline(always)]
+    pub fn replace_inertly(&self, key: &Value, value: &Value) -> Option<Option<Value>> {
+        Some(match self.find_inertly(key).filter(|_| !self.observed.get())? {
+            (_, Some(position)) => self.entry(position).value.replace(Some(value.clone())),
+            (hash, None) => {
+                self.reserve(1);
+                self.append(hash, key.clone(), value.clone());
+                None
+            }
+        })
     }
 
     pub fn position(&self, vm: &Vm, key: &Value) -> Result<Option<usize>> {
@@ -271,7 +303,9 @@ impl Dict {
     }
 
     pub fn set_str(&self, key: &Str, value: Value) {
-        self.store(self.find_str(key), &key.to_value(), key.hash(), value);
+        // SAFETY: the caller's reference outlives the alias.
+        let alias = std::mem::ManuallyDrop::new(unsafe { Value::from_word(key.address() as u64) });
+        self.store(self.find_str(key), &alias, key.hash(), value);
     }
 
     /// The key's value, after adding `default` if it had none.
@@ -311,48 +345,81 @@ impl Dict {
         let entry = Entry { hash: Cell::new(hash), key: Field::new(Some(key)), value: Field::new(Some(value)) };
         // SAFETY: `room` counts unused entries.
         unsafe { self.entries.get().add(position as usize).write(entry) };
-        if let Some(slot) = probes(hash, self.mask()).find(|&slot| self.slot(slot).get() >= DELETED) {
-            self.slot(slot).set(position);
-        }
+        self.index(hash, position);
         self.room.set(self.room.get() - 1);
         self.used.set(self.len() + 1);
         self.version.set(0);
+    }
+
+    /// Lists an entry in the table of positions.
+    #[inline(always)]
+    fn index(&self, hash: i64, position: u32) {
+        if let Some(slot) = probes(hash, self.mask()).find(|&slot| self.slot(slot).get() >= DELETED) {
+            self.slot(slot).set(position);
+        }
     }
 
     /// Makes room for `extra` more keys.
     #[inline(always)]
     pub fn reserve(&self, extra: usize) {
         if extra > self.room.get() as usize {
-            self.rebuild((self.len() + extra).max(self.len() * 2), 0);
+            self.grow(extra);
         }
+    }
+
+    /// Gives the dict an uninitialised table, and forgets the one it had.
+    #[inline(always)]
+    fn allocate_table(&self, slots: usize) -> *mut u8 {
+        let (table_bytes, room) = (slots * size_of::<u32>(), slots * 2 / 3);
+        let block = Vm::current().heap().allocate(table_bytes + room * size_of::<Entry>());
+        self.entries.set(block.wrapping_add(table_bytes).cast());
+        self.log_slots.set(slots.trailing_zeros() as u8);
+        self.room.set(room as u32);
+        block
+    }
+
+    /// Where the table's memory begins. There is one.
+    #[inline(always)]
+    fn block(&self) -> *mut u8 {
+        self.entries.get().cast::<u32>().wrapping_sub(self.mask() + 1).cast()
+    }
+
+    #[inline(never)]
+    fn grow(&self, extra: usize) {
+        if !self.entries.get().is_null() || extra > MIN_SLOTS * 2 / 3 {
+            return self.rebuild((self.len() + extra).max(self.len() * 2), 0);
+        }
+        // SAFETY: the block begins with the positions.
+        unsafe { self.allocate_table(MIN_SLOTS).cast::<[u32; MIN_SLOTS]>().write([FREE; MIN_SLOTS]) };
     }
 
     /// The capacity includes a `gap` of unused entries at the front.
     #[inline(never)]
     fn rebuild(&self, capacity: usize, gap: usize) {
         let slots = (capacity * 3).div_ceil(2).next_power_of_two().max(MIN_SLOTS);
-        let (table_bytes, room) = (slots * size_of::<u32>(), slots * 2 / 3);
-        let block = Vm::current().heap().allocate(table_bytes + room * size_of::<Entry>());
-        let old = (!self.entries.get().is_null()).then(|| self.take());
-        // SAFETY: the block has room for the table and the entries.
+        let (old, old_end) = (self.entries.get(), self.end());
+        let old_block = if old.is_null() { null_mut() } else { self.block() };
+        // SAFETY: the new table has room for the gap and the live entries, which move to it. The old one is then unused.
         unsafe {
-            block.write_bytes(0xff, table_bytes);
-            self.entries.set(block.add(table_bytes).cast());
-        }
-        self.log_slots.set(slots.trailing_zeros() as u8);
-        self.room.set((room - gap) as u32);
-        self.filled.set(gap as u32);
-        for position in 0..gap {
-            let unused = Entry { hash: Cell::new(gap as i64), key: Field::empty(), value: Field::empty() };
-            // SAFETY: the gap is within the capacity.
-            unsafe { self.entries.get().add(position).write(unused) };
-        }
-        for entry in old.iter().flat_map(|old| (0..old.end()).map(|position| old.entry(position))) {
-            if let (Some(key), Some(value)) = (entry.key.take(), entry.value.take()) {
-                self.append(entry.hash.get(), key, value);
+            self.allocate_table(slots).write_bytes(0xff, slots * size_of::<u32>());
+            let (entries, mut end) = (self.entries.get(), gap);
+            for position in 0..gap {
+                entries.add(position).write(Entry {
+                    hash: Cell::new(gap as i64),
+                    key: Field::empty(),
+                    value: Field::empty(),
+                });
             }
+            for entry in (0..old_end).map(|position| old.add(position)).filter(|&entry| (*entry).key.is_set()) {
+                entries.add(end).copy_from_nonoverlapping(entry, 1);
+                self.index((*entry).hash.get(), end as u32);
+                end += 1;
+            }
+            self.filled.set(end as u32);
+            heap::free(old_block);
         }
-        old.inspect(|old| old.filled.set(0));
+        self.room.set(self.room.get() - self.filled.get());
+        self.version.set(0);
         if self.observed.get() {
             let vm = Vm::current();
             vm.interpreter.watchpoints.fire_all(vm, self.address(), |fact| matches!(fact, Fact::Place(_)));
@@ -485,26 +552,78 @@ impl Dict {
         positions.filter_map(|position| Some((self.key_at(position)?, self.value_at(position)?)))
     }
 
+    /// The keys and the values.
+    ///
+    /// # Safety
+    /// The dict does not change while they are in use.
+    #[inline(always)]
+    pub(crate) unsafe fn references(&self) -> impl Iterator<Item = &Value> {
+        let fields = (0..self.end()).flat_map(|position| [&self.entry(position).key, &self.entry(position).value]);
+        // SAFETY: as the caller promises.
+        fields.filter_map(|field| unsafe { field.peek() }.as_ref())
+    }
+
     pub fn keys(&self) -> Vec<Value> {
         self.live_entries().filter_map(|entry| entry.key.get()).collect()
     }
 
     /// An exact dict with the same items.
     pub fn copy(&self, vm: &Vm) -> Obj<Dict> {
-        let copy = Dict::with_capacity(vm, self.len());
-        for entry in self.live_entries() {
-            copy.append(entry.hash.get(), entry.key.get().unwrap_or_default(), entry.value.get().unwrap_or_default());
-        }
+        let copy = Dict::new(vm);
+        copy.fill_like(self, |_, value| value.get());
         copy
+    }
+
+    /// Gives a dict with no items those of another, unless it is observed. Returns whether it did.
+    pub fn copy_from(&self, other: &Dict) -> bool {
+        let is_blank = self.entries.get().is_null() && !self.observed.get();
+        is_blank.then(|| self.fill_like(other, |_, value| value.get())).is_some()
+    }
+
+    /// An exact dict with the same keys, and a value for each.
+    #[inline]
+    pub fn with_values(&self, vm: &Vm, values: &[Value]) -> Obj<Dict> {
+        let dict = Dict::new(vm);
+        dict.fill_like(self, |index, _| Some(values[index].clone()));
+        dict
+    }
+
+    /// This dict has no table. `value` is given the other's values, numbered.
+    #[inline(always)]
+    fn fill_like(&self, other: &Dict, value: impl Fn(usize, &Field<Option<Value>>) -> Option<Value>) {
+        let slots = other.mask() + 1;
+        if other.is_empty() || other.len() != other.end() || slots > other.len() * 4 + MIN_SLOTS {
+            self.reserve(other.len());
+            for (index, entry) in other.live_entries().enumerate() {
+                let (key, value) =
+                    (entry.key.get().unwrap_or_default(), value(index, &entry.value).unwrap_or_default());
+                self.append(entry.hash.get(), key, value);
+            }
+            return;
+        }
+        // SAFETY: the two tables are of one size, and each entry that the positions name is written.
+        unsafe {
+            let (table, source) = (self.allocate_table(slots).cast::<[u32; MIN_SLOTS]>(), other.block().cast());
+            match slots {
+                MIN_SLOTS => table.copy_from_nonoverlapping(source, 1),
+                _ => table.copy_from_nonoverlapping(source, slots / MIN_SLOTS),
+            }
+            for (index, entry) in (0..other.end()).map(|index| (index, other.entry(index))) {
+                let (key, value) = (Field::new(entry.key.get()), Field::new(value(index, &entry.value)));
+                self.entries.get().add(index).write(Entry { hash: entry.hash.clone(), key, value });
+            }
+        }
+        self.used.set(other.len());
+        self.filled.set(other.filled.get());
+        self.room.set(other.room.get());
+        self.version.set(0);
     }
 }
 
 impl Trace for Dict {
     fn trace(&self, visitor: &mut Visitor<'_>) {
-        for entry in self.live_entries() {
-            entry.key.trace(visitor);
-            entry.value.trace(visitor);
-        }
+        // SAFETY: visiting changes no object.
+        unsafe { self.references() }.for_each(|value| value.trace(visitor));
     }
 
     fn clear_references(&self) {
@@ -526,7 +645,7 @@ impl Drop for Dict {
             // SAFETY: the dict owns its entries, and the block begins with the table.
             unsafe {
                 std::ptr::slice_from_raw_parts_mut(entries, self.end()).drop_in_place();
-                heap::free(entries.cast::<u32>().sub(self.mask() + 1).cast());
+                heap::free(self.block());
             }
         }
     }

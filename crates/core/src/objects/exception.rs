@@ -44,6 +44,15 @@ impl Exception {
         }
     }
 
+    /// What a `StopIteration` carries: its first member.
+    #[inline]
+    pub fn stop_value(&self) -> Option<&Field<Option<Value>>> {
+        // SAFETY: the member follows the common layout.
+        self.class()
+            .is_subtype(&crate::exc::StopIteration)
+            .then(|| unsafe { self.head.field_at(size_of::<Exception>()) })
+    }
+
     pub fn set_cause(&self, cause: Option<Value>) {
         self.cause.set(cause);
         self.suppress_context.set(true);

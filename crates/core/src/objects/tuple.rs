@@ -90,8 +90,13 @@ impl Tuple {
 
     #[inline]
     pub fn hash(&self, vm: &Vm) -> Result<i64> {
+        self.hash_with(|items| vm.hash_items(items))
+    }
+
+    #[inline(always)]
+    pub(crate) fn hash_with<E>(&self, compute: impl FnOnce(&[Value]) -> Result<i64, E>) -> Result<i64, E> {
         if self.hash.get() == -1 {
-            self.hash.set(vm.hash_items(self.items())?);
+            self.hash.set(compute(self.items())?);
         }
         Ok(self.hash.get())
     }

@@ -128,7 +128,9 @@ pub(super) fn exact_numbers(vm: &Vm, op: BinaryOp, left: &Value, right: &Value) 
         return Some(Ok(result));
     }
     let is_number = |value: &Value| value.is_exactly::<Int>() || value.is_exactly::<Float>();
-    if !is_number(left) || !is_number(right) {
+    // Only two bools make a bool.
+    let is_operand = |value: &Value, other| is_number(value) || value.as_bool().is_some() && is_number(other);
+    if !is_operand(left, right) || !is_operand(right, left) {
         return None;
     }
     let result = match (left.as_int(), right.as_int()) {

@@ -183,7 +183,7 @@ impl Vm {
         let holder = object.header().filter(|_| class.gives_dict());
         let is_done = holder.is_some_and(|header| match value {
             Some(value) => header.set_own_attribute(self, name, value),
-            None => header.instance_dict(self).and_then(|dict| dict.remove_str(name)).is_some(),
+            None => header.delete_own_attribute(self, name),
         });
         let problem = match holder {
             _ if is_done => return Ok(()),

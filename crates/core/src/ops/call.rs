@@ -14,7 +14,7 @@ impl Vm {
     #[inline]
     pub fn call_args(&self, callable: &Value, args: Args<'_>) -> Result<Value> {
         self.check_stack(" while calling a Python object")?;
-        self.call_slot(callable.class().slot(Special::Call), callable, Special::Call, args)
+        self.call_slot(callable.slot(Special::Call), callable, Special::Call, args)
             .unwrap_or_else(|| Err(self.not_callable(callable)))
     }
 
@@ -26,16 +26,19 @@ impl Vm {
     /// `callable(*args, **keywords)`.
     pub fn call_with_dict(&self, callable: &Value, args: &[Value], keywords: Option<&Dict>) -> Result<Value> {
         let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else { return self.call(callable, args) };
-        let (mut names, mut values) = (SmallVec::<[Value; 6]>::new(), SmallVec::<[Value; 8]>::new());
+        let mut positions = std::iter::successors(keywords.first_position(), |last| keywords.next_position(last + 1));
+        let mut values = SmallVec::<[Value; 12]>::new();
         args.iter().for_each(|argument| values.push(argument.clone()));
-        for (name, value) in keywords.iter() {
-            if name.downcast::<Str>().is_none() {
-                return Err(self.type_error("keywords must be strings"));
-            }
-            names.push(name);
-            values.push(value);
+        let mut name_at = |position| {
+            values.push(keywords.value_at(position)?);
+            keywords.key_at(position)
+        };
+        let names =
+            Tuple::new(self, (0..keywords.len()).map(|_| positions.next().and_then(&mut name_at).unwrap_or_default()));
+        if names.items().iter().any(|name| name.downcast::<Str>().is_none()) {
+            return Err(self.type_error("keywords must be strings"));
         }
-        self.call_args(callable, Args::new(&values, Some(&Tuple::new(self, names))))
+        self.call_args(callable, Args::new(&values, Some(&names)))
     }
 
     /// `object.name(*args)`.
@@ -49,7 +52,7 @@ impl Vm {
     /// Calls a special method, or gives `None` if the type has none.
     #[inline(always)]
     pub fn try_special(&self, object: &Value, special: Special, args: &[Value]) -> Option<Result<Value>> {
-        self.call_slot(object.class().slot(special), object, special, args.into())
+        self.call_slot(object.slot(special), object, special, args.into())
     }
 
     /// `slot` is the object's type's for `special`.
@@ -88,6 +91,20 @@ impl Vm {
         }
     }
 
+    /// Completes a call of a class with what its `__new__` has returned.
+    #[inline]
+    pub fn initialize(&self, class: &Type, instance: Value, args: Args<'_>) -> Result<Value> {
+        let init = instance.slot(Special::Init);
+        // `object.__new__` has already made the check that `object.__init__` would.
+        if init != BaseObject::declared_type().slot(Special::Init)
+            && instance.class().is_subtype(class)
+            && let Some(result) = self.call_slot(init, &instance, Special::Init, args)
+        {
+            self.check_init_result(&result?)?;
+        }
+        Ok(instance)
+    }
+
     /// Checks what `__init__` returned.
     #[inline]
     pub fn check_init_result(&self, result: &Value) -> Result<()> {
@@ -118,14 +135,6 @@ impl Type {
             }
             None => return Err(vm.type_error(format!("cannot create '{}' instances", class.full_name()))),
         };
-        let init = instance.class().slot(Special::Init);
-        // `object.__new__` has already made the check that `object.__init__` would.
-        if init != BaseObject::declared_type().slot(Special::Init)
-            && instance.class().is_subtype(class)
-            && let Some(result) = vm.call_slot(init, &instance, Special::Init, args)
-        {
-            vm.check_init_result(&result?)?;
-        }
-        Ok(instance)
+        vm.initialize(class, instance, args)
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use imugi_numeric::hash::{hash_address, hash_big, hash_f64, hash_i64};
 
 use crate::{
-    BaseObject, Bytes, Dict, Float, IntRef, List, Object, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc,
+    BaseObject, Bytes, Dict, Float, IntRef, List, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc,
 };
 
 /// Numbered as `COMPARE_OP`'s argument is.
@@ -47,6 +47,9 @@ impl CompareOp {
     }
 }
 
+/// Tuples nested deeper than this are left to the paths that check the stack.
+const INERT_DEPTH: u8 = 6;
+
 /// Most ints are their own hash, which saves a division.
 #[inline(always)]
 fn hash_small_int(number: i64) -> i64 {
@@ -61,10 +64,9 @@ fn hash_small_int(number: i64) -> i64 {
 /// Whether two values are identical or equal, if that can be told without running Python.
 #[inline]
 pub fn equal_inertly(left: &Value, right: &Value) -> Option<bool> {
-    equal_within(left, right, 4)
+    equal_within(left, right, INERT_DEPTH)
 }
 
-/// Tuples nested deeper than `depth` are left to the path that checks the stack.
 #[inline(always)]
 fn equal_within(left: &Value, right: &Value, depth: u8) -> Option<bool> {
     if left.word() == right.word() || left.as_small_int().is_some() && right.as_small_int().is_some() {
@@ -74,6 +76,33 @@ fn equal_within(left: &Value, right: &Value, depth: u8) -> Option<bool> {
         (Some(left), Some(right)) => Some(left.equals(right)),
         _ => equal_less_commonly(left, right, depth),
     }
+}
+
+/// The kinds of value that are unequal to any of another kind, without being asked.
+#[derive(PartialEq)]
+enum Kind {
+    Number,
+    Text,
+    Tuple,
+    /// It is equal only to itself.
+    Aloof,
+}
+
+#[inline(always)]
+fn kind_of(value: &Value) -> Option<Kind> {
+    Some(match value {
+        _ if value.header().is_none() || value.as_bool().is_some() => Kind::Number,
+        _ if value.exact::<Str>().is_some() => Kind::Text,
+        _ if as_plain_tuple(value).is_some() => Kind::Tuple,
+        _ => value.inherits::<BaseObject>(Special::Eq).then_some(Kind::Aloof)?,
+    })
+}
+
+/// An immediate number or a bool as a float, if that is exact.
+#[inline(always)]
+fn exact_float(value: &Value) -> Option<f64> {
+    let whole = || value.as_small_int().filter(|number| number.abs() < 1 << 53).or(value.as_bool().map(i64::from));
+    value.as_small_float().or_else(|| Some(whole()? as f64))
 }
 
 /// The rest of `equal_inertly`, for two values that are not identical.
@@ -88,35 +117,68 @@ fn equal_less_commonly(left: &Value, right: &Value, depth: u8) -> Option<bool> {
         return Some(left.len() == right.len());
     } else if let (Some(left), Some(right)) = (left.exact::<Bytes>(), right.exact()) {
         return Some(left.equals(right));
-    } else if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
-        return Some(left == right);
     }
-    // Each of these declines to be compared with the others, so identity decides.
-    let is_aloof =
-        |value: &Value| value.exact::<Str>().is_some() || inherits(value, Special::Eq, BaseObject::declared_type());
-    let is_integer = |value: &Value| value.as_small_int().is_some() || value.as_bool().is_some();
-    let are_unrelated =
-        if is_aloof(left) { is_aloof(right) || is_integer(right) } else { is_integer(left) && is_aloof(right) };
-    (are_unrelated || left.as_bool().and(right.as_bool()).is_some()).then_some(false)
+    match (kind_of(left)?, kind_of(right)?) {
+        (Kind::Number, Kind::Number) => Some(exact_float(left)? == exact_float(right)?),
+        (Kind::Text, Kind::Text) => None,
+        _ => Some(false),
+    }
 }
 
 /// A tuple that is equal to others as an exact one is. Named tuples are.
 #[inline(always)]
 fn as_plain_tuple(value: &Value) -> Option<&Tuple> {
-    value.downcast().filter(|_| inherits(value, Special::Eq, Tuple::declared_type()))
+    value.exact().or_else(|| value.downcast().filter(|_| value.inherits::<Tuple>(Special::Eq)))
+}
+
+/// A value's hash, if finding it runs no Python.
+#[inline(always)]
+pub fn hash_inertly(value: &Value) -> Option<i64> {
+    hash_within(value, INERT_DEPTH)
 }
 
 #[inline(always)]
-fn inherits(value: &Value, special: Special, base: &Type) -> bool {
-    value.class().slot(special) == base.slot(special)
+fn hash_within(value: &Value, depth: u8) -> Option<i64> {
+    let common = value.as_small_int().map(hash_small_int).or_else(|| value.exact().map(Str::hash));
+    common.or_else(|| hash_less_commonly(value, depth))
 }
 
-/// The hash of a string, a small int, or an object that is hashed by its address.
+#[inline(never)]
+fn hash_less_commonly(value: &Value, depth: u8) -> Option<i64> {
+    if value.inherits::<BaseObject>(Special::Hash) {
+        return Some(hash_address(value.word() as usize));
+    }
+    if let Some(tuple) = value.downcast::<Tuple>().filter(|_| value.inherits::<Tuple>(Special::Hash)) {
+        let depth = depth.checked_sub(1)?;
+        return tuple.hash_with(|items| mix_hashes(items, |item| hash_within(item, depth).ok_or(()))).ok();
+    }
+    let number = value.as_small_float().or_else(|| value.exact::<Float>().map(|float| float.value));
+    let of_float = number.map(|number| hash_f64(number, value.word() as usize));
+    of_float.or(value.as_bool().map(i64::from)).or_else(|| value.exact().map(Bytes::hash))
+}
+
+/// A tuple's hash: xxHash's mixing of the items' hashes, with CPython's constants.
 #[inline(always)]
-pub(crate) fn hash_inertly(value: &Value) -> Option<i64> {
-    let by_address =
-        || inherits(value, Special::Hash, BaseObject::declared_type()).then(|| hash_address(value.word() as usize));
-    value.exact::<Str>().map(Str::hash).or_else(|| value.as_small_int().map(hash_small_int)).or_else(by_address)
+fn mix_hashes<E>(items: &[Value], hash: impl Fn(&Value) -> Result<i64, E>) -> Result<i64, E> {
+    const PRIMES: [u64; 3] = [11_400_714_785_074_694_791, 14_029_467_366_897_019_727, 2_870_177_450_012_600_261];
+    let mut sum = PRIMES[2];
+    for item in items {
+        sum = sum.wrapping_add((hash(item)? as u64).wrapping_mul(PRIMES[1])).rotate_left(31).wrapping_mul(PRIMES[0]);
+    }
+    match sum.wrapping_add(items.len() as u64 ^ PRIMES[2] ^ 3_527_539) as i64 {
+        -1 => Ok(1_546_275_796),
+        hash => Ok(hash),
+    }
+}
+
+/// A comparison's truth, if finding it runs no Python.
+#[inline(always)]
+pub fn compare_inertly(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
+    let is_plain = |value: &Value| !value.class().is_heap_type() || value.inherits::<BaseObject>(Special::Ne);
+    let asks_equality = || op == CompareOp::Eq || op == CompareOp::Ne && is_plain(left) && is_plain(right);
+    // An object need not equal itself.
+    let by_equality = || equal_less_commonly(left, right, INERT_DEPTH).map(|truth| truth == (op == CompareOp::Eq));
+    compare_builtins(op, left, right).or_else(|| (asks_equality() && left.word() != right.word()).then(by_equality)?)
 }
 
 /// The order of two tuples, if identical items, numbers and strings decide it.
@@ -143,11 +205,9 @@ pub fn compare_builtins(op: CompareOp, left: &Value, right: &Value) -> Option<bo
     if let (Some(left), Some(right)) = (left.as_small_int(), right.as_small_int()) {
         return Some(op.holds(Some(left.cmp(&right))));
     }
-    if let (Some(left), Some(right)) = (left.as_bool(), right.as_bool()) {
-        return Some(op.holds(Some(left.cmp(&right))));
-    }
-    if let (Some(left), Some(right)) = (left.as_small_float(), right.as_small_float()) {
-        return Some(op.holds(left.partial_cmp(&right)));
+
+    if let Some(left) = exact_float(left) {
+        return Some(op.holds(left.partial_cmp(&exact_float(right)?)));
     }
     if let Some(left) = left.exact::<Tuple>() {
         return Some(op.holds(Some(order_flat_tuples(left, right.exact()?)?)));
@@ -161,14 +221,14 @@ pub fn compare_builtins(op: CompareOp, left: &Value, right: &Value) -> Option<bo
 
 impl Vm {
     pub fn compare(&self, op: CompareOp, left: &Value, right: &Value) -> Result<Value> {
-        compare_builtins(op, left, right)
+        compare_inertly(op, left, right)
             .map_or_else(|| self.dispatch_comparison(op, left, right, false), |truth| Ok(truth.into()))
     }
 
     /// The truth of a comparison.
     #[inline]
     pub fn compare_bool(&self, op: CompareOp, left: &Value, right: &Value) -> Result<bool> {
-        compare_builtins(op, left, right)
+        compare_inertly(op, left, right)
             .map_or_else(|| self.is_true(&self.dispatch_comparison(op, left, right, false)?), Ok)
     }
 
@@ -180,22 +240,17 @@ impl Vm {
         right: &Value,
         left_declined: bool,
     ) -> Result<Value> {
-        if op == CompareOp::Eq
-            && left.word() != right.word()
-            && let Some(truth) = equal_inertly(left, right)
-        {
-            return Ok(truth.into());
-        }
-        let mut attempts = [(!left_declined).then_some((left, op, right)), Some((right, op.swapped(), left))];
-        if !left.class().is(right.class()) && right.class().is_subtype(left.class()) {
-            attempts.reverse();
-        }
-        for (object, op, other) in attempts.into_iter().flatten() {
-            let attempt = || self.try_special(object, op.special(), std::slice::from_ref(other)).transpose();
-            if let Some(result) = self.descend(" in comparison", attempt)?.filter(|result| !result.is_not_implemented())
-            {
-                return Ok(result);
-            }
+        let attempt = |object: &Value, op: CompareOp, other| {
+            let ask = || self.try_special(object, op.special(), std::slice::from_ref(other)).transpose();
+            self.descend(" in comparison", ask)
+                .transpose()
+                .filter(|result| !result.as_ref().is_ok_and(Value::is_not_implemented))
+        };
+        let forward = || (!left_declined).then(|| attempt(left, op, right))?;
+        let reflected = || attempt(right, op.swapped(), left);
+        let right_first = !left.class().is(right.class()) && right.class().is_subtype(left.class());
+        if let Some(result) = if right_first { reflected().or_else(forward) } else { forward().or_else(reflected) } {
+            return result;
         }
         if matches!(op, CompareOp::Eq | CompareOp::Ne) {
             return Ok((left.is(right) == (op == CompareOp::Eq)).into());
@@ -250,34 +305,21 @@ impl Vm {
 
     #[inline(always)]
     pub fn hash(&self, value: &Value) -> Result<i64> {
-        if let Some(string) = value.exact::<Str>() {
-            return Ok(string.hash());
-        }
-        value.as_small_int().map_or_else(|| self.ask_hash(value), |number| Ok(hash_small_int(number)))
+        hash_inertly(value).map_or_else(|| self.ask_hash(value), Ok)
     }
 
     fn ask_hash(&self, value: &Value) -> Result<i64> {
-        if let Some(tuple) =
-            value.downcast::<Tuple>().filter(|_| inherits(value, Special::Hash, Tuple::declared_type()))
-        {
+        if let Some(tuple) = value.downcast::<Tuple>().filter(|_| value.inherits::<Tuple>(Special::Hash)) {
             return tuple.hash(self);
         }
-        if let Some(hash) = hash_inertly(value) {
-            return Ok(hash);
-        }
-        if let Some(truth) = value.as_bool() {
-            return Ok(truth.into());
-        }
-        if let Some(bytes) = value.exact::<Bytes>() {
-            return Ok(bytes.hash());
-        }
-        if let Some(number) = value.as_small_float().or_else(|| value.exact::<Float>().map(|float| float.value)) {
-            return Ok(hash_f64(number, value.word() as usize));
-        }
         let class = value.class();
-        let is_unhashable = !class.slot(Special::Hash).is_native()
-            && class.lookup(self, Special::Hash.name()).is_none_or(|hash| hash.is_none());
-        let result = (!is_unhashable).then(|| self.try_special(value, Special::Hash, &[])).flatten();
+        let result = match value.slot(Special::Hash).is_native() {
+            true => self.try_special(value, Special::Hash, &[]),
+            false => {
+                let method = class.lookup(self, Special::Hash.name()).filter(|method| !method.is_none());
+                method.map(|method| self.call_unbound(method, value, (&[][..]).into()))
+            }
+        };
         match result.ok_or_else(|| self.type_error(format!("unhashable type: '{}'", class.full_name())))??.as_int() {
             Some(IntRef::Small(hash)) => Ok(if hash == -1 { -2 } else { hash }),
             Some(IntRef::Big(number)) => Ok(hash_big(&number)),
@@ -285,21 +327,10 @@ impl Vm {
         }
     }
 
-    /// A tuple's hash: xxHash's mixing of the items' hashes, with CPython's constants.
+    /// The hash of a tuple of these items.
     pub fn hash_items(&self, items: &[Value]) -> Result<i64> {
-        const PRIMES: [u64; 3] = [11_400_714_785_074_694_791, 14_029_467_366_897_019_727, 2_870_177_450_012_600_261];
         self.check_stack("")?;
-        let mut sum = PRIMES[2];
-        for item in items {
-            sum = sum
-                .wrapping_add((self.hash(item)? as u64).wrapping_mul(PRIMES[1]))
-                .rotate_left(31)
-                .wrapping_mul(PRIMES[0]);
-        }
-        match sum.wrapping_add(items.len() as u64 ^ PRIMES[2] ^ 3_527_539) as i64 {
-            -1 => Ok(1_546_275_796),
-            hash => Ok(hash),
-        }
+        mix_hashes(items, |item| self.hash(item))
     }
 
     /// Rewords the `TypeError` that hashing raised, to say what `role` the value was wanted for.

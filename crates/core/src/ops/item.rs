@@ -37,6 +37,27 @@ pub struct Iter<'vm> {
     /// An exact list or tuple, or else an iterator.
     source: Value,
     index: usize,
+    /// The generator that refills the source, which is then a list of our own.
+    generator: Option<Value>,
+}
+
+impl Iter<'_> {
+    #[inline(never)]
+    fn next_batch(&mut self) -> Option<Result<Value>> {
+        const BATCH: usize = 64;
+        let (generator, batch) = (self.generator.take()?, self.source.exact::<List>()?);
+        if batch.get(batch.len().wrapping_sub(1)).is_some_and(|last| last.header().is_some()) {
+            self.source = generator;
+            return self.vm.next(&self.source).transpose();
+        }
+        batch.splice(0..batch.len(), &[]);
+        batch.reserve(if batch.capacity() == 0 { BATCH / 4 } else { BATCH });
+        match (self.vm.interpreter.hooks.pour)(self.vm, &generator, batch, false) {
+            Ok(has_more) => (self.generator, self.index) = (has_more.then_some(generator), 1),
+            Err(Raised) => return Some(Err(Raised)),
+        }
+        batch.get(0).map(Ok)
+    }
 }
 
 impl Iterator for Iter<'_> {
@@ -50,7 +71,7 @@ impl Iterator for Iter<'_> {
             return Some(Err(Raised));
         }
         if let Some(list) = self.source.exact::<List>() {
-            return list.get(index).map(Ok);
+            return list.get(index).map(Ok).or_else(|| self.generator.is_some().then(|| self.next_batch())?);
         }
         if let Some(tuple) = self.source.exact::<Tuple>() {
             return tuple.items().get(index).cloned().map(Ok);
@@ -158,7 +179,7 @@ impl Vm {
     /// Whether `iter` has a method to try.
     #[inline]
     pub fn is_iterable(&self, value: &Value) -> bool {
-        value.class().has(Special::Iter) || self.is_sequence(value)
+        value.slot(Special::Iter).is_defined() || self.is_sequence(value)
     }
 
     /// `iter(value)`.
@@ -169,7 +190,9 @@ impl Vm {
         if let Some(tuple) = value.exact() {
             return Ok(TupleIterator::new(self, tuple).into());
         }
-        if self.is_disabled(value.class(), Special::Iter) || !self.is_iterable(value) {
+        if !value.slot(Special::Iter).is_native()
+            && (self.is_disabled(value.class(), Special::Iter) || !self.is_iterable(value))
+        {
             return Err(self.type_error(format!("'{}' object is not iterable", value.type_name())));
         }
         match self.try_special(value, Special::Iter, &[]) {
@@ -187,7 +210,7 @@ impl Vm {
     /// Checks what `__iter__` returned.
     #[inline]
     pub fn check_iter_result(&self, iterator: Value) -> Result<Value> {
-        if iterator.class().has(Special::Next) {
+        if iterator.slot(Special::Next).is_defined() {
             Ok(iterator)
         } else {
             Err(self.type_error(format!("iter() returned non-iterator of type '{}'", iterator.type_name())))
@@ -212,7 +235,18 @@ impl Vm {
     #[inline]
     pub fn iterate(&self, iterable: &Value) -> Result<Iter<'_>> {
         let is_indexed = iterable.exact::<List>().is_some() || iterable.exact::<Tuple>().is_some();
-        Ok(Iter { vm: self, source: if is_indexed { iterable.clone() } else { self.get_iter(iterable)? }, index: 0 })
+        let source = if is_indexed { iterable.clone() } else { self.get_iter(iterable)? };
+        Ok(Iter { vm: self, source, index: 0, generator: None })
+    }
+
+    /// As `iterate`, but a generator may run ahead for as long as it has given only immediate numbers. So the caller
+    /// takes every item, and with such numbers does nothing that a program could notice.
+    #[inline]
+    pub fn iterate_eagerly(&self, iterable: &Value) -> Result<Iter<'_>> {
+        if !iterable.class().is(self.interpreter.hooks.generator_type) {
+            return self.iterate(iterable);
+        }
+        Ok(Iter { vm: self, source: List::empty(self).into(), index: 0, generator: Some(iterable.clone()) })
     }
 
     /// `list.extend`.
@@ -224,6 +258,9 @@ impl Vm {
         } else if let Some(bytes) = iterable.exact::<crate::Bytes>() {
             list.reserve(bytes.as_slice().len());
             bytes.as_slice().iter().for_each(|&byte| list.push(byte.into()));
+        } else if iterable.class().is(self.interpreter.hooks.generator_type) {
+            list.reserve(4);
+            while (self.interpreter.hooks.pour)(self, iterable, list, true)? {}
         } else {
             let items = self.iterate(iterable)?;
             if iterable.class().slot(Special::Len).is_native() {

@@ -66,16 +66,19 @@ impl Vm {
         }
         // Usually the left operand's native method comes first, and answers.
         let (class, other) = (left.class(), right.class());
-        let comes_first = !(class.has_flag(type_flags::SEQUENCE_OPERATORS) || in_place && class.has(op.in_place()))
-            && (class.is(other) || right.header().is_none() && class.has_flag(type_flags::FOREIGN));
-        let Some(native) = class.slot(op.forward()).native().filter(|_| comes_first) else {
+        let special = if in_place && left.slot(op.in_place()).is_defined() { op.in_place() } else { op.forward() };
+        let is_sequence = class.has_flag(type_flags::SEQUENCE_OPERATORS);
+        let comes_first = match op {
+            BinaryOp::Add if is_sequence => class.is(other) || !right.slot(op.reflected()).is_defined(),
+            BinaryOp::Mul if is_sequence => right.as_small_int().is_some(),
+            _ => class.is(other) || special != op.forward() || !other.is_subtype(class),
+        };
+        let Some(native) = left.slot(special).native().filter(|_| comes_first) else {
             return self.dispatch_operator(op, in_place, left, right, None);
         };
-        // SAFETY: a native slot accepts the instances of its type.
+        // SAFETY: the native is the left operand's own.
         match unsafe { native.call(self, left, std::slice::from_ref(right).into()) }? {
-            result if result.is_not_implemented() => {
-                self.dispatch_operator(op, in_place, left, right, Some(op.forward()))
-            }
+            result if result.is_not_implemented() => self.dispatch_operator(op, in_place, left, right, Some(special)),
             result => Ok(result),
         }
     }
@@ -98,31 +101,35 @@ impl Vm {
         let is_same_class = left_class.is(right_class);
         let is_overridden = || {
             let method = |class: &crate::Type| class.lookup(self, op.reflected().name()).map(|method| method.word());
-            right_class.is_subtype(left_class) && method(left_class) != method(right_class)
+            let is_inherited = || {
+                right_class.slot(op.reflected()).is_native()
+                    && right_class.slot(op.reflected()) == left_class.slot(op.reflected())
+            };
+            right_class.is_subtype(left_class) && !is_inherited() && method(left_class) != method(right_class)
         };
         let right_first = !is_same_class
             && right_class.has(op.reflected())
             && !is_sequences(right, op.reflected())
             && (is_sequences(left, op.forward()) || is_overridden());
-        let (forward, reflected) = ((left, op.forward(), right), (right, op.reflected(), left));
-        let mut attempts =
-            [in_place.then(|| (left, op.in_place(), right)), Some(forward), (!is_same_class).then_some(reflected)];
-        if right_first {
-            attempts[usize::from(!in_place || !is_sequences(left, op.in_place()))..].rotate_right(1);
-        }
-        for (object, special, other) in attempts.into_iter().flatten().filter(|attempt| Some(attempt.1) != declined) {
+        let attempt = |object: &Value, special: Special, other: &Value| {
+            (Some(special) != declined).then_some(())?;
             if op == BinaryOp::Mul && is_sequences(object, special) && !other.class().has(Special::Index) {
-                return Err(
+                return Some(Err(
                     self.type_error(format!("can't multiply sequence by non-int of type '{}'", other.type_name()))
-                );
+                ));
             }
-            match self.try_special(object, special, std::slice::from_ref(other)) {
-                Some(Ok(result)) if result.is_not_implemented() => {}
-                Some(result) => return result,
-                None => {}
-            }
-        }
-        Err(self.unsupported_operands(op, in_place, left, right))
+            let result = self.try_special(object, special, std::slice::from_ref(other));
+            result.filter(|result| !result.as_ref().is_ok_and(Value::is_not_implemented))
+        };
+        let own = || in_place.then(|| attempt(left, op.in_place(), right))?;
+        let forward = || attempt(left, op.forward(), right);
+        let reflected = || (!is_same_class).then(|| attempt(right, op.reflected(), left))?;
+        let result = match right_first {
+            false => own().or_else(forward).or_else(reflected),
+            true if in_place && is_sequences(left, op.in_place()) => reflected().or_else(own).or_else(forward),
+            true => own().or_else(reflected).or_else(forward),
+        };
+        result.unwrap_or_else(|| Err(self.unsupported_operands(op, in_place, left, right)))
     }
 
     #[cold]

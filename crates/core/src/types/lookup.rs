@@ -93,13 +93,23 @@ impl Type {
 
     /// The dict along the method resolution order that has `name`.
     pub fn find_holder(&self, vm: &Vm, name: &Str) -> Option<Obj<Dict>> {
-        (0..).map_while(|index| Some(self.ancestor(index)?.dict(vm))).find(|dict| dict.value_cell(name).is_some())
+        self.search_from(vm, 0, |dict| dict.value_cell(name).map(|_| dict.to_obj()))
+    }
+
+    /// Asks `find` about the dicts along the method resolution order, from a position on. It runs no Python.
+    #[inline]
+    fn search_from<T>(&self, vm: &Vm, start: usize, find: impl Fn(&Dict) -> Option<T>) -> Option<T> {
+        self.parts().mro.borrow().iter().skip(start).find_map(|&class| {
+            // SAFETY: a type keeps its ancestors alive.
+            let class = unsafe { &*class };
+            class.heap_parts().map_or_else(|| find(&class.dict(vm)), |parts| find(&parts.dict))
+        })
     }
 
     /// The first attribute called `name` after `start` in the method resolution order: what `super` finds.
     pub fn lookup_after(&self, vm: &Vm, start: &Type, name: &Str) -> Option<Value> {
-        let from_start = (0..).map_while(|index| self.ancestor(index)).skip_while(|class| !class.is(start));
-        from_start.skip(1).find_map(|class| class.dict(vm).get_str(name))
+        let position = self.parts().mro.borrow().iter().position(|&class| std::ptr::eq(class, start))?;
+        self.search_from(vm, position + 1, |dict| dict.get_str(name))
     }
 
     /// As `lookup`, giving the place and not the value.
@@ -117,7 +127,7 @@ impl Type {
 
     #[inline(never)]
     fn lookup_uncached(&self, vm: &Vm, name: &Str, entry: &Cell<[usize; 3]>) -> Option<AttributeCell> {
-        let cell = self.find_holder(vm, name).and_then(|dict| dict.value_cell(name));
+        let cell = self.search_from(vm, 0, |dict| dict.value_cell(name));
         if name.head.is_immortal() {
             entry.set([self.version() as usize, name.address(), cell.map_or(0, |cell| cell as usize)]);
         }
@@ -165,7 +175,7 @@ impl Type {
     }
 
     fn resolve_slot(&self, vm: &Vm, special: Special) {
-        let found = self.find_holder(vm, special.name()).and_then(|dict| dict.get_str(special.name()));
+        let found = self.search_from(vm, 0, |dict| dict.get_str(special.name()));
         let slot = found.map_or(Slot::MISSING, |method| {
             let constructor =
                 method.exact::<BuiltinFunction>().filter(|new| new.native.role == Role::New && special == Special::New);

@@ -130,6 +130,7 @@ pub struct BaseObject {}
 
 impl Type {
     pub const FLAGS_OFFSET: usize = std::mem::offset_of!(Type, flags);
+    pub const VERSION_OFFSET: usize = std::mem::offset_of!(Type, version);
 
     const WEAK_LIST_OFFSET: usize = 208;
     const DICT_OFFSET: usize = 288;
@@ -189,8 +190,16 @@ impl Type {
 
     #[inline(always)]
     fn parts(&self) -> &Class {
-        // SAFETY: a ready type points to its class for as long as it lives.
-        unsafe { &*self.ready().class.load(Ordering::Relaxed) }
+        // SAFETY: the pointer is null or to the type's own part, and a ready type has one.
+        unsafe { self.class.load(Ordering::Acquire).as_ref().unwrap_or_else(|| self.ready().ready_parts()) }
+    }
+
+    /// # Safety
+    /// The type is ready.
+    #[inline(always)]
+    unsafe fn ready_parts(&self) -> &Class {
+        // SAFETY: the pointer is set once, before the type counts as ready.
+        unsafe { &**self.class.as_ptr() }
     }
 
     #[inline(always)]
@@ -361,5 +370,21 @@ impl Type {
             }
             _ => self.qualified_name(),
         }
+    }
+}
+
+impl crate::Value {
+    /// The slot of the value's type.
+    #[inline(always)]
+    pub fn slot(&self, special: Special) -> Slot {
+        // SAFETY: a type that has an instance is ready.
+        unsafe { self.class().ready_parts() }.slots[special as usize].get()
+    }
+
+    /// Whether the value's type has the same special method as `T`, which is one of the core's types.
+    #[inline(always)]
+    pub(crate) fn inherits<T: crate::Object>(&self, special: Special) -> bool {
+        // SAFETY: the core's types are ready before there is any value.
+        self.slot(special) == unsafe { T::declared_type().ready_parts() }.slots[special as usize].get()
     }
 }

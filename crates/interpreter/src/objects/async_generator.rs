@@ -50,6 +50,7 @@ impl AsyncGenerator {
         Ok(Operation { generator: self.to_obj(), argument, progress: Cell::new(Progress::Fresh) })
     }
 
+    #[inline(always)]
     fn resume(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
         match self.core.state.get() {
             GeneratorState::Running => Err(vm.value_error("async generator already executing")),
@@ -59,6 +60,7 @@ impl AsyncGenerator {
     }
 
     /// Interprets the outcome of resuming it. A return becomes `StopAsyncIteration`.
+    #[inline(always)]
     fn pause(&self, vm: &Vm, outcome: Result<Resumed>) -> Result<Pause> {
         let pause = outcome.and_then(|resumed| match resumed {
             Resumed::Returned(_) => Err(vm.raise_class(&exc::StopAsyncIteration)),
@@ -71,6 +73,11 @@ impl AsyncGenerator {
             self.is_closed().set(true);
         }
         pause
+    }
+
+    #[inline]
+    pub(crate) fn sending(&self, vm: &Vm, value: Value) -> Result<Value> {
+        Ok(vm.alloc(Sending { head: Header::new(), operation: self.operation(vm, value)? }).into())
     }
 
     /// Hands an abandoned generator to the event loop, if one has asked for that.
@@ -108,7 +115,7 @@ impl AsyncGenerator {
     /// Returns an awaitable that resumes it with a value.
     #[method]
     fn asend(&self, vm: &Vm, value: Value) -> Result<Value> {
-        Ok(vm.alloc(Sending { head: Header::new(), operation: self.operation(vm, value)? }).into())
+        self.sending(vm, value)
     }
 
     /// Returns an awaitable that raises an exception inside it.
@@ -158,18 +165,19 @@ impl Operation {
     }
 
     /// Passes on what is for the event loop. Anything else completes the operation.
-    fn conclude(&self, pause: Result<Pause>, on_yield: impl FnOnce(Value) -> Raised) -> Result<Value> {
-        let raised = match pause {
-            Ok(Pause::Awaiting(item)) => return Ok(item),
-            Ok(Pause::Yielded(item)) => on_yield(item),
-            Err(raised) => raised,
-        };
+    #[inline(always)]
+    fn conclude(&self, pause: Result<Pause>, on_yield: impl FnOnce(Value) -> Result<Value>) -> Result<Resumed> {
+        if let Ok(Pause::Awaiting(item)) = pause {
+            return Ok(Resumed::Yielded(item));
+        }
         self.generator.is_driven().set(false);
         self.progress.set(Progress::Done);
-        Err(raised)
+        let (Pause::Yielded(item) | Pause::Awaiting(item)) = pause?;
+        on_yield(item).map(Resumed::Returned)
     }
 
     /// Refuses a second use, and a start while another operation is under way.
+    #[inline(always)]
     fn check(&self, vm: &Vm, family: &str, prefix: &str) -> Result<()> {
         match self.progress.get() {
             Progress::Done => Err(vm.runtime_error(format!("cannot reuse already awaited {family}"))),
@@ -183,7 +191,7 @@ impl Operation {
 }
 
 #[class(name = "async_generator_asend", methods = [SENDING], own_trace)]
-struct Sending {
+pub(super) struct Sending {
     operation: Operation,
 }
 
@@ -201,11 +209,11 @@ impl Sending {
         self.operation.check(vm, "__anext__()/asend()", "anext(): ")
     }
 
-    fn conclude(&self, vm: &Vm, outcome: Result<Resumed>) -> Result<Value> {
-        self.operation.conclude(self.operation.generator.pause(vm, outcome), |item| vm.stop_iteration(item))
+    fn conclude(&self, vm: &Vm, outcome: Result<Resumed>) -> Result<Resumed> {
+        self.operation.conclude(self.operation.generator.pause(vm, outcome), Ok)
     }
 
-    fn step(&self, vm: &Vm, sent: &Value) -> Result<Value> {
+    pub(super) fn step(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
         self.check(vm)?;
         let operation = &self.operation;
         let is_first = operation.progress.get() == Progress::Fresh && sent.is_none();
@@ -227,18 +235,18 @@ impl Throwing {
         self.operation.check(vm, "aclose()/athrow()", if self.is_closing() { "aclose(): " } else { "athrow(): " })
     }
 
-    fn conclude(&self, vm: &Vm, outcome: Result<Resumed>) -> Result<Value> {
+    fn conclude(&self, vm: &Vm, outcome: Result<Resumed>) -> Result<Resumed> {
         let pause = self.operation.generator.pause(vm, outcome);
         if !self.is_closing() {
-            return self.operation.conclude(pause, |item| vm.stop_iteration(item));
+            return self.operation.conclude(pause, Ok);
         }
         if pause.is_err() && is_ending(vm) {
             vm.stop_iteration(Value::none());
         }
-        self.operation.conclude(pause, |_| vm.runtime_error("async generator ignored GeneratorExit"))
+        self.operation.conclude(pause, |_| Err(vm.runtime_error("async generator ignored GeneratorExit")))
     }
 
-    fn step(&self, vm: &Vm, sent: &Value) -> Result<Value> {
+    fn step(&self, vm: &Vm, sent: &Value) -> Result<Resumed> {
         let Operation { generator, argument, progress } = &self.operation;
         if generator.is_finished() && progress.replace(Progress::Done) != Progress::Done {
             return Err(vm.stop_iteration(Value::none()));
@@ -284,7 +292,7 @@ macro_rules! awaitable {
                 self.check(vm)?;
                 self.operation.begin();
                 let core = &self.operation.generator.core;
-                self.conclude(vm, exception().and_then(|exception| core.throw(vm, exception, true)))
+                self.conclude(vm, exception().and_then(|exception| core.throw(vm, exception, true)))?.into_item(vm)
             }
 
             #[method]
@@ -295,12 +303,12 @@ macro_rules! awaitable {
 
             #[method]
             fn __next__(&self, vm: &Vm) -> Result<Option<Value>> {
-                self.step(vm, &Value::none()).map(Some)
+                self.step(vm, &Value::none())?.into_item(vm).map(Some)
             }
 
             #[method]
             fn send(&self, vm: &Vm, value: &Value) -> Result<Value> {
-                self.step(vm, value)
+                self.step(vm, value)?.into_item(vm)
             }
 
             #[method]

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use imugi_bytecode::local_kind;
 use imugi_core::{CellObject, Dict, Field, Header, Obj, Object, Result, Trace, Type, Value, Visitor, Vm, class};
 
+use crate::body::Body;
 use crate::frame::{Continuation, Frame};
 use crate::tier::Tier;
 use crate::{Code, Function, GeneratorCore, GeneratorState};
@@ -27,6 +28,8 @@ pub struct FrameObject {
     pub extra_locals: Field<Option<Obj<Dict>>>,
     /// What `f_locals` has overwritten, since the running instruction may be borrowing it.
     overwritten: RefCell<Vec<Value>>,
+    /// Whether an exception has left it, and `back` is to be the next frame that this passes through.
+    awaits_caller: Cell<bool>,
 }
 
 #[class(name = "traceback", export = "PyTraceBack_Type", gc)]
@@ -48,12 +51,34 @@ impl Traceback {
 
     /// Adds a frame to the raised exception's traceback.
     pub fn record(vm: &Vm, frame: &Frame, bytecode_index: u32) {
+        Traceback::push(vm, FrameObject::of(vm, frame), bytecode_index);
+    }
+
+    /// The same for a frame of compiled code's that ends at this instruction, with these variables.
+    pub fn record_ended(vm: &Vm, function: &Function, body: &Body, index: usize, variables: &[Option<Value>]) {
+        let frame = Frame::boxed(function.to_obj(), body, Continuation::Host);
+        frame.advance(index as i32);
+        frame.registers().iter().zip(variables).for_each(|(register, value)| register.set(value.clone()));
+        let object = FrameObject::new(vm, frame);
+        object.is_detached.set(true);
+        object.awaits_caller.set(true);
+        Traceback::push(vm, object, body.origins[index].bytecode_index);
+    }
+
+    fn push(vm: &Vm, frame: Obj<FrameObject>, bytecode_index: u32) {
         let Some(exception) = vm.exception.get() else { return };
-        let next = Field::new(exception.traceback.take().and_then(|next| next.into_obj().ok()));
-        let (lasti, frame) = (bytecode_index as i32 * 2, FrameObject::of(vm, frame));
-        exception
-            .traceback
-            .set(Some(vm.alloc(Traceback { head: Header::new(), next, frame, lasti, lineno: -1 }).into()));
+        let next = exception.traceback.take().and_then(|next| next.into_obj::<Traceback>().ok());
+        if let Some(callee) = next.as_ref().map(|next| &next.frame).filter(|callee| callee.awaits_caller.take()) {
+            callee.back.set(Some(frame.clone()));
+        }
+        let traceback = Traceback {
+            head: Header::new(),
+            next: Field::new(next),
+            frame,
+            lasti: bytecode_index as i32 * 2,
+            lineno: -1,
+        };
+        exception.traceback.set(Some(vm.alloc(traceback).into()));
     }
 }
 
@@ -71,6 +96,7 @@ impl FrameObject {
             is_cleared: Cell::new(false),
             extra_locals: Field::empty(),
             overwritten: RefCell::default(),
+            awaits_caller: Cell::new(false),
         })
     }
 
@@ -121,13 +147,21 @@ impl FrameObject {
             .zip(live.registers())
             .take(live.body().local_count)
             .for_each(|(to, from)| to.set(from.take()));
-        self.back.set(self.back(vm).filter(|_| !live.is_generator.get()));
+        // Asking a compiled caller for its frame would send it back to the interpreter.
+        let is_raising = vm
+            .exception
+            .get()
+            .and_then(|exception| exception.traceback.get()?.into_obj::<Traceback>().ok())
+            .is_some_and(|last| last.frame.address() == self.address());
+        if !live.is_generator.get() {
+            self.awaits_caller.set(is_raising && live.below().is_some_and(Frame::is_compiled));
+            self.back.set(if self.awaits_caller.get() { None } else { self.back(vm) });
+        }
         self.frame.set(copy);
         self.is_detached.set(true);
     }
 
     pub fn back(&self, vm: &Vm) -> Option<Obj<FrameObject>> {
-        // Every exception that leaves a function comes here, so its catcher is left compiled if possible.
         let allows_object = |caller: &&Frame| {
             caller.is_compiled() && Tier::of(vm).is_some_and(|tier| tier.compiler.allows_frame_object(caller))
         };

@@ -19,9 +19,9 @@ pub struct Function {
     pub globals: Obj<Dict>,
     pub builtins: Value,
     /// These two are unset while they are the code's.
-    pub(crate) name: Field<Option<Obj<Str>>>,
-    pub(crate) qualname: Field<Option<Obj<Str>>>,
-    code: Field<Obj<Code>>,
+    pub name: Field<Option<Obj<Str>>>,
+    pub qualname: Field<Option<Obj<Str>>>,
+    pub code: Field<Obj<Code>>,
     pub defaults: Field<Option<Obj<Tuple>>>,
     pub kwdefaults: Field<Option<Obj<Dict>>>,
     /// As many cells as the code has free variables.

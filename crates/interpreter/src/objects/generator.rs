@@ -5,9 +5,9 @@ use std::mem::offset_of;
 
 use imugi_bytecode::flags;
 use imugi_core::{
-    Exception, Field, HandledException, Header, Obj, Object, Raised, Result, Special, Str, Trace, Value, Visitor, Vm,
+    Exception, Field, HandledException, Header, List, Obj, Object, Raised, Result, Special, Str, Trace, Value, Visitor,
+    Vm, class, exc, name,
 };
-use imugi_core::{class, exc, name};
 
 use super::generator_methods::{ASYNC_GENERATOR, COROUTINE, GENERATOR};
 use crate::Function;
@@ -36,7 +36,10 @@ pub struct GeneratorCore {
     pub(super) result: Field<Option<Value>>,
     /// While it is suspended on another generator that has been reached through it: that one, which a register holds.
     inner: Cell<*const GeneratorCore>,
+    /// While `pour` runs it: the list that it may yield into without stopping.
+    pub sink: Cell<*const List>,
     pub state: Cell<GeneratorState>,
+    pub sink_takes_objects: Cell<bool>,
     /// For asynchronous generators: whether an `asend` is under way, `aclose` was called, and the hooks have run.
     pub async_flags: [Cell<bool>; 3],
 }
@@ -89,7 +92,35 @@ macro_rules! traced_by_core {
 }
 traced_by_core!(Generator: false false, Coroutine: true false, AsyncGenerator: false true);
 
+impl Generator {
+    /// See `Hooks::pour`.
+    pub fn pour(vm: &Vm, generator: &Value, list: &List, takes_objects: bool) -> Result<bool> {
+        let Some(core) = GeneratorCore::of(generator) else { return Ok(false) };
+        let outer = (core.sink.replace(list), core.sink_takes_objects.replace(takes_objects));
+        let outcome = core.send(vm, &Value::none());
+        core.sink.set(outer.0);
+        core.sink_takes_objects.set(outer.1);
+        let Resumed::Yielded(item) = outcome? else { return Ok(false) };
+        list.push(item);
+        vm.poll().map(|()| true)
+    }
+}
+
 impl GeneratorCore {
+    /// The list that takes this item at once, if there is one.
+    #[inline(always)]
+    pub(crate) fn sink_for(&self, item: &Value) -> Option<&List> {
+        // SAFETY: `pour` borrows the list for as long as it is set here.
+        let list = unsafe { self.sink.get().as_ref() }?;
+        (list.len() < list.capacity() && (self.sink_takes_objects.get() || item.header().is_none())).then_some(list)
+    }
+
+    /// Makes the exception that it is handling the thread's.
+    #[inline(always)]
+    pub fn link_handled(&self, vm: &Vm) {
+        self.handled.previous.set(vm.handled.replace(&raw const self.handled));
+    }
+
     /// From the object to its frame, and from the frame to the state.
     pub const FRAME_OFFSET: usize = size_of::<Generator>();
     pub const STATE_FROM_FRAME: isize = offset_of!(GeneratorCore, state) as isize - size_of::<GeneratorCore>() as isize;
@@ -117,13 +148,13 @@ impl GeneratorCore {
         wrap: impl FnOnce(GeneratorCore) -> T,
     ) -> Value {
         let make = || {
-            let (handled, result, inner, async_flags) = Default::default();
+            let (handled, result, inner, sink, sink_takes_objects, async_flags) = Default::default();
             let (name, qualname, state) = (
                 Field::new(function.name.get()),
                 Field::new(function.qualname.get()),
                 Cell::new(GeneratorState::Created),
             );
-            wrap(GeneratorCore { name, qualname, handled, result, inner, state, async_flags })
+            wrap(GeneratorCore { name, qualname, handled, result, inner, sink, state, sink_takes_objects, async_flags })
         };
         // SAFETY: the frame is written before the object can be traced or dropped, and takes a reference.
         unsafe {
@@ -148,7 +179,7 @@ impl GeneratorCore {
     }
 
     #[inline(always)]
-    pub(crate) fn owning(frame: &Frame) -> Option<&GeneratorCore> {
+    pub fn owning(frame: &Frame) -> Option<&GeneratorCore> {
         // SAFETY: a generator's frame follows its core.
         frame.is_generator.get().then(|| unsafe {
             &*((std::ptr::from_ref(frame) as usize - size_of::<GeneratorCore>()) as *const GeneratorCore)
@@ -230,7 +261,7 @@ impl GeneratorCore {
         let frame = self.frame();
         self.state.set(GeneratorState::Running);
         self.inner.take();
-        self.handled.previous.set(vm.handled.replace(&raw const self.handled));
+        self.link_handled(vm);
         frame.continuation.set(continuation);
         frame.link(vm);
         frame
@@ -458,10 +489,15 @@ impl Resumed {
 
     #[inline(never)]
     fn by_protocol(vm: &Vm, receiver: &Value, sent: &Value) -> Result<Resumed> {
+        if let Some(sending) = receiver.exact::<super::async_generator::Sending>() {
+            return sending.step(vm, sent);
+        }
         match Resumed::send_by_protocol(vm, receiver, sent) {
             Ok(item) => Ok(Resumed::Yielded(item)),
             Err(Raised) if !vm.exception.is_set() => Ok(Resumed::Returned(Value::none())),
-            Err(Raised) => Ok(Resumed::Returned(vm.catch(&exc::StopIteration)?.get_member("value"))),
+            Err(Raised) => Ok(Resumed::Returned(
+                vm.catch(&exc::StopIteration)?.stop_value().and_then(Field::get).unwrap_or_default(),
+            )),
         }
     }
 }

@@ -213,7 +213,8 @@ macro_rules! with_attributes {
             fn $frame(&self, vm: &Vm) -> Option<Obj<FrameObject>> {
                 let frame = self.core.frame();
                 if self.core.state.get() == GeneratorState::Running {
-                    crate::frame::Frame::interpret_where(vm, |running| std::ptr::eq(running, frame));
+                    // It may be inlined in any compiled frame.
+                    crate::frame::Frame::interpret_where(vm, |_| true);
                 }
                 (self.core.state.get() != GeneratorState::Finished).then(|| FrameObject::of(vm, frame))
             }

@@ -23,13 +23,15 @@ pub(super) fn bind(vm: &Vm, function: &Function, frame: &Frame, args: Args<'_>) 
         registers[named].set(Some(Tuple::from_slice(vm, given.get(positional..).unwrap_or_default()).into()));
     }
     let extra = code.has_flag(flags::VARKEYWORDS).then(|| Dict::new(vm));
+    let (parameters, first_named) = (code.variable_names().items(), fields.posonlyargcount as usize);
     let fail = |problem: String| Err(vm.type_error(format!("{}() {problem}", function.qualname())));
 
     for (name, value) in args.keywords() {
-        let candidates = || fields.posonlyargcount as usize..named;
-        let by_address =
-            candidates().find(|&index| code.variable_names().items()[index].word() == name.address() as u64);
-        match (by_address.or_else(|| candidates().find(|&index| code.variable_name(index).equals(name))), &extra) {
+        let by_address = parameters[first_named..named].iter().position(|known| known.word() == name.address() as u64);
+        // Parameters' names are interned, so no other interned string equals one.
+        let by_text = || (first_named..named).find(|&index| code.variable_name(index).equals(name));
+        let is_name = name.is_interned() && name.head.is_immortal();
+        match (by_address.map(|index| first_named + index).or_else(|| (!is_name).then(by_text)?), &extra) {
             (Some(index), _) if registers[index].is_set() => {
                 return fail(format!("got multiple values for argument '{name}'"));
             }

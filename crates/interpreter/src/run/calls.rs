@@ -104,30 +104,6 @@ pub(super) fn push_call(vm: &Vm, function: &Function, args: Args<'_>, continuati
     Ok(())
 }
 
-/// Records what a call calls: a body or a builtin's declaration, and its kind.
-#[inline(always)]
-pub(super) fn profile(instr: &Instr, target: usize, kind: u16) {
-    if instr.cache.get() != target {
-        instr.note(kind | if instr.cache.replace(target) == 0 { 0 } else { seen::MANY });
-    }
-}
-
-#[inline(always)]
-fn profile_arguments(vm: &Vm, instr: &Instr, args: Args<'_>) {
-    if crate::tier::Tier::of(vm).is_none() {
-        return;
-    }
-    for argument in args.positional().iter().take(2) {
-        instr.note(match argument {
-            _ if argument.as_small_int().is_some() => seen::INT_ARGUMENT,
-            _ if argument.is_exactly::<imugi_core::Float>() => seen::FLOAT_ARGUMENT,
-            _ if argument.is_exactly::<imugi_core::List>() => seen::LIST_ARGUMENT,
-            _ if argument.is_exactly::<imugi_core::Complex>() => seen::COMPLEX_ARGUMENT,
-            _ => seen::OTHER_ARGUMENT,
-        });
-    }
-}
-
 /// Calls a builtin function, or a method on exactly its own type, with a few positional arguments, and stores the
 /// result. Returns whether it succeeded, or `None` for any other call.
 #[inline(never)]
@@ -151,11 +127,11 @@ pub(super) fn call_plain_builtin(vm: &Vm, frame: &Frame, instr: &Instr) -> Optio
     let args = unsafe { Args::from_raw(words.as_ptr().cast(), operands.len(), None) };
     if crate::tier::Tier::of(vm).is_some() {
         if bound.is_some() {
-            profile(instr, 1, seen::OTHER)
+            instr.note_target(1, seen::OTHER)
         } else {
-            profile(instr, std::ptr::from_ref(native) as usize, seen::BUILTIN)
+            instr.note_target(std::ptr::from_ref(native) as usize, seen::BUILTIN)
         }
-        profile_arguments(vm, instr, args);
+        instr.note_arguments(args);
     }
     frame.pc.set(instr);
     // SAFETY: the receiver was checked when it was bound, or just now.
@@ -192,12 +168,14 @@ pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
     let put_first =
         |inputs: &mut [Value], first: &Value| unsafe { inputs.as_mut_ptr().cast::<u64>().write(first.word()) };
     if let Some(builtin) = callable.exact::<BuiltinFunction>() {
-        profile(instr, std::ptr::from_ref(builtin.native) as usize, seen::BUILTIN);
-        profile_arguments(vm, instr, args);
+        instr.note_target(std::ptr::from_ref(builtin.native) as usize, seen::BUILTIN);
+        instr.note_arguments(args);
         return conclude(vm, Op::Call, frame, builtin.call(vm, args));
     }
     if let Some((method, (receiver, args))) = callable.exact::<MethodDescriptor>().zip(args.split_first()) {
-        profile(instr, 1, seen::OTHER);
+        instr.note_target(1, seen::OTHER);
+        // The profile is of the arguments that the instruction lists.
+        instr.note_arguments(if frame.optional(operands[1]).is_some() { args } else { Args::new(&inputs[1..], names) });
         return conclude(vm, Op::Call, frame, method.call(vm, receiver, args));
     }
     let bound = callable
@@ -205,22 +183,25 @@ pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
         .and_then(|method| Some((method.function.exact::<Function>()?, &method.receiver)));
     let pushed = if let Some(function) = callable.exact::<Function>() {
         push_call(vm, function, args, Continuation::Value)
-            .inspect(|()| profile(instr, function.body.get() as usize, seen::FUNCTION))
+            .inspect(|()| instr.note_target(function.body.get() as usize, seen::FUNCTION))
     } else if let Some((function, receiver)) = bound {
         put_first(inputs, receiver);
         push_call(vm, function, Args::new(inputs, names), Continuation::Value)
-            .inspect(|()| profile(instr, function.body.get() as usize, seen::BOUND))
+            .inspect(|()| instr.note_target(function.body.get() as usize, seen::BOUND))
     } else if let Some((class, init)) =
         callable.downcast::<Type>().and_then(|class| Some((class, constructor(vm, class)?)))
     {
-        profile(instr, class.id() as usize, seen::CLASS);
+        instr.note_target(class.id() as usize, seen::CLASS);
         let instance = vm.new_instance(class);
         put_first(inputs, &instance);
         push_call(vm, &init, Args::new(inputs, names), Continuation::Construct)
             .map(|()| frame.store(frame.body().pending_instance(), Some(instance)))
     } else {
-        profile(instr, 1, seen::OTHER);
-        profile_arguments(vm, instr, args);
+        match callable.downcast::<Type>() {
+            Some(class) => instr.note_target(class.id() as usize, seen::CLASS),
+            None => instr.note_target(1, seen::OTHER),
+        }
+        instr.note_arguments(args);
         return conclude(vm, Op::Call, frame, vm.call_args(callable, args));
     };
     pushed.map(|()| frame.release_inputs(Op::Call, instr)).into()

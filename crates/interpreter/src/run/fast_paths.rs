@@ -1,17 +1,17 @@
 //! Each instruction's fast paths. None of them raises, or runs Python other than finalisers.
 
 use imugi_core::ops::arithmetic::machine_ints;
-use imugi_core::{BinaryOp, CellObject, CompareOp, Header, List, ListIterator, Object, RangeIterator, Tuple};
-use imugi_core::{TupleIterator, Value, resolve_index};
+use imugi_core::{
+    BinaryOp, CellObject, CompareOp, Header, List, ListIterator, Object, RangeIterator, Tuple, TupleIterator, Value,
+    Vm, resolve_index,
+};
 
 use super::machine::Machine;
 use crate::body::{Instr, Op, detail, seen};
-use crate::cache::{Action, Case, Guard};
-use crate::frame::Continuation;
-use crate::frame::Frame;
-use crate::runtime::collections;
+use crate::cache::{Action, Case};
+use crate::frame::{Continuation, Frame};
+use crate::runtime::{Routine, collections};
 use crate::{Function, GeneratorCore, GeneratorState};
-use imugi_core::Vm;
 
 // These two are apart because their iterators live on the stack, which would stop a handler from ending in a jump.
 
@@ -128,7 +128,7 @@ impl Machine<'_> {
 
     /// Whether there is no JIT, for which the slow path would record the operands' types.
     #[inline(always)]
-    fn needs_no_profile(self) -> bool {
+    pub(super) fn needs_no_profile(self) -> bool {
         crate::tier::Tier::of(self.vm).is_none()
     }
 
@@ -171,21 +171,7 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn global_cell(self) -> Option<&'static crate::body::Register> {
-        let (case, function) = (Case::first(self.instr)?, self.frame.function());
-        let builtins_hold = || match case.guard.get() {
-            Guard::ModuleVersion(version) => {
-                function.builtins.exact::<imugi_core::Dict>().is_some_and(|builtins| builtins.has_version(version))
-            }
-            _ => true,
-        };
-        match case.action.get() {
-            // SAFETY: the cell is valid while the dicts keep their versions.
-            Action::Cell(cell) if function.globals.has_version(case.version.get()) && builtins_hold() => {
-                // SAFETY: the cell is valid while the dicts keep their versions.
-                Some(unsafe { &*cell })
-            }
-            _ => None,
-        }
+        super::generic::global_cell(self.instr, self.frame.function())
     }
 
     #[inline(always)]
@@ -407,10 +393,11 @@ impl Machine<'_> {
                 None => self.resume(false).is_some(),
             },
             Op::Send => self.resume(true).is_some(),
-            Op::Runtime if instr.detail == detail::AWAITABLE => {
+            Op::Runtime if instr.detail == Routine::Awaitable as u8 => {
                 let operand = self.frame.body().list_of(op, instr)[0];
                 let coroutine = self.optional(operand).as_ref().and_then(Value::exact::<crate::Coroutine>);
                 coroutine.is_some_and(|coroutine| coroutine.core.state.get() == GeneratorState::Created)
+                    && (self.needs_no_profile() || instr.saw(seen::FALLEN))
                     && self.produce::<0>(self.acquire(operand))
             }
             Op::BuildTuple => self.produce::<0>(Some(build_tuple(vm, self.frame, instr))),
@@ -453,6 +440,7 @@ impl Machine<'_> {
             }
             Op::Yield if self.frame.continuation.get() == Continuation::Resume => {
                 let item = self.acquire(instr.args[0]);
+                instr.note(seen::RAN);
                 self.frame.pc.set(instr);
                 // SAFETY: only a generator's frame is resumed.
                 let core = unsafe { GeneratorCore::owning(self.frame).unwrap_unchecked() };
@@ -462,6 +450,7 @@ impl Machine<'_> {
                 self.instr.note(seen::FALLEN);
                 self.produce::<0>(item)
             }
+            Op::Yield => self.pour().is_some(),
             _ => false,
         }
     }

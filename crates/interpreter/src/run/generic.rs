@@ -1,8 +1,6 @@
 //! Every instruction in full. `evaluate` is the semantics, which compiled code calls too, and `finish` stores a result.
 
-use imugi_core::{
-    BinaryOp, BoundMethod, CompareOp, Dict, Object, Property, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc,
-};
+use imugi_core::{Args, BinaryOp, CompareOp, Dict, Object, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc};
 
 use super::{Aliases, COMPILED_STACK_MARGIN, Step, calls};
 use crate::body::{Instr, Op, Operand, detail, seen};
@@ -10,7 +8,7 @@ use crate::cache::{self, Action, Case, Guard};
 use crate::frame::{Continuation, Frame};
 use crate::runtime::{collections, names};
 use crate::tier::{self, Tier};
-use crate::{Function, GeneratorCore, GeneratorState, Resumed};
+use crate::{Function, GeneratorCore, GeneratorState, Resumed, attributes};
 
 /// What `ForIter` evaluates to at the end: an immortal object that no program can hold.
 #[inline(always)]
@@ -28,15 +26,12 @@ fn name(value: &Value) -> &Str {
     unsafe { value.cast() }
 }
 
-/// An operator on two instances of one builtin type, which needs none of the rules about who is asked first.
+/// A comparison of two instances of one builtin type, which needs none of the rules about who is asked first.
 #[inline(always)]
-fn within_builtin(vm: &Vm, op: Op, instr: &Instr, left: &Value, right: &Value) -> Option<Result<Value>> {
+fn within_builtin(vm: &Vm, op: CompareOp, left: &Value, right: &Value) -> Option<Result<Value>> {
     let class = left.header()?.class();
-    (class.is(right.header()?.class())
-        && !class.is_heap_type()
-        && !(op == Op::Mul && class.has_flag(imugi_core::type_flags::SEQUENCE_OPERATORS)))
-    .then_some(())?;
-    vm.try_special(left, special_for(op, instr, class)?, std::slice::from_ref(right))
+    (class.is(right.header()?.class()) && !class.is_heap_type()).then_some(())?;
+    vm.try_special(left, op.special(), std::slice::from_ref(right))
         .filter(|result| !result.as_ref().is_ok_and(Value::is_not_implemented))
 }
 
@@ -46,27 +41,27 @@ fn within_builtin(vm: &Vm, op: Op, instr: &Instr, left: &Value, right: &Value) -
 pub fn evaluate(vm: &Vm, op: Op, instr: &Instr, inputs: &[Value]) -> Result<Value> {
     let done = |result: Result<()>| result.map(|()| Value::none());
     match (op, inputs) {
-        (Op::Runtime, _) => instr.runtime_function()(vm, inputs),
+        (Op::Runtime, _) => instr.routine().call(vm, inputs),
         (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, [left, right]) => {
-            let general =
-                || vm.operator(BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0, left, right);
-            within_builtin(vm, op, instr, left, right).unwrap_or_else(general)
+            vm.operator(BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0, left, right)
         }
         (Op::Unary, [operand]) => vm.unary(Special::ALL[usize::from(instr.detail)], operand),
         (Op::Compare, [left, right]) if instr.detail & detail::TO_BOOL == 0 => {
             vm.compare(CompareOp::ALL[operator(instr)], left, right)
         }
-        (Op::Compare | Op::CompareJump, [left, right]) => match within_builtin(vm, op, instr, left, right) {
-            Some(result) => Ok(vm.is_true(&result?)?.into()),
-            None => Ok(vm.compare_bool(CompareOp::ALL[operator(instr)], left, right)?.into()),
-        },
+        (Op::Compare | Op::CompareJump, [left, right]) => {
+            match within_builtin(vm, CompareOp::ALL[operator(instr)], left, right) {
+                Some(result) => Ok(vm.is_true(&result?)?.into()),
+                None => Ok(vm.compare_bool(CompareOp::ALL[operator(instr)], left, right)?.into()),
+            }
+        }
         (Op::Contains, [container, item]) => Ok((collections::contains(vm, container, item)? == instr.sense()).into()),
         (Op::Truth, [value]) => Ok((vm.is_true(value)? == instr.sense()).into()),
         (Op::JumpIf, [value]) => Ok(vm.is_true(value)?.into()),
         (Op::GetItem, [container, key]) => collections::get_item(vm, container, key),
         (Op::SetItem, [container, key, value]) => done(collections::store_item(vm, container, key, value)),
-        (Op::GetAttr | Op::GetMethod, [object, attribute]) => vm.get_attr(object, name(attribute)),
-        (Op::SetAttr, [object, attribute, value]) => done(vm.set_attr(object, name(attribute), value.clone())),
+        (Op::GetAttr | Op::GetMethod, [object, attribute]) => attributes::get(vm, object, name(attribute)),
+        (Op::SetAttr, [object, attribute, value]) => done(attributes::set(vm, object, name(attribute), value)),
         (Op::GetSuperMethod, [function, _, _, attribute]) => {
             let is_explicit = instr.detail & 2 != 0;
             let arguments = if is_explicit || function.word() == imugi_types::Super::declared_type().address() as u64 {
@@ -141,7 +136,8 @@ pub fn special_for(op: Op, instr: &Instr, class: &Type) -> Option<Special> {
         }
         Op::Unary => Special::ALL[usize::from(instr.detail)],
         Op::Compare | Op::CompareJump => CompareOp::ALL[operator(instr)].special(),
-        Op::Truth | Op::JumpIf => Special::Bool,
+        Op::Truth | Op::JumpIf if class.has(Special::Bool) => Special::Bool,
+        Op::Truth | Op::JumpIf => Special::Len,
         Op::Contains => Special::Contains,
         Op::GetItem => Special::GetItem,
         Op::SetItem => Special::SetItem,
@@ -151,29 +147,47 @@ pub fn special_for(op: Op, instr: &Instr, class: &Type) -> Option<Special> {
     })
 }
 
-/// Completes the frame's instruction with what the special method or property that it called returned.
-pub(super) fn finish_special(vm: &Vm, frame: &Frame, result: Value) -> Step {
-    let instr = frame.instr();
-    let (left, right) = (frame.input(instr.args[0]), frame.optional(instr.args[1]).as_ref());
+/// What an instruction evaluates to, given what the special method or property that it called has returned.
+pub fn evaluate_rest(vm: &Vm, instr: &Instr, inputs: &[Value], names: Option<&Tuple>, result: Value) -> Result<Value> {
     let truth = |value: Result<Value>, sense: bool| Ok((vm.is_true(&value?)? == sense).into());
-    let result = match (instr.op, right) {
-        (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, Some(right)) if result.is_not_implemented() => {
+    match (instr.op, inputs) {
+        (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, [left, right]) if result.is_not_implemented() => {
             let (op, in_place) = (BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0);
-            vm.dispatch_operator(op, in_place, left, right, special_for(instr.op, instr, left.class()))
+            // Compiled code goes straight to the right operand of a number that is sure to decline.
+            let asked = if !left.class().is_heap_type() {
+                Some(op.reflected())
+            } else {
+                special_for(instr.op, instr, left.class())
+            };
+            vm.dispatch_operator(op, in_place, left, right, asked)
         }
-        (Op::Compare | Op::CompareJump, Some(right)) => {
+        (Op::Compare | Op::CompareJump, [left, right]) => {
             let op = CompareOp::ALL[operator(instr)];
             let result =
                 if result.is_not_implemented() { vm.dispatch_comparison(op, left, right, true) } else { Ok(result) };
             if instr.detail & detail::TO_BOOL == 0 { result } else { truth(result, true) }
         }
-        (Op::Truth | Op::JumpIf, _) => {
-            vm.check_bool_result(&result).map(|truth| (truth == (instr.op == Op::JumpIf || instr.sense())).into())
+        (Op::Truth | Op::JumpIf, [subject]) => {
+            let has_bool = subject.slot(Special::Bool).is_defined();
+            let truth = if has_bool { vm.check_bool_result(&result)? } else { vm.check_len_result(&result)? != 0 };
+            Ok((truth == (instr.op == Op::JumpIf || instr.sense())).into())
         }
         (Op::Contains, _) => truth(Ok(result), instr.sense()),
-        (Op::GetIter, _) => vm.check_iter_result(result),
+        (Op::GetIter | Op::Runtime, _) => vm.check_iter_result(result),
+        // Compiled code calls `__new__` for a class, and `__len__` for `len`.
+        (Op::Call, [callable, arguments @ ..]) => match callable.downcast::<Type>() {
+            Some(class) => vm.initialize(class, result, Args::new(arguments, names)),
+            None => vm.check_len_result(&result).map(Value::from),
+        },
         _ => Ok(result),
-    };
+    }
+}
+
+/// Completes the frame's instruction with what the special method or property that it called returned.
+pub(super) fn finish_special(vm: &Vm, frame: &Frame, result: Value) -> Step {
+    let (instr, mut room) = (frame.instr(), Aliases::new());
+    let names = (instr.op == Op::Call).then(|| frame.optional(instr.args[1]).as_ref()?.exact()).flatten();
+    let result = evaluate_rest(vm, instr, room.gather(frame, frame.body().inputs(instr)), names, result);
     conclude(vm, instr.op, frame, result)
 }
 
@@ -191,22 +205,29 @@ fn profile_operands(vm: &Vm, op: Op, instr: &Instr, inputs: &[Value]) -> Option<
     let index = inputs.get(1).and_then(Value::as_small_int).filter(|_| matches!(op, Op::GetItem | Op::SetItem));
     instr.note(if index.is_some_and(i64::is_negative) { seen::NEGATIVE } else { 0 });
     let array = inputs[0].exact::<imugi_core::Array>().filter(|_| index.is_some());
-    let guard = array.map_or_else(|| Guard::Other(other.map_or(0, Type::id)), |array| Guard::Array(array.typecode));
+    let guard = match array {
+        Some(array) => Guard::Array(array.typecode),
+        None if matches!(op, Op::ForIter | Op::Send) => Guard::of_iterator(&inputs[0]),
+        None => Guard::Other(other.map_or(0, Type::id)),
+    };
     let known = Case::matching(instr, class.version(), |known| known == guard);
-    let action = known.map_or_else(|| record_operands(vm, instr, class, guard), |case| case.action.get());
+    let action = known.map_or_else(|| record_operands(vm, instr, &inputs[0], guard), |case| case.action.get());
     let Action::Special(function) = action else { return None };
     other.is_none_or(|other| !is_operator || other.is(class) || !other.is_subtype(class)).then_some(function)
 }
 
 #[inline(never)]
-fn record_operands(vm: &Vm, instr: &Instr, class: &Type, guard: Guard) -> Action {
+fn record_operands(vm: &Vm, instr: &Instr, subject: &Value, guard: Guard) -> Action {
+    let class = subject.class();
     let function = special_for(instr.op, instr, class).and_then(|special| cache::python_special(vm, class, special));
     let is_always_true =
         matches!(instr.op, Op::Truth | Op::JumpIf) && !class.has(Special::Bool) && !class.has(Special::Len);
     let action = match function {
         Some(function) => Action::Special(function.address() as u64),
         None if is_always_true => Action::Constant(Value::from(true).word()),
-        None => Action::Generic,
+        None => {
+            GeneratorCore::of(subject).map_or(Action::Generic, |core| Action::Resume(core.frame().body.get() as usize))
+        }
     };
     if !instr.saw(seen::MANY) || instr.op == Op::ForIter {
         Case::record(instr, class.version(), class.id(), guard, action);
@@ -218,12 +239,22 @@ fn record_operands(vm: &Vm, instr: &Instr, class: &Type, guard: Guard) -> Action
 fn attribute(vm: &Vm, op: Op, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Step {
     let (subject, name) = (&inputs[0], name(&inputs[1]));
     let is_store = op == Op::SetAttr;
+    // Code that runs once is not worth a cache.
+    if !instr.saw(seen::RAN) {
+        instr.note(seen::RAN);
+        if let Some(method) = (op == Op::GetMethod).then(|| vm.find_plain_method(subject, name)).flatten() {
+            return finish_method(op, frame, method, subject.clone());
+        }
+        let stored = inputs.get(2).map(|value| vm.set_attr(subject, name, value.clone()).map(|()| Value::none()));
+        return conclude(vm, op, frame, stored.unwrap_or_else(|| vm.get_attr(subject, name)));
+    }
     let action = Case::find(instr, subject, name).unwrap_or_else(|| {
-        // Code that runs once is not worth a cache.
-        if instr.saw(seen::MANY) || !instr.saw(seen::RAN) {
-            instr.note(seen::RAN);
-            let method = (op == Op::GetMethod).then(|| vm.find_plain_method(subject, name)).flatten();
-            return method.map_or(Action::Generic, |method| Action::Method(method.word()));
+        if instr.saw(seen::MANY) {
+            return if is_store {
+                attributes::resolve_store(vm, subject, name)
+            } else {
+                attributes::resolve(vm, subject, name)
+            };
         }
         let class = subject.class();
         let (guard, action) = if is_store {
@@ -234,44 +265,19 @@ fn attribute(vm: &Vm, op: Op, frame: &Frame, instr: &Instr, inputs: &[Value]) ->
         Case::record(instr, class.version(), class.id(), guard, action);
         action
     });
-    // SAFETY: the case's guards hold, so its words are live objects of the kinds that it says.
-    let result = unsafe {
-        match action {
-            Action::Method(word) | Action::ClassMethod(word) if op == Op::GetMethod => {
-                return finish_method(op, frame, Value::clone_word(word), subject.clone());
-            }
-            Action::Method(word) if Value::clone_word(word).exact::<Function>().is_some() => {
-                Ok(BoundMethod::new(vm, Value::clone_word(word), subject.clone()).into())
-            }
-            Action::ClassMethod(word) => Ok(BoundMethod::new(vm, Value::clone_word(word), subject.clone()).into()),
-            Action::Getter(getter) => getter.call(vm, subject, (&[][..]).into()),
-            Action::DictEntry if !is_store => subject
-                .header()
-                .and_then(|header| header.own_attribute(vm, name))
-                .map_or_else(|| vm.get_attr(subject, name), Ok),
-            Action::Property(word) => {
-                let property = &*(word as *const Property);
-                match if is_store { &property.setter } else { &property.getter }.get().map(Value::into_obj::<Function>)
-                {
-                    Some(Ok(function)) if is_store => {
-                        return calls::push_call(
-                            vm,
-                            &function,
-                            (&[subject.clone(), inputs[2].clone()][..]).into(),
-                            Continuation::Special,
-                        )
-                        .into();
-                    }
-                    Some(Ok(function)) => {
-                        return calls::push_call(vm, &function, inputs[..1].into(), Continuation::Special).into();
-                    }
-                    _ => evaluate(vm, op, instr, inputs),
-                }
-            }
-            _ => evaluate(vm, op, instr, inputs),
-        }
-    };
-    conclude(vm, op, frame, result)
+    if let Some((method, receiver)) = (op == Op::GetMethod).then(|| action.unbound(subject)).flatten() {
+        return finish_method(op, frame, method, receiver);
+    }
+    if let Action::Hook(word) = action {
+        // SAFETY: the subject's class holds this function.
+        return calls::push_call(vm, unsafe { &*(word as *const Function) }, inputs.into(), Continuation::Special)
+            .into();
+    } else if let Some(function) = action.accessor(is_store) {
+        let arguments = [subject.clone(), inputs.get(2).cloned().unwrap_or_default()];
+        return calls::push_call(vm, &function, arguments[..inputs.len() - 1].into(), Continuation::Special).into();
+    }
+    let stored = inputs.get(2).map(|value| action.store(vm, subject, name, value).map(|()| Value::none()));
+    conclude(vm, op, frame, stored.unwrap_or_else(|| action.load(vm, subject, name)))
 }
 
 #[inline(always)]
@@ -284,27 +290,50 @@ fn finish_method(op: Op, frame: &Frame, method: Value, receiver: Value) -> Step 
     Step::Continue
 }
 
-/// The method that `super().name(..)` calls on an instance, which is cached by the instance's type.
-fn super_method(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<Value> {
+/// How to get what `super().name(..)` calls, which is cached by the class whose ancestors are searched.
+fn super_method(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<Action> {
     let [function, start, receiver, attribute] = inputs else { return None };
-    let (start, class) = (start.downcast::<Type>()?, receiver.class());
-    (instr.detail & 1 == 1 && function.word() == imugi_types::Super::declared_type().address() as u64).then_some(())?;
-    let guard = Guard::Other(start.id());
-    if let Some(Action::Method(word)) =
-        Case::matching(instr, class.version(), |known| known == guard).map(|case| case.action.get())
-    {
-        // SAFETY: the type's version keeps it alive.
-        return Some(unsafe { Value::clone_word(word) });
-    }
-    let is_instance = !class.has_layout::<Type>() && class.is_subtype(start);
-    let method = is_instance.then(|| class.lookup_after(vm, start, name(attribute)))??;
-    method.class().has_flag(imugi_core::type_flags::METHOD_DESCRIPTOR).then_some(())?;
-    Case::record(instr, class.version(), class.id(), guard, Action::Method(method.word()));
-    Some(method)
+    let (start, as_class) = (start.downcast::<Type>()?, receiver.downcast::<Type>());
+    (function.word() == imugi_types::Super::declared_type().address() as u64).then_some(())?;
+    let (class, guard) = match as_class.filter(|class| class.is_subtype(start)) {
+        Some(class) => (class, Guard::ClassVersion(0, start.id())),
+        None => (receiver.class(), Guard::Other(start.id())),
+    };
+    let known = Case::matching(instr, class.version(), |known| known == guard).map(|case| case.action.get());
+    known.or_else(|| {
+        let action = cache::resolve_super(vm, start, class, guard, name(attribute))?;
+        Case::record(instr, class.version(), class.id(), guard, action);
+        Some(action)
+    })
 }
 
-fn global(vm: &Vm, frame: &Frame, instr: &Instr, inputs: &[Value]) -> Result<Value> {
-    let (function, name) = (frame.function(), name(&inputs[0]));
+/// Where the instruction's cache says that its global is.
+#[inline(always)]
+pub(super) fn global_cell(instr: &Instr, function: &Function) -> Option<&'static crate::body::Register> {
+    let case = Case::first(instr)?;
+    let builtins_hold = || match case.guard.get() {
+        Guard::ModuleVersion(version) => {
+            function.builtins.exact::<Dict>().is_some_and(|builtins| builtins.has_version(version))
+        }
+        _ => true,
+    };
+    match case.action.get() {
+        // SAFETY: the dicts have the versions for which the cell was found.
+        Action::Cell(cell) if function.globals.has_version(case.version.get()) && builtins_hold() => {
+            Some(unsafe { &*cell })
+        }
+        _ => None,
+    }
+}
+
+/// `LoadGlobal`, for compiled code that runs with many dicts of globals.
+pub fn load_global(vm: &Vm, function: &Function, instr: &Instr, name: &Value) -> Result<Value> {
+    let cached = global_cell(instr, function).and_then(|cell| cell.get());
+    cached.map_or_else(|| global(vm, function, instr, std::slice::from_ref(name)), Ok)
+}
+
+fn global(vm: &Vm, function: &Function, instr: &Instr, inputs: &[Value]) -> Result<Value> {
+    let name = name(&inputs[0]);
     let globals = &function.globals;
     if let Some(value) = inputs.get(1) {
         globals.set_str(name, value.clone());
@@ -360,6 +389,7 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
                 frame.is_hosted.set(true);
                 // SAFETY: the code was compiled for this entry point, and returns a reference or one of these signals.
                 return match unsafe { tier.run(vm, frame, entry.code.get()) } {
+                    0 => super::unwind::leave(vm, frame).unwrap_or(Step::Raise),
                     tier::RESUME => Step::Continue,
                     tier::RESUME_RAISING => Step::Raise,
                     // SAFETY: as above.
@@ -396,6 +426,7 @@ pub(super) fn slow_path(vm: &Vm, op: Op, frame: &'static Frame, instr: &'static 
         Op::Probe => return crate::monitor::run_probe(vm, frame, instr),
         Op::Return | Op::Yield => {
             let result = frame.acquire(instr.args[0]).unwrap_or_default();
+            instr.note(seen::RAN);
             match GeneratorCore::owning(frame) {
                 Some(core) if op == Op::Yield => core.state.set(GeneratorState::Suspended),
                 None if op == Op::Yield => {
@@ -444,12 +475,20 @@ pub(super) fn slow_path(vm: &Vm, op: Op, frame: &'static Frame, instr: &'static 
     let inputs = &inputs[..operands.len()];
     match op {
         Op::GetAttr | Op::GetMethod | Op::SetAttr => return attribute(vm, op, frame, instr, inputs),
-        Op::LoadGlobal | Op::StoreGlobal => return conclude(vm, op, frame, global(vm, frame, instr, inputs)),
+        Op::LoadGlobal | Op::StoreGlobal => {
+            return conclude(vm, op, frame, global(vm, frame.function(), instr, inputs));
+        }
         Op::GetSuperMethod => match super_method(vm, instr, inputs) {
-            Some(method) => return finish_method(op, frame, method, inputs[2].clone()),
+            Some(action) => {
+                return match action.unbound(&inputs[2]).filter(|_| instr.detail & 1 == 1) {
+                    Some((method, receiver)) => finish_method(op, frame, method, receiver),
+                    None => conclude(vm, op, frame, action.load(vm, &inputs[2], name(&inputs[3]))),
+                };
+            }
             None => instr.note(seen::MANY),
         },
-        Op::Runtime | Op::Send | Op::StoreCell | Op::ListAppend | Op::ReturnGenerator => {}
+        Op::Runtime => Tier::of(vm).map_or((), |_| instr.note_inputs(inputs)),
+        Op::StoreCell | Op::ListAppend | Op::ReturnGenerator => {}
         _ => {
             if let Some(function) = profile_operands(vm, op, instr, inputs) {
                 // SAFETY: the type's version keeps the function alive.

@@ -1,11 +1,10 @@
 //! The fast paths that switch frames: calls, returns and resuming generators.
 
-use imugi_core::Value;
-use imugi_core::{Header, Object};
+use imugi_core::{Header, Object, Value};
 
-use super::calls;
 use super::machine::{Machine, needs_attention};
 use crate::body::{Op, Operand, seen};
+use crate::cache::{Case, Guard};
 use crate::frame::{Continuation, Frame};
 use crate::{Function, GeneratorCore};
 
@@ -33,12 +32,26 @@ impl Machine<'_> {
         let core =
             if is_send { GeneratorCore::of(self.input(0))? } else { &self.input(0).exact::<crate::Generator>()?.core };
         core.is_plainly_resumable(if is_send { self.input(1) } else { &none }).then_some(())?;
-        self.instr.note(seen::MANY);
+        // The slow path records which generators come here.
+        let (version, guard) = (core.header().class().version(), Guard::of_generator(core));
+        let is_known =
+            || self.instr.saw(seen::MANY) || Case::matching(self.instr, version, |known| known == guard).is_some();
+        (self.needs_no_profile() || is_known()).then_some(())?;
         self.frame.pc.set(self.instr);
         core.enter(self.vm, if is_send { self.acquire(self.instr.args[1])? } else { none }, Continuation::Resume);
         *self = Machine::load(self.vm);
         self.enter();
         Some(true)
+    }
+
+    /// Yields into the list that is being filled from this generator, and goes on.
+    #[inline(always)]
+    pub(super) fn pour(&mut self) -> Option<bool> {
+        let core =
+            GeneratorCore::owning(self.frame).filter(|_| self.instr.detail == 0 && !self.frame.body().is_watched())?;
+        core.sink_for(self.optional(self.instr.args[0]).as_ref()?)?.push(self.acquire(self.instr.args[0])?);
+        self.instr.note(seen::TAKEN | seen::RAN);
+        Some(if self.instr.dst == Operand::NOWHERE { self.jump(1) } else { self.produce::<0>(Some(Value::none())) })
     }
 
     /// Calls a Python function whose parameters match the arguments one for one, moving them into its frame.
@@ -62,7 +75,7 @@ impl Machine<'_> {
             return None;
         }
         caller.pc.set(instr);
-        calls::profile(instr, std::ptr::from_ref(body) as usize, seen::FUNCTION);
+        instr.note_target(std::ptr::from_ref(body) as usize, seen::FUNCTION);
         vm.frame_top.set(top);
         // SAFETY: there is room, the frame takes a reference to the function, and every register is written.
         let callee = unsafe {

@@ -56,12 +56,20 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
         }
         _ = report(Event::Unwind);
         frame.clear(vm, body.register_count);
-        let is_special = frame.continuation.get() == Continuation::Special;
-        let Some(caller) = calls::retire(vm, frame) else { break };
-        if is_special && caller.instr().op == Op::ForIter && vm.catch(&exc::StopIteration).is_ok() {
-            finish(vm, Op::ForIter, caller, exhausted());
-            return Step::Continue;
+        if let Some(step) = leave(vm, frame) {
+            return step;
         }
     }
     Step::Fail
+}
+
+/// Takes a cleared frame that has raised off the stack. Says what to do next, unless its caller is to be unwound.
+#[inline]
+pub(super) fn leave(vm: &Vm, frame: &Frame) -> Option<Step> {
+    let is_special = frame.continuation.get() == Continuation::Special;
+    let Some(caller) = calls::retire(vm, frame) else { return Some(Step::Fail) };
+    (is_special && caller.instr().op == Op::ForIter && vm.catch(&exc::StopIteration).is_ok()).then(|| {
+        finish(vm, Op::ForIter, caller, exhausted());
+        Step::Continue
+    })
 }

@@ -2,7 +2,8 @@
 
 use imugi_bytecode::operand::conversion;
 use imugi_core::{
-    Array, Bytes, Dict, List, Result, Slice, SliceIndices, Str, Tuple, Value, Vm, exc, name, resolve_index,
+    Array, Bytes, Dict, List, Object, Result, Slice, SliceIndices, Special, Str, Tuple, Value, Vm, exc, name,
+    resolve_index,
 };
 use imugi_types::Set;
 
@@ -85,6 +86,13 @@ pub fn contains(vm: &Vm, container: &Value, item: &Value) -> Result<bool> {
         return Ok(imugi_text::search::find_char(imugi_text::Text::ascii(text), byte.into()).is_some());
     }
     // SAFETY: inert comparisons run no Python.
+    search_inertly(container, item).map_or_else(|| vm.contains(container, item), Ok)
+}
+
+/// Whether an exact list or tuple has an item, if that can be told without running Python.
+#[inline]
+pub fn search_inertly(container: &Value, item: &Value) -> Option<bool> {
+    // SAFETY: no Python runs while the items are borrowed.
     let items = container
         .exact::<List>()
         .map(|list| unsafe { list.items() })
@@ -93,7 +101,7 @@ pub fn contains(vm: &Vm, container: &Value, item: &Value) -> Result<bool> {
         let mut answers = items.iter().map(|other| imugi_core::ops::compare::equal_inertly(other, item));
         answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false))
     };
-    items.and_then(search).map_or_else(|| vm.contains(container, item), Ok)
+    items.and_then(search)
 }
 
 pub fn set_item(vm: &Vm, inputs: &[Value]) -> Result<Value> {
@@ -177,6 +185,9 @@ pub fn update_dict(vm: &Vm, inputs: &[Value]) -> Result<Value> {
 /// Keywords so far, mapping after `**`, callable.
 pub fn merge_keywords(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     let (keywords, mapping) = (expect::<Dict>(vm, &inputs[0])?, &inputs[1]);
+    if mapping.exact::<Dict>().is_some_and(|mapping| mapping.is_empty() || keywords.copy_from(mapping)) {
+        return Ok(Value::none());
+    }
     let fail = |problem: String| Err(vm.type_error(format!("{} {problem}", describe_callable(vm, &inputs[2])?)));
     if !is_mapping(vm, mapping)? {
         return fail(format!("argument after ** must be a mapping, not {}", mapping.type_name()));
@@ -204,6 +215,11 @@ pub fn unpack(vm: &Vm, iterable: &Value, before: usize, after: Option<usize>) ->
     }
     if !vm.is_iterable(iterable) {
         return Err(vm.type_error(format!("cannot unpack non-iterable {} object", iterable.type_name())));
+    }
+    if let Some(tuple) = iterable.downcast::<Tuple>().filter(|tuple| after.is_none() && tuple.len() == before)
+        && iterable.slot(Special::Iter) == Tuple::declared_type().slot(Special::Iter)
+    {
+        return Ok(Tuple::from_slice(vm, tuple.items()).into());
     }
     let limit = if after.is_some() { usize::MAX } else { before + 1 };
     let mut items = vm.iterate(iterable)?.take(limit).collect::<Result<Vec<_>>>()?;
@@ -241,4 +257,8 @@ pub fn convert(vm: &Vm, inputs: &[Value]) -> Result<Value> {
         _ => vm.ascii(&inputs[0]),
     };
     text.map(Value::from)
+}
+
+pub fn to_tuple(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    Ok(vm.to_tuple(&inputs[0])?.into())
 }

@@ -1,7 +1,7 @@
 //! `yield from`, `await` and `async for`.
 
 use imugi_bytecode::flags;
-use imugi_core::{Exception, Object, Result, Special, Str, Tuple, Value, Vm, exc};
+use imugi_core::{Exception, Header, Object, Result, Special, Str, Tuple, Value, Vm, exc};
 
 use super::{expect, number};
 use crate::{Coroutine, Generator};
@@ -73,6 +73,9 @@ pub fn async_iterator(vm: &Vm, inputs: &[Value]) -> Result<Value> {
 }
 
 pub fn async_next(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    if let Some(generator) = inputs[0].exact::<crate::AsyncGenerator>() {
+        return generator.sending(vm, Value::none());
+    }
     let problem = || format!("'async for' requires an iterator with __anext__ method, got {}", inputs[0].type_name());
     let next = vm.try_special(&inputs[0], Special::ANext, &[]).ok_or_else(|| vm.type_error(problem()))??;
     let iterator = await_iterator(vm, &next).and_then(|iterator| {
@@ -87,7 +90,7 @@ pub fn async_next(vm: &Vm, inputs: &[Value]) -> Result<Value> {
 
 /// What a `StopIteration` carries.
 pub fn stop_value(vm: &Vm, inputs: &[Value]) -> Result<Value> {
-    Ok(expect::<Exception>(vm, &inputs[0])?.get_member("value"))
+    Ok(expect::<Exception>(vm, &inputs[0])?.stop_value().and_then(|field| field.get()).unwrap_or_default())
 }
 
 /// Exception leaving a generator, the code's flags. A stop would look like the end, so it becomes an error.
@@ -114,4 +117,8 @@ pub fn escaped_stop(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     error.set_cause(Some(exception.into()));
     error.chain(exception.to_obj());
     Ok(error.into())
+}
+
+pub fn wrap_yielded(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    Ok(vm.alloc(crate::YieldedValue { head: Header::new(), value: inputs[0].clone() }).into())
 }

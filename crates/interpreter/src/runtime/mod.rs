@@ -6,13 +6,14 @@ pub mod imports;
 pub mod iteration;
 pub mod names;
 pub mod patterns;
+mod routine;
 
-use imugi_bytecode::operand::{function_attribute, intrinsic1, intrinsic2};
-use imugi_core::{Dict, Header, Object, Result, Str, Tuple, Value, Vm, name};
-use imugi_types::intrinsics;
+pub use routine::Routine;
 
-use crate::body::RuntimeFn;
-use crate::{Code, Function, YieldedValue};
+use imugi_bytecode::operand::function_attribute;
+use imugi_core::{Dict, Object, Result, Str, Tuple, Value, Vm, name};
+
+use crate::{Code, Function};
 
 /// An input whose type only malformed bytecode can get wrong.
 #[inline]
@@ -66,44 +67,22 @@ fn describe_callable(vm: &Vm, callable: &Value) -> Result<String> {
 /// Callable, iterable of arguments, and perhaps a dict of keywords.
 pub fn call_unpacked(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     let (callable, arguments) = (&inputs[0], &inputs[1]);
-    if !vm.is_iterable(arguments) {
+    let keywords = inputs.get(2).and_then(Value::downcast);
+    if let Some(arguments) = arguments.exact::<Tuple>() {
+        return vm.call_with_dict(callable, arguments.items(), keywords);
+    } else if !vm.is_iterable(arguments) {
         let (callable, found) = (describe_callable(vm, callable)?, arguments.type_name());
         return Err(vm.type_error(format!("{callable} argument after * must be an iterable, not {found}")));
     }
-    vm.call_with_dict(callable, vm.to_tuple(arguments)?.items(), inputs.get(2).and_then(Value::downcast))
+    vm.call_with_dict(callable, vm.to_tuple(arguments)?.items(), keywords)
 }
 
-pub(crate) fn unary_intrinsic(which: u32) -> Option<RuntimeFn> {
-    Some(match which {
-        intrinsic1::PRINT => |vm, inputs| {
-            vm.call(
-                &vm.sys().get_str(name!("displayhook")).ok_or_else(|| vm.runtime_error("lost sys.displayhook"))?,
-                inputs,
-            )
-        },
-        intrinsic1::ASYNC_GEN_WRAP => {
-            |vm, inputs| Ok(vm.alloc(YieldedValue { head: Header::new(), value: inputs[0].clone() }).into())
-        }
-        intrinsic1::LIST_TO_TUPLE => |vm, inputs| Ok(vm.to_tuple(&inputs[0])?.into()),
-        intrinsic1::TYPEVAR => intrinsics::type_var,
-        intrinsic1::PARAMSPEC => intrinsics::param_spec,
-        intrinsic1::TYPEVARTUPLE => intrinsics::type_var_tuple,
-        intrinsic1::SUBSCRIPT_GENERIC => intrinsics::subscript_generic,
-        intrinsic1::TYPEALIAS => intrinsics::type_alias,
-        _ => return None,
-    })
+fn print(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    vm.call(&vm.sys().get_str(name!("displayhook")).ok_or_else(|| vm.runtime_error("lost sys.displayhook"))?, inputs)
 }
 
-pub(crate) fn binary_intrinsic(which: u32) -> Option<RuntimeFn> {
-    Some(match which {
-        intrinsic2::PREP_RERAISE_STAR => intrinsics::prep_reraise_star,
-        intrinsic2::TYPEVAR_WITH_BOUND => intrinsics::type_var_with_bound,
-        intrinsic2::TYPEVAR_WITH_CONSTRAINTS => intrinsics::type_var_with_constraints,
-        intrinsic2::SET_TYPEPARAM_DEFAULT => intrinsics::set_type_param_default,
-        intrinsic2::SET_FUNCTION_TYPE_PARAMS => |vm, inputs| {
-            expect::<Function>(vm, &inputs[0])?.type_params.set(Some(inputs[1].clone()));
-            Ok(inputs[0].clone())
-        },
-        _ => return None,
-    })
+/// Function, its type parameters.
+fn set_type_params(vm: &Vm, inputs: &[Value]) -> Result<Value> {
+    expect::<Function>(vm, &inputs[0])?.type_params.set(Some(inputs[1].clone()));
+    Ok(inputs[0].clone())
 }

@@ -1,7 +1,9 @@
 //! The tests that `match` statements make.
 
+use crate::attributes;
 use imugi_core::{BaseObject, Object, Result, Str, Tuple, Type, Value, Vm, name, type_flags};
 use imugi_types::Set;
+use smallvec::SmallVec;
 
 use super::{expect, number};
 
@@ -41,7 +43,7 @@ pub fn match_class(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     if !vm.is_instance(subject, &inputs[1])? {
         return Ok(Value::none());
     }
-    let declared = if count > 0 { vm.get_optional_attr(&inputs[1], name!("__match_args__"))? } else { None };
+    let declared = if count > 0 { attributes::get_optional(vm, &inputs[1], name!("__match_args__"))? } else { None };
     let not_a_tuple = |other: &Value| {
         vm.type_error(format!("{}.__match_args__ must be a tuple (got {})", class.full_name(), other.type_name()))
     };
@@ -57,8 +59,8 @@ pub fn match_class(vm: &Vm, inputs: &[Value]) -> Result<Value> {
             class.full_name()
         )));
     }
-    let mut values: Vec<Value> = matches_self.then(|| subject.clone()).into_iter().collect();
-    let mut names: Vec<&Str> = Vec::new();
+    let mut values: SmallVec<[Value; 4]> = matches_self.then(|| subject.clone()).into_iter().collect();
+    let mut names = SmallVec::<[&Str; 4]>::new();
     for name in positional.iter().take(count).chain(keywords) {
         let name = name.exact::<Str>().ok_or_else(|| {
             vm.type_error(format!("__match_args__ elements must be strings (got {})", name.type_name()))
@@ -69,7 +71,7 @@ pub fn match_class(vm: &Vm, inputs: &[Value]) -> Result<Value> {
             );
         }
         names.push(name);
-        let Some(value) = vm.get_optional_attr(subject, name)? else { return Ok(Value::none()) };
+        let Some(value) = attributes::get_optional(vm, subject, name)? else { return Ok(Value::none()) };
         values.push(value);
     }
     Ok(Tuple::new(vm, values).into())

@@ -5,8 +5,8 @@ use imugi_bytecode::{Instruction, Opcode};
 use imugi_core::{BinaryOp, Object, Special, Value, exc};
 
 use super::{Outcome, Translator};
-use crate::body::{Op, Operand, RuntimeFn, detail};
-use crate::runtime::{self, collections, exceptions, iteration, names, patterns};
+use crate::body::{Op, Operand, detail};
+use crate::runtime::{Routine, names};
 
 const OUT_OF_RANGE: &str = "an argument is out of range";
 
@@ -83,7 +83,7 @@ impl Translator<'_> {
             return Ok(());
         }
         self.push_function();
-        self.compute(names::globals_of, 1, &[])
+        self.compute(Routine::GlobalsOf, 1, &[])
     }
 
     fn load_global(&mut self, index: u32) -> Outcome {
@@ -102,9 +102,9 @@ impl Translator<'_> {
     }
 
     /// Adds `count` entries to the container that is `depth` below them.
-    fn add_to(&mut self, function: RuntimeFn, count: usize, depth: u32) -> Outcome {
+    fn add_to(&mut self, routine: Routine, count: usize, depth: u32) -> Outcome {
         self.pop::<0>()?;
-        self.runtime(function, &[self.peek(count + depth as usize)?], count, &[])
+        self.runtime(routine, &[self.peek(count + depth as usize)?], count, &[])
     }
 
     /// Pushes copies of the entries at these depths, to be a runtime call's inputs.
@@ -270,7 +270,7 @@ impl Translator<'_> {
             LoadFromDictOrDeref => {
                 self.load_variable(arg)?;
                 let name = self.constant(self.code.variable_name(count).into());
-                self.compute(names::load_from_dict_or_cell, 2, &[name])?;
+                self.compute(Routine::LoadFromDictOrCell, 2, &[name])?;
             }
 
             LoadGlobal => {
@@ -284,11 +284,11 @@ impl Translator<'_> {
                 }
                 self.push_function();
                 let name = self.name(arg)?;
-                self.compute(names::load_name, 2, &[name])?;
+                self.compute(Routine::LoadName, 2, &[name])?;
             }
             StoreName if self.has_namespace => {
                 let name = self.name(arg)?;
-                self.runtime(collections::set_item, &[Operand::register(self.variable_count), name], 1, &[])?;
+                self.runtime(Routine::SetItem, &[Operand::register(self.variable_count), name], 1, &[])?;
             }
             StoreName | StoreGlobal => {
                 let ([value], name) = (self.pop()?, self.name(arg)?);
@@ -299,18 +299,18 @@ impl Translator<'_> {
                     self.push_namespace()?;
                 } else {
                     self.push_function();
-                    self.compute(names::globals_of, 1, &[])?;
+                    self.compute(Routine::GlobalsOf, 1, &[])?;
                 }
                 let name = self.name(arg)?;
-                self.runtime(names::delete_name, &[], 1, &[name])?;
+                self.runtime(Routine::DeleteName, &[], 1, &[name])?;
             }
             LoadLocals => self.push_namespace()?,
             SetupAnnotations => {
-                self.push_namespace().and_then(|()| self.runtime(names::setup_annotations, &[], 1, &[]))?
+                self.push_namespace().and_then(|()| self.runtime(Routine::SetupAnnotations, &[], 1, &[]))?
             }
             LoadBuildClass => {
                 self.push_function();
-                self.compute(names::load_build_class, 1, &[])?;
+                self.compute(Routine::LoadBuildClass, 1, &[])?;
             }
             ImportName => {
                 self.push_function();
@@ -320,11 +320,11 @@ impl Translator<'_> {
                 } else {
                     self.constant(Value::none())
                 };
-                self.compute(runtime::imports::import_name, 3, &[name, namespace])?;
+                self.compute(Routine::ImportName, 3, &[name, namespace])?;
             }
             ImportFrom => {
                 let name = self.name(arg)?;
-                self.copy(&[1]).and_then(|()| self.compute(runtime::imports::import_from, 1, &[name]))?;
+                self.copy(&[1]).and_then(|()| self.compute(Routine::ImportFrom, 1, &[name]))?;
             }
 
             BinaryOp => self.binary(arg)?,
@@ -381,15 +381,14 @@ impl Translator<'_> {
                 let in_coroutine =
                     self.code.has_flag(imugi_bytecode::flags::COROUTINE | imugi_bytecode::flags::ITERABLE_COROUTINE);
                 let in_coroutine = self.constant(in_coroutine.into());
-                self.compute(iteration::yield_from_iterator, 1, &[in_coroutine])?;
+                self.compute(Routine::YieldFromIterator, 1, &[in_coroutine])?;
             }
             GetAwaitable => {
                 let place = self.number(arg);
-                self.compute(iteration::awaitable, 1, &[place])?;
-                self.last().detail = detail::AWAITABLE;
+                self.compute(Routine::Awaitable, 1, &[place])?;
             }
-            GetAiter => self.compute(iteration::async_iterator, 1, &[])?,
-            GetAnext => self.copy(&[1]).and_then(|()| self.compute(iteration::async_next, 1, &[]))?,
+            GetAiter => self.compute(Routine::AsyncIterator, 1, &[])?,
+            GetAnext => self.copy(&[1]).and_then(|()| self.compute(Routine::AsyncNext, 1, &[]))?,
 
             LoadAttr => {
                 let ([object], name) = (self.pop()?, self.name(arg >> 1)?);
@@ -406,21 +405,19 @@ impl Translator<'_> {
                 let ([value, object], name) = (self.pop()?, self.name(arg)?);
                 self.emit(Op::SetAttr, 0, &[object, name, value]);
             }
-            DeleteAttr => self.name(arg).and_then(|name| self.runtime(names::delete_attribute, &[], 1, &[name]))?,
+            DeleteAttr => self.name(arg).and_then(|name| self.runtime(Routine::DeleteAttribute, &[], 1, &[name]))?,
             LoadSpecial => {
                 let which = self.number(arg);
-                self.compute(exceptions::context_method, 1, &[which])?;
+                self.compute(Routine::ContextMethod, 1, &[which])?;
                 self.stack.push(Operand::NULL);
             }
             StoreSubscr => {
                 let [value, container, key] = self.pop()?;
                 self.emit(Op::SetItem, 0, &[container, key, value]);
             }
-            DeleteSubscr => self.runtime(collections::delete_item, &[], 2, &[])?,
-            BinarySlice => {
-                self.compute(collections::get_slice, 3, &[]).map(|()| self.last().detail = detail::GET_SLICE)?
-            }
-            StoreSlice => self.runtime(collections::set_slice, &[], 4, &[])?,
+            DeleteSubscr => self.runtime(Routine::DeleteItem, &[], 2, &[])?,
+            BinarySlice => self.compute(Routine::GetSlice, 3, &[])?,
+            StoreSlice => self.runtime(Routine::SetSlice, &[], 4, &[])?,
 
             BuildTuple | BuildList => {
                 let inputs = self.pop_many(count)?;
@@ -430,41 +427,39 @@ impl Translator<'_> {
                 );
                 self.push_result();
             }
-            BuildSet => self.compute(collections::build_set, count, &[])?,
-            BuildMap => self.compute(collections::build_dict, count * 2, &[])?,
-            BuildSlice if count >= 2 => {
-                self.compute(collections::build_slice, count, &[]).map(|()| self.last().detail = detail::BUILD_SLICE)?
-            }
-            BuildString => self.compute(collections::build_string, count, &[])?,
-            BuildTemplate => self.compute(imugi_types::intrinsics::build_template, 2, &[])?,
+            BuildSet => self.compute(Routine::BuildSet, count, &[])?,
+            BuildMap => self.compute(Routine::BuildDict, count * 2, &[])?,
+            BuildSlice if count >= 2 => self.compute(Routine::BuildSlice, count, &[])?,
+            BuildString => self.compute(Routine::BuildString, count, &[])?,
+            BuildTemplate => self.compute(Routine::BuildTemplate, 2, &[])?,
             BuildInterpolation => {
                 let spec = self.constant(imugi_core::Str::empty().into());
                 self.stack.extend((arg & 1 == 0).then_some(spec));
                 let conversion = self.number(arg >> 2);
                 self.stack.push(conversion);
-                self.swap(2).and_then(|()| self.compute(imugi_types::intrinsics::build_interpolation, 4, &[]))?;
+                self.swap(2).and_then(|()| self.compute(Routine::BuildInterpolation, 4, &[]))?;
             }
             ListAppend => {
                 let ([item], list) = (self.pop()?, self.peek(count)?);
                 self.emit(Op::ListAppend, 0, &[list, item]);
             }
-            ListExtend => self.add_to(collections::extend_list, 1, arg)?,
-            SetAdd => self.add_to(collections::add_to_set, 1, arg)?,
-            SetUpdate => self.add_to(collections::update_set, 1, arg)?,
-            MapAdd => self.add_to(collections::set_item, 2, arg)?,
-            DictUpdate => self.add_to(collections::update_dict, 1, arg)?,
-            DictMerge => self.copy(&[count + 4]).and_then(|()| self.add_to(collections::merge_keywords, 2, arg))?,
+            ListExtend => self.add_to(Routine::ExtendList, 1, arg)?,
+            SetAdd => self.add_to(Routine::AddToSet, 1, arg)?,
+            SetUpdate => self.add_to(Routine::UpdateSet, 1, arg)?,
+            MapAdd => self.add_to(Routine::SetItem, 2, arg)?,
+            DictUpdate => self.add_to(Routine::UpdateDict, 1, arg)?,
+            DictMerge => self.copy(&[count + 4]).and_then(|()| self.add_to(Routine::MergeKeywords, 2, arg))?,
             UnpackSequence => self.unpack(count)?,
             UnpackEx => {
                 let counts = [self.number(arg & 0xff), self.number(arg >> 8)];
-                self.compute(collections::unpack_starred, 1, &counts)?;
+                self.compute(Routine::UnpackStarred, 1, &counts)?;
                 self.unpack((count & 0xff) + 1 + (count >> 8))?;
             }
-            FormatSimple => self.compute(collections::format, 1, &[])?,
-            FormatWithSpec => self.compute(collections::format, 2, &[])?,
+            FormatSimple => self.compute(Routine::Format, 1, &[])?,
+            FormatWithSpec => self.compute(Routine::Format, 2, &[])?,
             ConvertValue => {
                 let conversion = self.number(arg);
-                self.compute(collections::convert, 1, &[conversion])?;
+                self.compute(Routine::Convert, 1, &[conversion])?;
             }
 
             Call => self.call(count, Operand::NULL)?,
@@ -489,51 +484,47 @@ impl Translator<'_> {
             CallFunctionEx => {
                 let has_keywords = self.peek(1)? != Operand::NULL;
                 self.copy(&[4, 2, 1][..2 + usize::from(has_keywords)])?;
-                self.compute(runtime::call_unpacked, 2 + usize::from(has_keywords), &[])?;
+                self.compute(Routine::CallUnpacked, 2 + usize::from(has_keywords), &[])?;
                 (0..4).try_for_each(|_| self.swap(2).and_then(|()| self.drop_top()))?;
             }
             MakeFunction => {
                 self.push_function();
-                self.compute(runtime::make_function, 2, &[])?;
+                self.compute(Routine::MakeFunction, 2, &[])?;
             }
             SetFunctionAttribute => {
                 let which = self.number(arg);
-                self.compute(runtime::set_function_attribute, 2, &[which])?;
+                self.compute(Routine::SetFunctionAttribute, 2, &[which])?;
             }
             CallIntrinsic1 if arg == intrinsic1::UNARY_POSITIVE => self.simple::<1>(Op::Unary, Special::Pos as u8)?,
             CallIntrinsic1 if arg == intrinsic1::IMPORT_STAR => {
-                self.push_namespace().and_then(|()| self.compute(runtime::imports::import_star, 2, &[]))?
+                self.push_namespace().and_then(|()| self.compute(Routine::ImportStar, 2, &[]))?
             }
             CallIntrinsic1 if arg == intrinsic1::STOPITERATION_ERROR => {
                 let flags = self.number(self.code.fields.flags);
-                self.compute(iteration::escaped_stop, 1, &[flags])?;
+                self.compute(Routine::EscapedStop, 1, &[flags])?;
             }
-            CallIntrinsic1 => self.compute(runtime::unary_intrinsic(arg).ok_or(OUT_OF_RANGE)?, 1, &[])?,
-            CallIntrinsic2 => self.compute(runtime::binary_intrinsic(arg).ok_or(OUT_OF_RANGE)?, 2, &[])?,
+            CallIntrinsic1 => self.compute(Routine::unary_intrinsic(arg).ok_or(OUT_OF_RANGE)?, 1, &[])?,
+            CallIntrinsic2 => self.compute(Routine::binary_intrinsic(arg).ok_or(OUT_OF_RANGE)?, 2, &[])?,
 
             RaiseVarargs if count == 0 => {
-                self.compute(exceptions::active_exception, 0, &[]).and_then(|()| self.reraise(0))?
+                self.compute(Routine::ActiveException, 0, &[]).and_then(|()| self.reraise(0))?
             }
-            RaiseVarargs if count <= 2 => {
-                self.runtime(exceptions::raise, &[], count, &[]).map(|()| self.never_returns())?
-            }
+            RaiseVarargs if count <= 2 => self.runtime(Routine::Raise, &[], count, &[])?,
             Reraise => self.reraise(count)?,
             PushExcInfo => self
                 .copy(&[1])
-                .and_then(|()| self.compute(exceptions::begin_handling, 1, &[]))
+                .and_then(|()| self.compute(Routine::BeginHandling, 1, &[]))
                 .and_then(|()| self.swap(2))?,
-            PopExcept => self.runtime(exceptions::end_handling, &[], 1, &[])?,
-            CheckExcMatch => self.copy(&[2]).and_then(|()| self.compute(exceptions::matches, 2, &[]))?,
-            CheckEgMatch => self.compute(exceptions::match_group, 2, &[]).and_then(|()| self.spread(2))?,
-            WithExceptStart => {
-                self.copy(&[5, 1]).and_then(|()| self.compute(exceptions::exit_with_exception, 2, &[]))?
-            }
+            PopExcept => self.runtime(Routine::EndHandling, &[], 1, &[])?,
+            CheckExcMatch => self.copy(&[2]).and_then(|()| self.compute(Routine::Matches, 2, &[]))?,
+            CheckEgMatch => self.compute(Routine::MatchGroup, 2, &[]).and_then(|()| self.spread(2))?,
+            WithExceptStart => self.copy(&[5, 1]).and_then(|()| self.compute(Routine::ExitWithException, 2, &[]))?,
             CleanupThrow | EndAsyncFor => {
                 let is_throw = instruction.opcode == CleanupThrow;
                 let class = self
                     .constant(if is_throw { &exc::StopIteration } else { &exc::StopAsyncIteration }.ready().to_value());
                 self.reraise_unless(class)?;
-                self.compute(iteration::stop_value, 1, &[])?;
+                self.compute(Routine::StopValue, 1, &[])?;
                 if is_throw {
                     self.swap(2).and_then(|()| self.drop_top())?;
                 } else {
@@ -541,13 +532,13 @@ impl Translator<'_> {
                 }
             }
 
-            GetLen => self.copy(&[1]).and_then(|()| self.compute(patterns::length, 1, &[]))?,
-            MatchMapping => self.copy(&[1]).and_then(|()| self.compute(patterns::is_mapping, 1, &[]))?,
-            MatchSequence => self.copy(&[1]).and_then(|()| self.compute(patterns::is_sequence, 1, &[]))?,
-            MatchKeys => self.copy(&[2, 1]).and_then(|()| self.compute(patterns::match_keys, 2, &[]))?,
+            GetLen => self.copy(&[1]).and_then(|()| self.compute(Routine::Length, 1, &[]))?,
+            MatchMapping => self.copy(&[1]).and_then(|()| self.compute(Routine::IsMapping, 1, &[]))?,
+            MatchSequence => self.copy(&[1]).and_then(|()| self.compute(Routine::IsSequence, 1, &[]))?,
+            MatchKeys => self.copy(&[2, 1]).and_then(|()| self.compute(Routine::MatchKeys, 2, &[]))?,
             MatchClass => {
                 let positional = self.number(arg);
-                self.compute(patterns::match_class, 3, &[positional])?;
+                self.compute(Routine::MatchClass, 3, &[positional])?;
             }
             _ => return Err("an instruction is not valid here"),
         }

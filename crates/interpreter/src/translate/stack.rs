@@ -8,7 +8,8 @@ use std::cell::Cell;
 use imugi_core::Value;
 
 use super::{Outcome, Translator};
-use crate::body::{Instr, Op, Operand, RuntimeFn, detail};
+use crate::body::{Instr, Op, Operand};
+use crate::runtime::Routine;
 
 impl Translator<'_> {
     pub(super) fn constant(&mut self, value: Value) -> Operand {
@@ -210,10 +211,10 @@ impl Translator<'_> {
         self.stack.push(Operand::NULL);
     }
 
-    /// Calls `function` with `before`, then `popped` entries, then `after`.
+    /// Calls `routine` with `before`, then `popped` entries, then `after`.
     pub(super) fn runtime(
         &mut self,
-        function: RuntimeFn,
+        routine: Routine,
         before: &[Operand],
         popped: usize,
         after: &[Operand],
@@ -222,18 +223,13 @@ impl Translator<'_> {
         if inputs.contains(&Operand::NULL) {
             return Err("an operand is null");
         }
-        self.emit_with_list(Op::Runtime, &inputs).cache.set(function as usize);
+        self.emit_with_list(Op::Runtime, &inputs).detail = routine as u8;
         Ok(())
     }
 
     /// As `runtime`, pushing the result.
-    pub(super) fn compute(&mut self, function: RuntimeFn, popped: usize, after: &[Operand]) -> Outcome {
-        self.runtime(function, &[], popped, after).map(|()| self.push_result())
-    }
-
-    /// Marks the runtime call just emitted as one that always raises.
-    pub(super) fn never_returns(&mut self) {
-        self.last().detail = detail::SENSE;
+    pub(super) fn compute(&mut self, routine: Routine, popped: usize, after: &[Operand]) -> Outcome {
+        self.runtime(routine, &[], popped, after).map(|()| self.push_result())
     }
 
     /// Spreads an iterable's items on the stack, the first on top.

@@ -158,11 +158,13 @@ fn getloadavg(vm: &Vm) -> Result<(f64, f64, f64)> {
 /// Moves the thread into another namespace.
 #[function(signature = "(fd, nstype=0)")]
 fn setns(vm: &Vm, fd: Descriptor, nstype: i32) -> Result<()> {
+    imugi_core::background::finish();
     system!(vm, setns(fd.0, nstype)).map(drop)
 }
 
 /// Stops sharing parts of the process's context.
 #[function(signature = "(flags)")]
 fn unshare(vm: &Vm, flags: i32) -> Result<()> {
+    imugi_core::background::finish();
     system!(vm, unshare(flags)).map(drop)
 }

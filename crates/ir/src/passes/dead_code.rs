@@ -44,6 +44,7 @@ impl Marks {
 fn must_run(graph: &Graph, node: Node) -> bool {
     match graph[node].op {
         Op::Store(_) | Op::Replace(_) | Op::Lend(_) | Op::Give => true,
+        Op::New(layout) => graph.layout(layout).is_pinned,
         Op::Take(_) => graph.kinds(node).is_counted(),
         Op::Call(call) => call.effects != Effects::Pure,
         op => op.needs_exit(),

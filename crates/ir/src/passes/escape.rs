@@ -62,12 +62,12 @@ impl Analysis {
                 let is_field = |place: Place| !place.indexed && place.region != Region::VOLATILE;
                 let escaping = match graph[node].op {
                     Op::Load(place) if is_field(place) => &[],
-                    Op::Store(place) | Op::Replace(place) if is_field(place) => {
+                    Op::Store(place) | Op::Replace(place) | Op::Take(place) if is_field(place) => {
                         written.insert((operands[0], place.offset));
                         &operands[1..]
                     }
-                    Op::New(_) => {
-                        candidates[node.index()] = true;
+                    Op::New(layout) => {
+                        candidates[node.index()] = !graph.layout(layout).is_pinned;
                         allocations.push((node, block));
                         operands
                     }
@@ -294,6 +294,19 @@ impl<'a> Attempt<'a> {
                     _ => self.failed.push(base),
                 }
                 true
+            }
+            (Op::Take(place), Some(base)) => {
+                let null = self.graph.constant(0, Repr::Object(Kinds::NULL));
+                let taken = objects.get_mut(&base).and_then(|object| {
+                    let field = self.graph.layout(object.layout).fields.iter().position(|field| *field == place)?;
+                    Some(std::mem::replace(&mut object.fields[field], null))
+                });
+                match taken {
+                    Some(value) => self.substitution.insert(node, value),
+                    None => self.failed.push(base),
+                }
+                self.forget_states();
+                false
             }
             (Op::Store(place) | Op::Replace(place), Some(base)) => {
                 let value = self.substitution.resolve(instruction.operands[1]);

@@ -2,21 +2,27 @@
 
 use imugi_core::watch::Fact;
 use imugi_core::{
-    BaseObject, BinaryOp, Bool, CompareOp, Complex, Float, Int, List, NoneType, Obj, Object, Special, Str, Type, Value,
+    BaseObject, BinaryOp, Bool, CompareOp, Complex, Float, Int, List, NoneType, Obj, Object, Special, Str, Tuple, Type,
+    Value,
 };
 use imugi_interpreter::body::{detail, seen};
 use imugi_interpreter::cache::{self, Guard};
 use imugi_interpreter::{Function, run};
 use imugi_ir::{Condition, Effects, FloatOp, FloatUnaryOp, IntOp, Kinds, Node, Op, Repr, Width};
 
-use super::Builder;
-use super::emit::LENGTH;
+use super::emit::{LENGTH, POINTER};
+use super::specials::Expected;
+use super::{Builder, region};
 use crate::exit::Reason;
 use crate::helpers;
 
 /// What a pair of operands is expected to be.
 enum Operands {
     Ints,
+    /// Which of them are bools. The other may be an int.
+    Bools([bool; 2]),
+    /// The right class's reflected method, with this class of number on the left.
+    Reflected(Obj<Type>, Obj<Type>, Obj<Function>),
     /// Ints that fit a word but may be boxed.
     Words,
     Floats,
@@ -24,6 +30,8 @@ enum Operands {
     Numbers,
     Complexes,
     Texts,
+    /// Anything that can be compared without running Python.
+    Inert,
     /// Two classes that compare by identity.
     Plain(Obj<Type>, Obj<Type>),
     /// The left class's special method, and the right class if that has to be checked.
@@ -39,6 +47,7 @@ impl Builder<'_> {
     fn operand_plans(&mut self, left: Node, right: Node, op: Option<BinaryOp>) -> (Vec<Operands>, bool) {
         let (instr, mut plans) = (self.instr(), Vec::new());
         let (mut numbers, mut is_open) = (instr.seen.get() & (seen::INT | seen::FLOAT | seen::MIXED), self.is_open());
+        let mut has_inert = false;
         let is_equality = op.is_none()
             && matches!(CompareOp::ALL[usize::from(instr.detail & detail::OPERATOR)], CompareOp::Eq | CompareOp::Ne);
         let compares_identity = |class: &Type| {
@@ -60,6 +69,22 @@ impl Builder<'_> {
                 (true, true) => {
                     numbers &= !seen::INT;
                     plans.push(Operands::Words);
+                }
+                (left_is_int, right_is_int)
+                    if let are_bools = [is::<Bool>(&class), is::<Bool>(&other)]
+                        && (left_is_int || are_bools[0])
+                        && (right_is_int || are_bools[1])
+                        && !(are_bools == [true; 2]
+                            && matches!(op, Some(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor))) =>
+                {
+                    plans.push(Operands::Bools(are_bools))
+                }
+                _ if (is::<Int>(&class) || is::<Float>(&class))
+                    && !other.has_layout::<Int>()
+                    && !other.has_layout::<Float>()
+                    && let Some(method) = op.and_then(|op| cache::python_special(self.vm, &other, op.reflected())) =>
+                {
+                    plans.push(Operands::Reflected(class, other, method))
                 }
                 (false, false) if is::<Float>(&class) && is::<Float>(&other) => numbers |= seen::FLOAT,
                 (true, false) if is::<Float>(&other) => numbers |= seen::MIXED,
@@ -85,7 +110,21 @@ impl Builder<'_> {
                             .iter()
                             .any(|plan| matches!(plan, Operands::Special(known, ..) if known.is(&class))) => {}
                     Some(method) => plans.push(Operands::Special(class, method, None)),
-                    None => is_open = true,
+                    None => {
+                        let is_builtin = |class: &Type| {
+                            [
+                                Str::declared_type(),
+                                Tuple::declared_type(),
+                                NoneType::declared_type(),
+                                Bool::declared_type(),
+                            ]
+                            .iter()
+                            .any(|known| known.is(class))
+                        };
+                        let is_inert = |class: &Type| is_builtin(class) || is::<Int>(class) || compares_identity(class);
+                        has_inert |= op.is_none() && is_inert(&class) && is_inert(&other);
+                        is_open = true;
+                    }
                 },
             }
         }
@@ -105,6 +144,7 @@ impl Builder<'_> {
         } else {
             Operands::Floats
         }));
+        plans.extend(has_inert.then_some(Operands::Inert));
         if self.is_hopeless() { (Vec::new(), true) } else { (plans, is_open) }
     }
 
@@ -125,6 +165,13 @@ impl Builder<'_> {
             self.require_type::<Int>(right);
         }
         [left, right].map(|operand| self.unbox_int(operand))
+    }
+
+    fn bools(&mut self, operands: [Node; 2], are_bools: [bool; 2]) -> [Node; 2] {
+        [0, 1].map(|side| {
+            self.require_class(operands[side], if are_bools[side] { Bool::type_object() } else { Int::type_object() });
+            if are_bools[side] { self.is_value(operands[side], &true.into()) } else { self.unbox_int(operands[side]) }
+        })
     }
 
     fn floats(&mut self, left: Node, right: Node, may_be_ints: bool) -> [Node; 2] {
@@ -181,7 +228,7 @@ impl Builder<'_> {
         self.guard_not(has_none, Reason::Arithmetic);
     }
 
-    fn int_arithmetic(&mut self, op: BinaryOp, [left, right]: [Node; 2]) -> Option<Node> {
+    pub(super) fn int_arithmetic(&mut self, op: BinaryOp, [left, right]: [Node; 2]) -> Option<Node> {
         let result = match op {
             BinaryOp::Add => self.checked(IntOp::Add, left, right),
             BinaryOp::Sub => self.checked(IntOp::Sub, left, right),
@@ -221,7 +268,7 @@ impl Builder<'_> {
         Some(self.box_int(result))
     }
 
-    fn float_arithmetic(&mut self, op: BinaryOp, [left, right]: [Node; 2]) -> Option<Node> {
+    pub(super) fn float_arithmetic(&mut self, op: BinaryOp, [left, right]: [Node; 2]) -> Option<Node> {
         let result = match op {
             BinaryOp::Add => self.float_op(FloatOp::Add, left, right),
             BinaryOp::Sub => self.float_op(FloatOp::Sub, left, right),
@@ -245,6 +292,15 @@ impl Builder<'_> {
             }
         };
         Some(self.box_float(result))
+    }
+
+    /// Exits if two numbers are equal as floats only because an int has not survived conversion.
+    pub(super) fn guard_comparable(&mut self, [left, right]: [Node; 2]) {
+        let (magnitude, limit) = (self.float_unary(FloatUnaryOp::Abs, left), self.float(9e15));
+        let (is_large, is_close) =
+            (self.compare(Condition::GreaterEqual, magnitude, limit), self.compare(Condition::Equal, left, right));
+        let is_unsure = self.int_op(IntOp::And, is_large, is_close);
+        self.guard_not(is_unsure, Reason::Arithmetic);
     }
 
     fn guard_ordered(&mut self, number: Node) {
@@ -305,12 +361,21 @@ impl Builder<'_> {
                     let operands = this.floats(left, right, matches!(plan, Operands::Numbers));
                     this.float_arithmetic(op, operands)
                 }
+                Operands::Bools(are_bools) => {
+                    let operands = this.bools([left, right], are_bools);
+                    this.int_arithmetic(op, operands)
+                }
+                Operands::Reflected(class, other, method) => {
+                    this.require_class(left, &class);
+                    this.require_class(right, &other);
+                    return this.call_special(&method, &[right, left]);
+                }
                 Operands::Complexes => Some(this.complex_arithmetic(op, left, right)),
                 Operands::Texts => return this.concatenate(left, right),
                 Operands::Special(class, method, other) => {
                     return this.special_operator(&class, &method, other.as_deref(), left, right);
                 }
-                Operands::Plain(..) => None,
+                Operands::Plain(..) | Operands::Inert => None,
             };
             result.map(|result| this.finish(result)).unwrap_or_else(|| this.generic());
         });
@@ -327,25 +392,26 @@ impl Builder<'_> {
                 Operands::Floats => this.floats(left, right, false),
                 Operands::Numbers => {
                     let [a, b] = this.floats(left, right, true);
-                    // A large int may not survive conversion.
+
                     let is_exact = |operand| {
                         this.value_of(operand)
                             .and_then(|value| value.as_small_int())
                             .is_some_and(|number| number.abs() < 1 << 53)
                     };
                     if !is_exact(left) && !is_exact(right) {
-                        let (magnitude, limit) = (this.float_unary(FloatUnaryOp::Abs, a), this.float(9e15));
-                        let (is_large, is_close) =
-                            (this.compare(GreaterEqual, magnitude, limit), this.compare(Equal, a, b));
-                        let is_unsure = this.int_op(IntOp::And, is_large, is_close);
-                        this.guard_not(is_unsure, Reason::Arithmetic);
+                        this.guard_comparable([a, b]);
                     }
                     [a, b]
                 }
                 Operands::Texts => {
                     this.require_type::<Str>(left);
                     this.require_type::<Str>(right);
-                    [this.call_leaf(helpers::texts_equal as _, Effects::Pure, Repr::Int, &[left, right]), this.int(1)]
+                    [this.texts_equal(left, right), this.int(1)]
+                }
+                Operands::Inert => {
+                    let op = this.int((this.instr().detail & detail::OPERATOR).into());
+                    let truth = this.ask(helpers::compare as _, &[op, left, right]);
+                    return this.decide(truth);
                 }
                 Operands::Plain(class, other) => {
                     this.require_class(left, &class);
@@ -355,7 +421,8 @@ impl Builder<'_> {
                 Operands::Special(class, method, other) => {
                     return this.special_operator(&class, &method, other.as_deref(), left, right);
                 }
-                Operands::Complexes => return this.generic(),
+                Operands::Bools(are_bools) => this.bools([left, right], are_bools),
+                Operands::Complexes | Operands::Reflected(..) => return this.generic(),
             };
             let truth = this.compare(condition, a, b);
             this.decide(truth);
@@ -368,6 +435,16 @@ impl Builder<'_> {
             .iter()
             .any(|&operand| self.class_of(operand).is_some_and(|class| !is::<Int>(class) && !is::<Float>(class)))
         {
+            return self.decide(is_same);
+        }
+        if self.may_speculate() {
+            let is_pointer = self.is_kind(left, Kinds::POINTER);
+            self.guard(is_pointer, Reason::Type);
+            let class = self.load_word(left, 8, region::RUNTIME, POINTER);
+            for number in [Int::type_object(), Float::type_object()] {
+                let is_number = self.is_value(class, &number.into());
+                self.guard_not(is_number, Reason::Type);
+            }
             return self.decide(is_same);
         }
         // Boxed numbers are identical when they are equal.
@@ -438,6 +515,10 @@ impl Builder<'_> {
                 this.int((!is::<NoneType>(&class)).into())
             } else if let Some(method) = cache::python_special(this.vm, &class, Special::Bool) {
                 return this.call_special(&method, &[value]);
+            } else if let Some(method) =
+                cache::python_special(this.vm, &class, Special::Len).filter(|_| !class.has(Special::Bool))
+            {
+                return this.call_expecting(Expected::Length, &method, &[value]);
             } else {
                 return this.generic();
             };

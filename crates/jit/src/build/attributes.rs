@@ -5,14 +5,14 @@ use std::mem::offset_of;
 use imugi_core::shape::Shape;
 use imugi_core::types::AttributeCell;
 use imugi_core::watch::Fact;
-use imugi_core::{Dict, Module, Obj, Object, Property, Str, Type, Value};
+use imugi_core::{Dict, MethodDescriptor, Module, Obj, Object, Property, SlotWrapper, Special, Str, Type, Value};
 use imugi_interpreter::Function;
 use imugi_interpreter::body::{Op as Bytecode, seen};
 use imugi_interpreter::cache::{self, Action, Case, Guard};
-use imugi_ir::{Condition, Kinds, Node, Op, Place, Repr, Width};
+use imugi_ir::{Condition, IntOp, Kinds, Node, Op, Place, Repr, Width};
 
 use super::Builder;
-use super::emit::{NULLABLE, OBJECT, place, region};
+use super::emit::{NULLABLE, OBJECT, POINTER, place, region};
 use super::objects::SHAPE_OFFSET;
 use crate::exit::Reason;
 use crate::helpers;
@@ -23,26 +23,42 @@ struct Plan {
     class: Obj<Type>,
     guard: Guard,
     action: Action,
-    /// Other shapes that need the same action.
+    /// Other shapes and classes that need the same action, in any combination.
     alike: Vec<Shape>,
+    relatives: Vec<Obj<Type>>,
 }
 
 impl Plan {
     fn new(class: Obj<Type>, (guard, action): (Guard, Action)) -> Plan {
-        Plan { class, guard, action, alike: Vec::new() }
+        Plan { class, guard, action, alike: Vec::new(), relatives: Vec::new() }
     }
 
-    /// Takes over another plan if only its shape differs.
+    /// Takes over another plan if only its shape or its class differs.
     fn absorb(&mut self, other: &Plan) -> bool {
+        let is_related = self.class.is(&other.class)
+            || self.class.is_heap_type()
+                && other.class.is_heap_type()
+                && self.class.basic_size() == other.class.basic_size();
+        // SAFETY: the class holds the method.
+        let is_function = |word| unsafe { Value::clone_word(word) }.is_exactly::<Function>();
         let is_same = match (self.action, other.action) {
             (Action::Field(own), Action::Field(others)) => own == others,
-            (Action::Method(own), Action::Method(others)) => own == others,
+            (Action::Method(own), Action::Method(others)) => {
+                own == others && (self.class.is(&other.class) || is_function(own))
+            }
             (Action::Cell(own), Action::Cell(others)) => own == others,
             _ => false,
         };
         match (self.guard, other.guard) {
-            (Guard::Shape(_), Guard::Shape(shape)) if is_same && self.class.is(&other.class) => self.alike.push(shape),
+            _ if !is_same || !is_related => return false,
+            (Guard::Shape(own), Guard::Shape(shape)) => {
+                self.alike.extend((own != shape && !self.alike.contains(&shape)).then_some(shape))
+            }
+            (Guard::None, Guard::None) => {}
             _ => return false,
+        }
+        if !self.class.is(&other.class) && !self.relatives.iter().any(|known| known.is(&other.class)) {
+            self.relatives.push(other.class.clone());
         }
         true
     }
@@ -54,7 +70,12 @@ impl Builder<'_> {
         let known = self.class_of(subject);
         let cases = Case::all(self.instr())
             .filter_map(|case| Some((Type::from_id(self.vm, case.class_id)?, case.guard.get(), case.action.get())));
-        cases.filter(|(class, ..)| known.is_none_or(|known| known.is(class))).collect()
+        let family = self.family_of(subject);
+        let is_possible = |class: &Type| {
+            known.is_none_or(|known| known.is(class))
+                && family.is_none_or(|family| family.contains(&std::ptr::from_ref(class)))
+        };
+        cases.filter(|(class, ..)| is_possible(class)).collect()
     }
 
     pub(super) fn is_hopeless(&self) -> bool {
@@ -94,10 +115,10 @@ impl Builder<'_> {
         self.value_of(node).as_ref().and_then(Value::downcast::<Str>).map_or(Str::empty(), Str::to_name)
     }
 
-    fn guard_function_field(&mut self, offset: usize, expected: &Value) {
+    pub(super) fn guard_function_field(&mut self, offset: usize, expected: &Value) {
         if self.value_of(self.scope.function).is_none() {
-            let actual = self.load_word(self.scope.function, offset, region::IMMUTABLE, Repr::Int);
-            let is_expected = self.compare_with(Condition::Equal, actual, expected.word() as i64);
+            let actual = self.load_word(self.scope.function, offset, region::IMMUTABLE, POINTER);
+            let is_expected = self.is_value(actual, expected);
             self.guard(is_expected, Reason::Callee);
         }
     }
@@ -137,8 +158,8 @@ impl Builder<'_> {
                 return self.finish(value);
             }
         }
-        let vm = self.pure(Op::Vm, &[]);
-        self.finish_by_calling(helpers::load_global as _, &[vm, self.scope.function, inputs[0]]);
+        let (vm, instr) = (self.pure(Op::Vm, &[]), self.address(self.instr()));
+        self.finish_by_calling(helpers::load_global as _, &[vm, self.scope.function, instr, inputs[0]]);
     }
 
     pub(super) fn finish_method(&mut self, method: Node, receiver: Node) {
@@ -148,6 +169,28 @@ impl Builder<'_> {
         self.assign(instr.dst, method);
         self.assign(instr.args[2], receiver);
         self.proceed();
+    }
+
+    /// Completes the instruction with a method, which is bound unless it is about to be called.
+    fn finish_with_method(&mut self, method: &Value, receiver: Node) {
+        let instr = self.instr();
+        let owner = method
+            .exact::<MethodDescriptor>()
+            .map(|builtin| builtin.owner)
+            .or(method.exact::<SlotWrapper>().map(|wrapper| wrapper.owner));
+        let suits = |owner| self.class_of(receiver).is_some_and(|class| class.is_subtype(owner));
+        if instr.op == Bytecode::GetMethod || instr.op == Bytecode::GetSuperMethod && instr.detail & 1 == 1 {
+            let method = self.constant(method);
+            self.finish_method(method, receiver);
+        } else if method.is_exactly::<Function>()
+            || owner.is_some_and(suits)
+                && self.value_of(receiver).is_none_or(|known| known.downcast::<Type>().is_none())
+        {
+            let bound = self.bind_method(method, receiver);
+            self.finish(bound);
+        } else {
+            self.generic();
+        }
     }
 
     fn plans(&self, subject: Node, name: &'static Str) -> Vec<Plan> {
@@ -209,44 +252,102 @@ impl Builder<'_> {
         let mut plans = self.plans(subject, name);
         let count = plans.len();
         plans.retain(|plan| match plan.action {
-            Action::Generic => false,
-            Action::DictEntry => op != Bytecode::SetAttr,
-            Action::Method(_) | Action::ClassMethod(_) => op == Bytecode::GetMethod,
+            Action::Generic | Action::Missing => false,
             _ => true,
         });
         let is_open = self.is_open() || plans.len() < count;
         self.alternatives(plans, is_open, |this, plan| this.apply(&plan, inputs, name));
     }
 
+    fn family_of(&self, subject: Node) -> Option<&[*const Type]> {
+        self.path.families.iter().rfind(|(known, _)| *known == subject).map(|&(_, index)| &self.families[index][..])
+    }
+
+    /// Whether a number or a word is one of these. They are sorted, so that the same test has one value number.
+    fn is_any_of(&mut self, actual: Node, mut candidates: Vec<Node>) -> Node {
+        candidates.sort_unstable();
+        let never = self.int(0);
+        candidates.into_iter().fold(never, |truth, candidate| {
+            let is_same = self.compare(Condition::Equal, actual, candidate);
+            self.int_op(IntOp::Or, truth, is_same)
+        })
+    }
+
+    /// Requires one of several heap types, without a branch for each.
+    fn require_family(&mut self, subject: Node, classes: Vec<&Type>) {
+        let (expected, family): (Vec<Node>, Vec<*const Type>) =
+            classes.iter().map(|&class| (self.watch_class(class), std::ptr::from_ref(class))).unzip();
+        if self.family_of(subject).is_some_and(|known| known.iter().all(|class| family.contains(class))) {
+            return;
+        }
+        let is_pointer = self.is_kind(subject, Kinds::POINTER);
+        self.require(is_pointer);
+        let is_fixed = classes.iter().all(|class| self.class_region(class) == region::IMMUTABLE);
+        let actual = self.load_word(subject, 8, if is_fixed { region::IMMUTABLE } else { region::RUNTIME }, POINTER);
+        let is_member = self.is_any_of(actual, expected);
+        self.require(is_member);
+        if is_fixed {
+            self.path.families.push((subject, self.families.len()));
+            self.families.push(family);
+        }
+    }
+
     fn require_shape(&mut self, subject: Node, shape: Shape, alike: &[Shape]) {
         let actual = self.load(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, Repr::Int);
-        let mut is_expected = self.compare_with(Condition::Equal, actual, shape.0.into());
-        for other in alike {
-            let is_other = self.compare_with(Condition::Equal, actual, other.0.into());
-            is_expected = self.int_op(imugi_ir::IntOp::Or, is_expected, is_other);
-        }
+        let expected = [shape].iter().chain(alike).map(|shape| self.int(shape.0.into())).collect();
+        let is_expected = self.is_any_of(actual, expected);
         self.require(is_expected);
     }
 
+    fn add_field(&mut self, subject: Node, offset: u32, shape: Shape, value: Node) {
+        self.shapes.entry(subject).and_modify(|known| *known = shape);
+        let shape = self.int(shape.0.into());
+        self.store(subject, offset as usize, Width::Word, region::ATTRIBUTE, value);
+        self.store(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, shape);
+    }
+
+    /// Builds `object.__setattr__` and returns true, if it fills in an instance that the unit has made.
+    pub(super) fn store_plainly(&mut self, subject: Node, name: Node, value: Node) -> bool {
+        let name = self.value_of(name).and_then(|name| name.exact().map(Str::to_name)).filter(|_| self.may_speculate());
+        let (Some(name), Some(class), Some(&shape)) = (name, self.class_of(subject), self.shapes.get(&subject)) else {
+            return false;
+        };
+        match cache::resolve_plain_store(self.vm, class, class.gives_dict().then_some(shape), name) {
+            (Guard::None, Action::Field(offset)) => {
+                self.overwrite(place(offset as usize, Width::Word, region::ATTRIBUTE), &[subject], NULLABLE, value)
+            }
+            (_, Action::AddField(offset, following)) => {
+                self.require_shape(subject, shape, &[]);
+                self.add_field(subject, offset, following, value);
+            }
+            _ => return false,
+        }
+        true
+    }
+
     fn apply(&mut self, plan: &Plan, inputs: &[Node], name: &'static Str) {
-        let (subject, vm) = (inputs[0], self.pure(Op::Vm, &[]));
+        let subject = inputs[0];
         if let Guard::ClassVersion(..) = plan.guard {
             self.watch_class(plan.class.class());
             self.watch_class(&plan.class);
             let is_expected = self.is_value(subject, plan.class.as_value());
             self.require(is_expected);
-        } else {
+        } else if plan.relatives.is_empty() {
             self.require_class(subject, &plan.class);
+        } else {
+            self.require_family(
+                subject,
+                [&plan.class].into_iter().chain(&plan.relatives).map(|class| &**class).collect(),
+            );
         }
         match plan.guard {
             Guard::Shape(shape) => self.require_shape(subject, shape, &plan.alike),
             Guard::NotInDict => {
                 self.require_shape(subject, Shape::DICT, &[]);
-                let dict =
-                    self.load_word(subject, imugi_core::heap::PRE_HEADER.wrapping_neg(), region::RUNTIME, Repr::Int);
+                let dict = self.instance_dict(subject);
                 let has_dict = self.compare_with(Condition::NotEqual, dict, 0);
                 let without_dict = self.fork(has_dict);
-                let own = self.call_reader(helpers::own_attribute as _, &[vm, subject, inputs[1]]);
+                let own = self.own_attribute(dict, inputs[1], false);
                 let is_absent = self.is_kind(own, Kinds::NULL);
                 self.require(is_absent);
                 self.merge(vec![without_dict, self.path.clone()]);
@@ -269,19 +370,23 @@ impl Builder<'_> {
                 value
             }
             (Action::AddField(offset, shape), Some(&value)) => {
-                let shape = self.int(shape.0.into());
-                self.store(subject, offset as usize, Width::Word, region::ATTRIBUTE, value);
-                self.store(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, shape);
+                self.add_field(subject, offset, shape, value);
                 return self.done();
             }
-            (Action::Method(word) | Action::ClassMethod(word), _) => {
-                let method = self.constant(&object(word));
-                let receiver = if matches!(plan.action, Action::Method(_)) {
-                    subject
-                } else {
-                    self.constant(plan.class.as_value())
+            (Action::Method(word), _) => return self.finish_with_method(&object(word), subject),
+            (Action::ClassMethod(word), _) => {
+                let class = self.constant(plan.class.as_value());
+                return self.finish_with_method(&object(word), class);
+            }
+            (Action::Hook(word), _) => return object(word).exact().map_or((), |hook| self.call_special(hook, inputs)),
+            (Action::Descriptor(word), None) => {
+                let descriptor = object(word);
+                let Some(getter) = cache::python_special(self.vm, descriptor.class(), Special::Get) else {
+                    return self.generic();
                 };
-                return self.finish_method(method, receiver);
+                let arguments = [self.constant(&descriptor), subject, self.constant(plan.class.as_value())];
+                self.require_class(arguments[0], descriptor.class());
+                return self.call_special(&getter, &arguments);
             }
             (Action::Constant(word), _) => self.constant(&object(word)),
             (Action::Cell(_), _) => {
@@ -290,10 +395,22 @@ impl Builder<'_> {
                     None => return self.generic(),
                 }
             }
-            (Action::DictEntry, None) => {
-                let value = self.call_reader(helpers::own_attribute as _, &[vm, subject, inputs[1]]);
-                self.guard_bound(value);
+            (Action::DictEntry, stored) => {
+                let dict = self.instance_dict(subject);
+                let has_dict = self.compare_with(Condition::NotEqual, dict, 0);
+                self.require(has_dict);
+                if let Some(&value) = stored {
+                    return self.store_in_dict(dict, inputs[1], value);
+                }
+                let value = self.own_attribute(dict, inputs[1], true);
+                let is_present = self.is_bound(value);
+                self.require(is_present);
                 value
+            }
+            (Action::Getter(_), _)
+                if name.is("__class__") && plan.guard == Guard::None && plan.class.has_honest_class(self.vm) =>
+            {
+                self.constant(plan.class.as_value())
             }
             (Action::Getter(getter), _) => return self.call_native(getter, subject, &[], None),
             (Action::Property(word), stored) => return self.property(&object(word), subject, stored.copied()),
@@ -319,25 +436,47 @@ impl Builder<'_> {
 
     pub(super) fn super_method(&mut self, inputs: &[Node]) {
         let (vm, name, receiver) = (self.vm, self.name_of(inputs[3]), inputs[2]);
-        let plan = |(class, guard, _): (Obj<Type>, Guard, Action)| {
-            let Guard::Other(start) = guard else { return None };
-            let start =
-                Type::from_id(vm, start).filter(|start| class.is_subtype(start) && !class.has_layout::<Type>())?;
-            let method = class
-                .lookup_after(vm, &start, name)
-                .filter(|method| method.class().has_flag(imugi_core::type_flags::METHOD_DESCRIPTOR))?;
-            Some((class, start, method))
+        let plan = |case: &Case| {
+            let guard = case.guard.get();
+            let (Guard::Other(start) | Guard::ClassVersion(_, start)) = guard else { return None };
+            let (class, start) = (Type::from_id(vm, case.class_id)?, Type::from_id(vm, start)?);
+            let is_of_class = matches!(guard, Guard::ClassVersion(..));
+            let known = if is_of_class { self.value_of(receiver) } else { self.class_of(receiver).map(Value::from) };
+            // A metaclass's instance could be a subclass of `start` as well.
+            let fits =
+                known.is_none_or(|known| known.is(class.as_value())) && (is_of_class || !class.has_layout::<Type>());
+            Some((
+                cache::resolve_super(vm, &start, &class, guard, name).filter(|_| fits && !self.is_hopeless())?,
+                class,
+                start,
+                is_of_class,
+            ))
         };
-        let plans =
-            self.profiled_classes(receiver).into_iter().filter_map(plan).filter(|_| !self.is_hopeless()).collect();
-        self.alternatives(plans, self.is_open(), |this, (class, start, method)| {
-            for (input, expected) in [(inputs[0], imugi_types::Super::type_object()), (inputs[1], &start)] {
+        let plans: Vec<_> = Case::all(self.instr()).filter_map(plan).collect();
+        let is_open = self.is_open() || plans.is_empty();
+        self.alternatives(plans, is_open, |this, (action, class, start, is_of_class)| {
+            let subject = is_of_class.then_some((receiver, &*class));
+            for (input, expected) in
+                [(inputs[0], imugi_types::Super::type_object()), (inputs[1], &start)].into_iter().chain(subject)
+            {
                 let is_expected = this.is_value(input, &expected.into());
                 this.require(is_expected);
             }
-            this.require_class(receiver, &class);
-            let method = this.constant(&method);
-            this.finish_method(method, receiver);
+            let searched = this.watch_class(&class);
+            if !is_of_class {
+                this.require_class(receiver, &class);
+            }
+            // SAFETY: the class has just been found to hold this object.
+            let object = |word| unsafe { Value::clone_word(word) };
+            match action {
+                Action::Method(word) => this.finish_with_method(&object(word), receiver),
+                Action::ClassMethod(word) => this.finish_with_method(&object(word), searched),
+                Action::Constant(word) => {
+                    let function = this.constant(&object(word));
+                    this.finish(function);
+                }
+                _ => this.generic(),
+            }
         });
     }
 }

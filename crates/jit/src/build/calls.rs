@@ -3,29 +3,31 @@
 use std::mem::offset_of;
 
 use imugi_bytecode::flags;
-use imugi_core::heap::{LARGEST_CELL, PRE_HEADER};
 use imugi_core::native::Role;
 use imugi_core::watch::Fact;
 use imugi_core::{
-    BoundMethod, BuiltinFunction, Header, MethodDescriptor, Native, Object, Str, Tuple, Type, Value, Vm, type_flags,
+    BaseObject, BoundMethod, BuiltinFunction, Dict, List, MethodDescriptor, Module, Native, Obj, Object, SlotWrapper,
+    Special, Str, Tuple, Type, Value, Vm, name,
 };
 use imugi_interpreter::body::{Body, Op as Bytecode, seen};
 use imugi_interpreter::frame::{Continuation, Frame};
-use imugi_interpreter::{Function, run, tier};
-use imugi_ir::{Condition, Kinds, Node, Op, Repr, Width};
+use imugi_interpreter::{Function, cache, tier};
+use imugi_ir::{Condition, Effects, Kinds, Node, Op, Repr, Width};
 
-use super::emit::{OBJECT, place, region, register_place};
+use super::emit::{NULLABLE, OBJECT, place, region, register_place};
 use super::objects::MAX_INLINE_TUPLE;
+use super::specials::Expected;
 use super::{Builder, MAX_INLINE_DEPTH, Path, Scope, flow};
 use crate::exit::Reason;
+use crate::helpers;
 
 /// The most instructions in an inlined function, without a loop and with one.
 const MAX_INLINED: [usize; 2] = [90, 30];
 
 /// A Python function to call, with a value for each parameter.
-struct Callee {
+pub struct Callee {
     function: Node,
-    body: &'static Body,
+    pub body: &'static Body,
     parameters: Vec<Node>,
 }
 
@@ -50,32 +52,49 @@ pub fn is_inlinable(body: *const Body) -> bool {
 impl Builder<'_> {
     pub(super) fn keyword_names(&self) -> Option<&'static Tuple> {
         let instr = self.instr();
-        (instr.op == Bytecode::Call).then(|| self.scope.body.constant(instr.args[1]))?.as_ref()?.exact()
+        self.scope.spread_names.or_else(|| {
+            (instr.op == Bytecode::Call).then(|| self.scope.body.constant(instr.args[1]))?.as_ref()?.exact()
+        })
     }
 
-    /// Binds the arguments now, if that is sure to succeed. Defaults are only known for a constant function.
+    /// The default that has this many after it, of a function that is not known yet.
+    fn load_default(&mut self, function: Node, later: usize) -> Option<Node> {
+        self.may_speculate().then_some(())?;
+        let defaults = self.load_word(function, offset_of!(Function, defaults), region::RUNTIME, NULLABLE);
+        self.guard_bound(defaults);
+        let length = self.length(defaults, region::IMMUTABLE);
+        let index = self.add_constant(length, -1 - later as i64);
+        let is_within = self.compare(Condition::Below, index, length);
+        self.guard(is_within, Reason::Callee);
+        Some(self.tuple_item(defaults, index))
+    }
+
+    /// Binds the arguments now, if that is sure to succeed.
     fn bind(&mut self, function: Node, body: &'static Body, arguments: &[Node]) -> Option<Callee> {
         let (code, names) = (body.code(), self.keyword_names().map_or(&[][..], Tuple::items));
         let (given, named) = arguments.split_at(arguments.len() - names.len());
         let (positional, count) =
             (code.fields.argcount as usize, (code.fields.argcount + code.fields.kwonlyargcount) as usize);
         let (given, rest) = given.split_at(given.len().min(positional));
-        if code.has_flag(flags::VARKEYWORDS)
-            || rest.len() > if code.has_flag(flags::VARARGS) { MAX_INLINE_TUPLE } else { 0 }
-        {
+        if rest.len() > if code.has_flag(flags::VARARGS) { MAX_INLINE_TUPLE } else { 0 } {
             return None;
         }
         let mut slots: Vec<Option<Node>> = (0..count).map(|index| given.get(index).copied()).collect();
+        let mut extra = Vec::new();
         for (name, &value) in names.iter().filter_map(Value::exact::<Str>).zip(named) {
-            let index =
-                (code.fields.posonlyargcount as usize..count).find(|&index| code.variable_name(index).equals(name))?;
-            slots[index].replace(value).is_none().then_some(())?;
+            match (code.fields.posonlyargcount as usize..count).find(|&index| code.variable_name(index).equals(name)) {
+                Some(index) => slots[index].replace(value).is_none().then_some(())?,
+                None => code.has_flag(flags::VARKEYWORDS).then(|| extra.push((name.to_value(), value)))?,
+            }
         }
         let known = self.value_of(function).and_then(|function| function.into_obj::<Function>().ok());
         // `eval` takes its caller's builtins from the compiled frame.
         known.as_ref().is_none_or(|known| known.builtins.is(&self.scope.builtins)).then_some(())?;
         for index in (0..count).filter(|&index| slots[index].is_none()).collect::<Vec<_>>() {
-            let known = known.as_ref()?;
+            let Some(known) = known.as_ref() else {
+                slots[index] = Some(self.load_default(function, positional.checked_sub(index + 1)?)?);
+                continue;
+            };
             slots[index] = Some(if index < positional {
                 let defaults = known.defaults.get()?;
                 self.constant(&defaults.items()[(index + defaults.len()).checked_sub(positional)?])
@@ -85,11 +104,14 @@ impl Builder<'_> {
         }
         let mut parameters: Vec<Node> = slots.into_iter().flatten().collect();
         parameters.extend(code.has_flag(flags::VARARGS).then(|| self.new_tuple(rest)));
+        if code.has_flag(flags::VARKEYWORDS) {
+            parameters.push(self.new_dict(&extra)?);
+        }
         self.constant(&code.into());
         Some(Callee { function, body, parameters })
     }
 
-    fn bind_constant(&mut self, function: &Function, arguments: &[Node]) -> Option<Callee> {
+    pub(super) fn bind_constant(&mut self, function: &Function, arguments: &[Node]) -> Option<Callee> {
         // SAFETY: the function is held as a constant, and keeps its bodies.
         let body = unsafe { function.body.get().as_ref() }?;
         function.is_watched.set(true);
@@ -98,45 +120,69 @@ impl Builder<'_> {
         self.bind(function, body, arguments)
     }
 
-    fn should_inline(&self, body: &Body) -> bool {
+    pub(super) fn should_inline(&self, body: &Body) -> bool {
         let recursions = self.scope.active.iter().filter(|&&active| std::ptr::eq(active, body)).count();
         let keeps_failing = body.instrs.iter().any(|instr| instr.op == Bytecode::Return && instr.saw(seen::FAILED));
-        let may_raise = self.instr().saw(seen::RAISED) && self.instr().op != Bytecode::ForIter;
-        self.prunes
-            && is_inlinable(body)
-            && !keeps_failing
-            && !may_raise
-            && recursions < 2
-            && self.scope.active.len() <= MAX_INLINE_DEPTH
-            && inlined_size(body) <= self.inline_budget
+
+        self.prunes && is_inlinable(body) && !keeps_failing && recursions < 2 && self.has_room_for(inlined_size(body))
+    }
+
+    pub(super) fn has_room_for(&self, size: usize) -> bool {
+        self.scope.active.len() <= MAX_INLINE_DEPTH && size <= self.inline_budget
+    }
+
+    /// The globals of the module that a body was written in. Code that is not a constant function's checks them.
+    fn likely_globals(&self, body: &Body) -> Obj<Dict> {
+        let file = body.code().filename.get();
+        let is_home = |dict: &Obj<Dict>| {
+            dict.get_str(name!("__file__")).is_some_and(|other| other.exact().is_some_and(|other| file.equals(other)))
+        };
+        let mut modules =
+            self.vm.modules().iter().filter_map(|(_, module)| Some(module.exact::<Module>()?.dict(self.vm)));
+        let is_foreign = !file.equals(&self.scope.body.code().filename.get());
+        is_foreign.then(|| modules.find(is_home)).flatten().unwrap_or_else(|| self.scope.globals.clone())
+    }
+
+    /// A scope for inlining a body at the current instruction.
+    pub(super) fn inner_scope(&mut self, body: &'static Body, function: Node, continuation: Continuation) -> Scope {
+        let known = self.value_of(function).and_then(|function| function.into_obj::<Function>().ok());
+        let guess = || (self.likely_globals(body), self.scope.builtins.clone());
+        let (globals, builtins) =
+            known.map_or_else(guess, |function| (function.globals.clone(), function.builtins.clone()));
+        let mut scope = Scope::new(body, function, globals, builtins);
+        scope.active.extend(&self.scope.active);
+        (scope.caller, scope.continuation) = (Some(self.snapshot()), continuation);
+        scope
     }
 
     /// Builds the callee in place. Gives its result, unless it never returns.
-    fn inline(&mut self, callee: Callee, continuation: Continuation) -> Option<Node> {
+    pub(super) fn inline(&mut self, callee: Callee, continuation: Continuation, expected: Expected) -> Option<Node> {
         self.inline_budget -= inlined_size(callee.body);
-        // A closure made at run time most likely has this function's globals. Its loads check that.
-        let known = self.value_of(callee.function).and_then(|function| function.into_obj::<Function>().ok());
-        let (globals, builtins) = known.map_or((self.scope.globals.clone(), self.scope.builtins.clone()), |function| {
-            (function.globals.clone(), function.builtins.clone())
-        });
-        let mut scope = Scope::new(callee.body, callee.function, globals, builtins);
-        scope.active.extend(&self.scope.active);
-        (scope.caller, scope.continuation) = (Some(self.snapshot()), continuation);
-        scope.called_by = (continuation == Continuation::Special).then(|| self.instr());
+        let scope = Scope {
+            expected,
+            ends_loop: self.instr().op == Bytecode::ForIter,
+            ..self.inner_scope(callee.body, callee.function, continuation)
+        };
         let mut registers = callee.parameters;
         registers.resize(callee.body.register_count, self.null());
         let (caller, registers) =
             (std::mem::replace(&mut self.scope, scope), std::mem::replace(&mut self.path.registers, registers));
         self.function_from(0);
-        let returns = std::mem::replace(&mut self.scope, caller).returns;
-        let classes: Vec<_> = returns.iter().map(|path| self.class_on(path, path.registers[0])).collect();
-        self.merge(returns).then(|| {
+        let Scope { returns, raises, yields: stops, .. } = std::mem::replace(&mut self.scope, caller);
+        self.come_back(raises, registers.clone()).inspect(|_| self.unwind());
+        self.come_back(stops, registers.clone())
+            .inspect(|_| self.jump(flow::jump_target(self.scope.body, self.scope.index)));
+        self.come_back(returns, registers)
+    }
+
+    /// Continues with the caller's registers, on the paths that have left an inlined body. Gives what they bring.
+    pub(super) fn come_back(&mut self, paths: Vec<Path>, registers: Vec<Node>) -> Option<Node> {
+        let classes: Vec<_> = paths.iter().map(|path| self.class_on(path, path.registers[0])).collect();
+        self.merge(paths).then(|| {
             let result = std::mem::replace(&mut self.path.registers, registers)[0];
-            self.path.classes.extend(
-                classes[0]
-                    .filter(|first| classes.iter().all(|class| class.is_some_and(|class| class.is(first))))
-                    .map(|class| (result, std::ptr::from_ref(class))),
-            );
+            let common =
+                classes[0].filter(|first| classes.iter().all(|class| class.is_some_and(|class| class.is(first))));
+            self.path.classes.extend(common.map(|class| (result, std::ptr::from_ref(class))));
             result
         })
     }
@@ -149,22 +195,51 @@ impl Builder<'_> {
     }
 
     /// Calls the callee's compiled code, or the interpreter, with a frame in this one's scratch space.
-    fn call_directly(&mut self, callee: &Callee, continuation: Continuation) -> Node {
-        let (vm, own_frame, frame) = (
-            self.pure(Op::Vm, &[]),
-            self.pure(Op::Frame, &[]),
+    pub(super) fn call_directly(&mut self, callee: &Callee, continuation: Continuation) -> Node {
+        let (body, slot) =
+            (self.address(callee.body), self.address(&raw const callee.body.entry_points[0].call_target));
+        let (target, frame) = (
+            self.load_word(slot, 0, region::VOLATILE, Repr::Int),
             self.scratch(callee.body.frame_words() * size_of::<u64>()),
         );
-        for (index, &value) in callee.parameters.iter().enumerate() {
+        self.enter([target, frame, callee.function, body], &callee.parameters, continuation)
+    }
+
+    /// Completes a call of whichever function comes, if its parameters match the arguments one for one.
+    fn call_any_function(&mut self, callable: Node, arguments: &[Node]) {
+        if self.keyword_names().is_some() || !self.instr().saw(seen::FUNCTION) {
+            return self.generic();
+        }
+        let count = self.int(arguments.len() as i64);
+        let target = self.call_leaf(helpers::call_target as _, Effects::Writes(0), Repr::Int, &[callable, count]);
+        let is_plain = self.compare_with(Condition::NotEqual, target, 0);
+        let otherwise = self.fork(is_plain);
+        let body = self.load_word(callable, offset_of!(Function, body), region::RUNTIME, Repr::Int);
+        let frame = self.scratch(helpers::ANY_FRAME_WORDS * size_of::<u64>());
+        self.release_inputs();
+        let result = self.enter([target, frame, callable, body], arguments, Continuation::Value);
+        self.finish(result);
+        self.path = otherwise;
+        self.generic();
+    }
+
+    fn enter(
+        &mut self,
+        [target, frame, function, body]: [Node; 4],
+        parameters: &[Node],
+        continuation: Continuation,
+    ) -> Node {
+        let (vm, own_frame) = (self.pure(Op::Vm, &[]), self.pure(Op::Frame, &[]));
+        for (index, &value) in parameters.iter().enumerate() {
             self.append(Op::Store(register_place(0, index)), Repr::Void, &[frame, value], None);
         }
         self.append(
             Op::Lend(place(offset_of!(Frame, function), Width::Word, region::VOLATILE)),
             Repr::Void,
-            &[frame, callee.function],
+            &[frame, function],
             None,
         );
-        let (body, zero, depth) = (self.address(callee.body), self.int(0), self.depth_after(self.scope.active.len()));
+        let (zero, depth) = (self.int(0), self.depth_after(self.scope.active.len()));
         // The word that begins with the depth ends with flags, which are all zero for a called frame.
         let header = [
             (offset_of!(Frame, body), body),
@@ -174,8 +249,7 @@ impl Builder<'_> {
         ];
         header.into_iter().for_each(|(offset, value)| self.store(frame, offset, Width::Word, region::VOLATILE, value));
         self.store(vm, offset_of!(Vm, frame), Width::Word, region::VOLATILE, frame);
-        let slot = self.address(&raw const callee.body.entry_points[0].call_target);
-        let target = self.load_word(slot, 0, region::VOLATILE, Repr::Int);
+
         let reason = match continuation {
             Continuation::Special => Reason::AfterSpecial,
             Continuation::Construct => Reason::AfterInit,
@@ -192,75 +266,31 @@ impl Builder<'_> {
         let Some(callee) = callee else { return self.generic() };
         self.release_inputs();
         let result = if self.should_inline(callee.body) {
-            self.inline(callee, Continuation::Value)
+            self.inline(callee, Continuation::Value, Expected::Anything)
         } else {
             Some(self.call_directly(&callee, Continuation::Value))
         };
         result.inspect(|&result| self.finish(result));
     }
 
-    /// Completes the instruction by calling a special method or a property's function.
-    pub(super) fn call_special(&mut self, function: &Function, arguments: &[Node]) {
-        let Some(callee) = self.bind_constant(function, arguments) else { return self.generic() };
-        let op = self.instr().op;
-        if !self.should_inline(callee.body) {
-            if !matches!(
-                op,
-                Bytecode::GetItem | Bytecode::SetItem | Bytecode::GetAttr | Bytecode::GetMethod | Bytecode::SetAttr
-            ) {
-                return self.generic();
-            }
-            let result = self.call_directly(&callee, Continuation::Special);
-            return self.finish(result);
-        }
-        let Some(mut result) = self.inline(callee, Continuation::Special) else { return };
-        if matches!(op, Bytecode::Truth | Bytecode::Contains) && !self.instr().sense() {
-            let is_false = self.is_value(result, &false.into());
-            result = self.box_bool(is_false);
-        }
-        self.finish(result);
-    }
-
-    fn construct(&mut self, class: &Type, arguments: &[Node]) {
-        let is_inline =
-            !class.has_flag(type_flags::HAS_FINALIZER) && class.instance_size() + PRE_HEADER <= LARGEST_CELL;
-        let Some(init) = run::constructor(self.vm, class).filter(|_| is_inline) else {
-            return self.call_class(class, arguments);
-        };
-        self.watch_class(class.class());
-        let null = self.null();
-        let members = (size_of::<Header>()..class.basic_size()).step_by(size_of::<Value>());
-        let instance = self.allocate(
-            class,
-            class.instance_size(),
-            members.map(|offset| (place(offset, Width::Word, region::ATTRIBUTE), null)).collect(),
-        );
-        // A direct call could not check what `__init__` returns.
-        let returns_none = |body: &Body| {
-            let mut results = body
-                .instrs
-                .iter()
-                .filter(|instr| matches!(instr.op, Bytecode::Return | Bytecode::ReturnGenerator))
-                .map(|instr| instr.args[0]);
-            results.all(|result| {
-                result.as_register().is_none() && body.constant(result).as_ref().is_some_and(Value::is_none)
-            })
-        };
-        let Some(callee) =
-            self.bind_constant(&init, &[&[instance], arguments].concat()).filter(|callee| returns_none(callee.body))
-        else {
-            return self.generic();
-        };
-        let pending = self.scope.body.pending_instance();
-        self.release_inputs();
-        self.assign(pending, instance);
-        if !self.should_inline(callee.body) {
-            self.call_directly(&callee, Continuation::Construct);
-        } else if self.inline(callee, Continuation::Construct).is_none() {
-            return;
-        }
-        self.clear(pending);
-        self.finish(instance);
+    pub(super) fn native_operands(
+        &mut self,
+        native: &'static Native,
+        receiver: Node,
+        arguments: &[Node],
+        names: Option<&Tuple>,
+    ) -> [Node; 6] {
+        let array = self.lend(&[&[receiver], arguments].concat());
+        let (vm, first) = (self.pure(Op::Vm, &[]), self.pure(Op::Scratch(size_of::<Value>() as u32), &[]));
+        let count = self.int((arguments.len() - names.map_or(0, Tuple::len)) as i64);
+        [
+            self.address(native.function as *const ()),
+            vm,
+            array,
+            first,
+            count,
+            self.int(names.map_or(0, Object::address) as i64),
+        ]
     }
 
     /// Completes the instruction by calling a builtin, whose receiver has been checked.
@@ -271,14 +301,31 @@ impl Builder<'_> {
         arguments: &[Node],
         names: Option<&Tuple>,
     ) {
-        let array = self.lend(&[&[receiver], arguments].concat());
-        let (vm, first, count) = (
-            self.pure(Op::Vm, &[]),
-            self.pure(Op::Scratch(size_of::<Value>() as u32), &[]),
-            arguments.len() - names.map_or(0, Tuple::len),
-        );
-        let (count, names) = (self.int(count as i64), self.int(names.map_or(0, Object::address) as i64));
-        self.finish_by_calling(native.function as _, &[vm, array, first, count, names]);
+        let operands = self.native_operands(native, receiver, arguments, names);
+        let result = self.reenter(&operands, 0, Reason::AfterCall, |_| ());
+        self.finish(result);
+    }
+
+    /// Completes a call of a builtin method through its class, if the receiver is known to suit it.
+    fn call_method(&mut self, owner: &Type, native: &'static Native, arguments: &[Node]) {
+        let names = self.keyword_names();
+        let Some((&receiver, rest)) = arguments.split_first().filter(|_| arguments.len() > names.map_or(0, Tuple::len))
+        else {
+            return self.generic();
+        };
+        let is_suitable = owner.is(BaseObject::declared_type())
+            || self.expect_class(receiver, |class| class.is_subtype(owner)).is_some();
+        if !is_suitable || native.name() == "__next__" {
+            self.generic();
+        } else if let (&[name, value], None, "__setattr__", true) =
+            (rest, names, native.name(), owner.is(BaseObject::declared_type()))
+            && self.store_plainly(receiver, name, value)
+        {
+            let none = self.constant(&Value::none());
+            self.finish(none);
+        } else if names.is_some() || !self.builtin_method(owner, native, receiver, rest) {
+            self.call_native(native, receiver, rest, names);
+        }
     }
 
     fn call_constant(&mut self, callable: &Value, arguments: &[Node]) {
@@ -291,20 +338,28 @@ impl Builder<'_> {
             self.call_constant(&method.function, &[&[receiver], arguments].concat());
         } else if let Some(class) = callable.downcast::<Type>() {
             self.construct(class, arguments);
-        } else if let Some(builtin) =
-            callable.exact::<BuiltinFunction>().filter(|builtin| builtin.native.role != Role::New)
-        {
-            if names.is_some() || !self.builtin_function(builtin, arguments) {
-                let receiver = self.constant(&builtin.receiver);
+        } else if let Some(builtin) = callable.exact::<BuiltinFunction>() {
+            let receiver = self.constant(&builtin.receiver);
+            let is_built = match builtin.native.role {
+                Role::New => return self.call_new(builtin, arguments),
+                _ if names.is_some() => false,
+                Role::Method => self.builtin_method(builtin.receiver.class(), builtin.native, receiver, arguments),
+                _ => self.builtin_function(builtin, arguments),
+            };
+            if !is_built {
                 self.call_native(builtin.native, receiver, arguments, names);
             }
-        } else if let Some(method) = callable.exact::<MethodDescriptor>()
-            && arguments.len() > names.map_or(0, Tuple::len)
-            && self.class_of(arguments[0]).is_some_and(|class| class.is_subtype(method.owner))
+        } else if let Some(method) = callable.exact::<MethodDescriptor>() {
+            self.call_method(method.owner, method.native, arguments);
+        } else if let Some(wrapper) = callable.exact::<SlotWrapper>() {
+            self.call_method(wrapper.owner, wrapper.native, arguments);
+        } else if let Some(method) = cache::python_special(self.vm, callable.class(), Special::Call)
+            .filter(|_| self.instr().op == Bytecode::Call)
         {
-            if names.is_some() || !self.builtin_method(method.owner, method.native, arguments[0], &arguments[1..]) {
-                self.call_native(method.native, arguments[0], &arguments[1..], names);
-            }
+            let receiver = self.constant(callable);
+            self.require_class(receiver, callable.class());
+            let callee = self.bind_constant(&method, &[&[receiver], arguments].concat());
+            self.invoke(callee);
         } else {
             self.generic();
         }
@@ -318,12 +373,12 @@ impl Builder<'_> {
 
     /// Calls what the profile says that this site always calls.
     fn call_profiled(&mut self, mut callable: Node, mut arguments: Vec<Node>) {
-        let (instr, target) = (self.instr(), self.instr().cache.get());
+        let (instr, target) = (self.instr(), self.instr().target());
         if instr.saw(seen::MANY | seen::OTHER | seen::FAILED | seen::FAILED_AGAIN)
             || target == 0
             || instr.saw(seen::FUNCTION) && instr.saw(seen::BOUND)
         {
-            return self.generic();
+            return self.call_any_function(callable, &arguments);
         }
         if instr.saw(seen::CLASS) {
             let Some(class) = Type::from_id(self.vm, target as u32) else { return self.generic() };
@@ -340,6 +395,15 @@ impl Builder<'_> {
             self.require_type::<BuiltinFunction>(callable);
             self.guard_word(callable, offset_of!(BuiltinFunction, native), region::IMMUTABLE, target);
             let receiver = self.load_word(callable, offset_of!(BuiltinFunction, receiver), region::IMMUTABLE, OBJECT);
+            if native.role == Role::Method
+                && self.keyword_names().is_none()
+                && List::type_object().natives().iter().any(|&own| std::ptr::eq(own, native))
+            {
+                self.require_type::<List>(receiver);
+                if self.builtin_method(List::type_object(), native, receiver, &arguments) {
+                    return;
+                }
+            }
             return self.call_native(native, receiver, &arguments, self.keyword_names());
         }
         let Some(body) = tier::body_at(self.vm, target) else { return self.generic() };
@@ -359,12 +423,22 @@ impl Builder<'_> {
         let is_null = self.graph.bits(receiver) == Some(0);
         // A receiver that came through a merge or from the frame may or may not be there.
         if !is_null && self.graph.kinds(receiver).intersects(Kinds::NULL) && !self.receivers.contains(&receiver) {
+            if !self.instr().saw(seen::FUNCTION) || !self.prunes {
+                return self.generic();
+            }
+            let (is_bound, state) = (self.is_bound(receiver), self.exit(Reason::Type).state);
+            let unbound = self.fork(is_bound);
+            self.call_with(callable, &inputs[1..]);
+            (self.path, self.scope.state) = (unbound, Some(state));
             return self.generic();
         }
         self.call_with(callable, &inputs[1 + usize::from(is_null)..]);
     }
 
-    fn call_with(&mut self, callable: Node, arguments: &[Node]) {
+    pub(super) fn call_with(&mut self, callable: Node, arguments: &[Node]) {
+        if let Some((method, receiver)) = self.bound.get(&callable).cloned() {
+            return self.call_constant(&method, &[&[receiver], arguments].concat());
+        }
         let choices = self.value_of(callable).map(|_| vec![callable]).or_else(|| self.choices.get(&callable).cloned());
         let Some(choices) = choices else { return self.call_profiled(callable, arguments.to_vec()) };
         let choices: Vec<Value> = choices.into_iter().filter_map(|choice| self.value_of(choice)).collect();

@@ -1,15 +1,14 @@
-//! Completing instructions, branching, raising, returning and yielding.
+//! Completing instructions, branching, raising and returning.
 
 use std::mem::offset_of;
 
 use imugi_core::{Value, Vm};
-use imugi_interpreter::GeneratorCore;
 use imugi_interpreter::body::{Instr, Op as Bytecode, Operand, seen};
-use imugi_interpreter::frame::{Continuation, Frame};
+use imugi_interpreter::frame::Frame;
 use imugi_interpreter::{GeneratorState, run};
 use imugi_ir::{Call, Effects, Exit, Kinds, Node, Op, Repr, Terminator, Width};
 
-use super::emit::{NULLABLE, OBJECT, POINTER, region, register_place};
+use super::emit::{NULLABLE, OBJECT, region};
 use super::{Builder, Path, flow};
 use crate::exit::Reason;
 use crate::helpers;
@@ -111,8 +110,8 @@ impl Builder<'_> {
         self.proceed();
     }
 
-    /// Makes a call that may run any code, with the registers as they are now. If it raises, control goes to a hot
-    /// handler, and otherwise to the interpreter. `after_call` runs before anything else, on both paths.
+    /// Makes a call that may run any code, with the registers as they are now. `after_call` runs before anything else,
+    /// whether or not it raises.
     pub(super) fn reenter(
         &mut self,
         operands: &[Node],
@@ -120,37 +119,22 @@ impl Builder<'_> {
         reason: Reason,
         after_call: fn(&mut Self),
     ) -> Node {
-        let (body, index) = (self.scope.body, self.scope.index);
-        let handler = flow::hot_handler(body, index).filter(|_| self.scope.caller.is_none());
-        let call = Call { effects: Effects::Reenters { checked: handler.is_none() }, consumes, borrowed_result: false };
+        let unwinds = self.can_unwind();
+        let call = Call { effects: Effects::Reenters { checked: !unwinds }, consumes, borrowed_result: false };
         let exit = Exit { state: self.snapshot(), reason: reason as u32 };
         let result = self.graph.append(
             self.path.block,
             Op::Call(call),
-            if handler.is_none() { OBJECT } else { NULLABLE },
+            if unwinds { NULLABLE } else { OBJECT },
             operands,
             Some(exit),
         );
         after_call(self);
         self.needs_poll = true;
-        if let Some(handler) = handler {
+        if unwinds {
             let has_raised = self.is_kind(result, Kinds::NULL);
             let otherwise = self.fork(has_raised);
-            let (vm, frame, offset) =
-                (self.pure(Op::Vm, &[]), self.pure(Op::Frame, &[]), body.origins[index].bytecode_index);
-            let position = self.int(offset.into());
-            let exception = self.call_leaf(
-                helpers::catch as _,
-                Effects::Writes(1 << region::RUNTIME.0),
-                POINTER,
-                &[vm, frame, position],
-            );
-            let (first, null, offset) =
-                (body.local_count + handler.depth as usize, self.null(), self.constant(&offset.into()));
-            self.path.registers[first..].fill(null);
-            self.path.registers[first] = offset;
-            self.path.registers[first + usize::from(handler.wants_offset)] = exception;
-            self.jump(handler.target as usize);
+            self.unwind();
             self.path = otherwise;
         }
         result
@@ -165,34 +149,42 @@ impl Builder<'_> {
 
     /// Runs the instruction as the interpreter's slow path would.
     pub(super) fn generic(&mut self) {
-        let instr = self.instr();
-        let inputs: Vec<Node> = self.scope.body.inputs(instr).iter().map(|&operand| self.operand(operand)).collect();
+        let (instr, inputs) = (self.instr(), self.inputs());
         let (vm, address, count) = (self.pure(Op::Vm, &[]), self.address(instr), self.int(inputs.len() as i64));
-        match instr.op {
-            Bytecode::Call => {
+        match (instr.op, &inputs[..]) {
+            (Bytecode::Call, _) => {
                 let (names, array) = (self.operand(instr.args[1]), self.lend(&inputs));
-                return self.finish_by_calling(helpers::call as _, &[vm, array, count, names]);
+                self.finish_by_calling(helpers::call as _, &[vm, array, count, names]);
             }
-            Bytecode::GetAttr => {
-                return self.finish_by_calling(helpers::get_attribute as _, &[vm, address, inputs[0], inputs[1]]);
+            (Bytecode::Runtime, _) => {
+                let array = self.lend(&inputs);
+                self.finish_by_calling(instr.routine().entry() as _, &[vm, array, count]);
             }
-            Bytecode::GetMethod => {
-                let method = self.call_leaf(
-                    helpers::find_method as _,
-                    Effects::Writes(0),
-                    NULLABLE,
-                    &[vm, inputs[0], inputs[1]],
-                );
+            (Bytecode::GetAttr, &[subject, name]) => {
+                self.finish_by_calling(helpers::get_attribute as _, &[vm, subject, name])
+            }
+            (Bytecode::SetAttr, &[subject, name, value]) => {
+                self.finish_by_calling(helpers::set_attribute as _, &[vm, subject, name, value])
+            }
+            (Bytecode::GetMethod, &[subject, name]) => {
+                let method = self.call_reader(helpers::find_method as _, &[vm, subject, name]);
                 let is_missing = self.is_kind(method, Kinds::NULL);
                 let otherwise = self.fork(is_missing);
-                self.finish_by_calling(helpers::get_attribute as _, &[vm, address, inputs[0], inputs[1]]);
+                self.finish_by_calling(helpers::get_attribute as _, &[vm, subject, name]);
                 self.path = otherwise;
-                return self.finish_method(method, inputs[0]);
+                self.finish_method(method, subject);
             }
-            _ => {}
+            (Bytecode::ForIter, &[iterator]) => {
+                self.finish_by_calling(helpers::next_item as _, &[vm, address, iterator])
+            }
+            (Bytecode::Send, &[receiver, value]) => {
+                self.finish_by_calling(helpers::send as _, &[vm, address, receiver, value])
+            }
+            _ => {
+                let array = self.lend(&inputs);
+                self.finish_by_calling(helpers::evaluator(instr.op), &[vm, address, array, count]);
+            }
         }
-        let array = self.lend(&inputs);
-        self.finish_by_calling(helpers::evaluator(instr.op), &[vm, address, array, count]);
     }
 
     pub(super) fn control(&mut self, instr: &Instr, inputs: &[Node]) {
@@ -211,118 +203,54 @@ impl Builder<'_> {
                 self.guard_bound(inputs[0]);
                 self.proceed();
             }
+            Bytecode::Reraise if instr.sense() => {
+                let arguments = [self.pure(Op::Vm, &[]), inputs[0], inputs[1], self.int(0)];
+                let is_passed = self.ask(helpers::is_instance as _, &arguments);
+                self.guard(is_passed, Reason::Raised);
+                self.proceed();
+            }
             Bytecode::Reraise => self.leave(Reason::Raised),
             _ => self.proceed(),
         }
     }
 
-    /// Checks, while the callee's frame can still be rebuilt, that its caller will accept the result as it is.
-    fn check_result(&mut self, result: Node) {
-        match (self.scope.continuation, self.scope.called_by.map(|instr| instr.op)) {
-            (Continuation::Construct, _) => {
-                let is_none = self.is_value(result, &Value::none());
-                self.guard(is_none, Reason::Type);
-            }
-            (
-                _,
-                Some(
-                    Bytecode::Compare | Bytecode::CompareJump | Bytecode::Truth | Bytecode::JumpIf | Bytecode::Contains,
-                ),
-            ) => self.require_type::<imugi_core::Bool>(result),
-            (_, Some(Bytecode::Add | Bytecode::Sub | Bytecode::Mul | Bytecode::Divide | Bytecode::Binary)) => {
-                let has_declined = self.is_value(result, &Value::not_implemented());
-                self.guard_not(has_declined, Reason::Type);
-            }
-            _ => {}
-        }
-    }
-
-    fn check_unobserved(&mut self) {
-        if self.scope.caller.is_some() || !self.assumptions.checks_frame_object {
-            return;
-        }
+    /// Whether the unit's own frame has an object, if this is that frame and it might.
+    pub(super) fn has_frame_object(&mut self) -> Option<Node> {
+        (self.scope.caller.is_none() && self.assumptions.checks_frame_object).then_some(())?;
         let frame = self.pure(Op::Frame, &[]);
         let object = self.load_word(frame, offset_of!(Frame, object), region::VOLATILE, Repr::Int);
-        let has_object = self.compare_with(imugi_ir::Condition::NotEqual, object, 0);
-        let unobserved = self.fork(has_object);
+        Some(self.compare_with(imugi_ir::Condition::NotEqual, object, 0))
+    }
+
+    pub(super) fn check_unobserved(&mut self) {
+        let Some(has_object) = self.has_frame_object() else { return };
+        let (unobserved, frame) = (self.fork(has_object), self.pure(Op::Frame, &[]));
         let is_shed = self.call_leaf(helpers::shed_frame_object as _, Effects::Writes(0), Repr::Int, &[frame]);
         self.guard(is_shed, Reason::Observed);
         self.merge(vec![self.path.clone(), unobserved]);
     }
 
+    /// The variables die before the frame's last instruction, while there is a state in which to run their finalisers.
+    pub(super) fn release_variables(&mut self, operand: Operand, input: Node) {
+        let null = self.null();
+        self.path.registers.fill(null);
+        self.assign(operand, input);
+        (self.scope.state, self.needs_poll) = (None, false);
+        self.boundary();
+    }
+
     pub(super) fn return_value(&mut self, result: Node) {
         self.check_result(result);
         self.check_unobserved();
-        // The variables die here, while there is still a state in which to run their finalisers.
-        let null = self.null();
-        self.path.registers.fill(null);
-        self.assign(self.instr().args[0], result);
-        (self.scope.state, self.needs_poll) = (None, false);
-        self.boundary();
+        self.release_variables(self.instr().args[0], result);
+        self.scope.generator.inspect(|&generator| self.set_state(generator, GeneratorState::Finished));
         self.hand_back(result);
     }
 
-    fn hand_back(&mut self, result: Node) {
+    pub(super) fn hand_back(&mut self, result: Node) {
         match self.scope.caller {
             Some(_) => self.scope.returns.push(Path { registers: vec![result], ..self.path.clone() }),
             None => self.graph.terminate(self.path.block, Terminator::Return(result)),
         }
-    }
-
-    pub(super) fn return_generator(&mut self) {
-        if imugi_interpreter::OriginDepth::was_ever_tracked()
-            && self.scope.body.code().has_flag(imugi_bytecode::flags::COROUTINE)
-        {
-            return self.leave(Reason::Observed);
-        }
-        self.check_unobserved();
-        let (vm, body, index) =
-            (self.pure(Op::Vm, &[]), self.address(self.scope.body), self.int(self.scope.index as i64));
-        let generator = self.call_leaf(
-            GeneratorCore::create as _,
-            Effects::Writes(0),
-            Repr::Object(Kinds::MORTAL),
-            &[vm, self.scope.function, body, index],
-        );
-        if self.scope.body.code().has_flag(imugi_bytecode::flags::COROUTINE) {
-            self.allocated.insert(generator, <imugi_interpreter::Coroutine as imugi_core::Object>::type_object());
-        }
-        for (register, value) in self
-            .path
-            .registers
-            .clone()
-            .into_iter()
-            .enumerate()
-            .filter(|(_, value)| self.graph.bits(*value) != Some(0))
-            .collect::<Vec<_>>()
-        {
-            self.append(
-                Op::Store(register_place(GeneratorCore::FRAME_OFFSET, register)),
-                Repr::Void,
-                &[generator, value],
-                None,
-            );
-        }
-        self.hand_back(generator);
-    }
-
-    /// Puts the registers back in the generator's frame.
-    pub(super) fn yield_value(&mut self, item: Node) {
-        if self.scope.caller.is_some() || self.taken.is_empty() {
-            return self.leave(Reason::Unprofiled);
-        }
-        self.release_inputs();
-        let frame = self.pure(Op::Frame, &[]);
-        for (register, value) in self.path.registers.clone().into_iter().enumerate() {
-            if value != self.taken[register] {
-                self.append(Op::Store(register_place(0, register)), Repr::Void, &[frame, value], None);
-            } else if self.graph.bits(value).is_none() {
-                self.append(Op::Give, Repr::Void, &[value], None);
-            }
-        }
-        let (pc, suspended) = (self.address(self.instr()), self.int(GeneratorState::Suspended as i64));
-        self.store(frame, offset_of!(Frame, pc), Width::Word, region::VOLATILE, pc);
-        self.store(frame, GeneratorCore::STATE_FROM_FRAME as usize, Width::U8, region::VOLATILE, suspended);
-        self.hand_back(item);
     }
 }

@@ -2,7 +2,7 @@
 
 use imugi_core::watch::Fact;
 use imugi_core::{Float, Int, NoneType, Object, Type, Value};
-use imugi_interpreter::body::Operand;
+use imugi_interpreter::body::{Operand, seen};
 use imugi_interpreter::frame::Frame;
 use imugi_ir::{
     Call, Condition, Effects, Exit, IntOp, Kinds, Node, Op, Place, Region, Repr, State, StateId, Terminator, Width,
@@ -34,6 +34,7 @@ pub mod region {
     pub const BUFFER: Region = Region(9);
     /// What only calls write.
     pub const RUNTIME: Region = Region(10);
+    pub const GENERATOR: Region = Region(11);
 }
 
 pub fn place(offset: usize, width: Width, region: Region) -> Place {
@@ -209,6 +210,30 @@ impl Builder<'_> {
         )
     }
 
+    /// The address of this many 32-bit words, zero at first, that last as long as the code.
+    pub(super) fn memo(&mut self, length: usize) -> Node {
+        let memo = self.assumptions.memos.push_mut(vec![std::cell::Cell::new(0); length].into()).as_ptr();
+        self.address(memo)
+    }
+
+    /// Calls a function that answers yes or no, and requires it to have an answer.
+    pub(super) fn ask(&mut self, function: *const (), arguments: &[Node]) -> Node {
+        let answer = self.call_leaf(function, Effects::Writes(0), Repr::Int, arguments);
+        let has_answer = self.compare_with(Condition::Below, answer, 2);
+        self.require(has_answer);
+        self.compare_with(Condition::NotEqual, answer, 0)
+    }
+
+    pub(super) fn is_bound(&mut self, value: Node) -> Node {
+        let is_null = self.is_kind(value, Kinds::NULL);
+        self.not(is_null)
+    }
+
+    /// Whether the instruction has given no cause to stop guessing.
+    pub(super) fn may_speculate(&self) -> bool {
+        self.prunes && !self.instr().saw(seen::FAILED | seen::FAILED_AGAIN)
+    }
+
     pub(super) fn scratch(&mut self, bytes: usize) -> Node {
         self.graph.scratch_size = self.graph.scratch_size.max(bytes.next_multiple_of(16) as u32);
         self.pure(Op::Scratch(0), &[])
@@ -237,10 +262,11 @@ impl Builder<'_> {
                 index: scope.index,
                 continuation: scope.continuation,
                 profile: fingerprint(self.instr()),
+                had_raised: self.instr().saw(seen::RAISED),
             },
             scope.caller,
         );
-        let function = if caller.is_some() { scope.function } else { self.null() };
+        let function = if caller.is_some() { scope.generator.unwrap_or(scope.function) } else { self.null() };
         self.assumptions.sites.push(site);
         let slots = [&[function], &self.path.registers[..]].concat();
         self.graph.add_state(State { caller, tag: self.assumptions.sites.len() as u32 - 1, slots })

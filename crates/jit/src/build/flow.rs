@@ -19,6 +19,11 @@ pub fn hot_handler(body: &Body, index: usize) -> Option<Handler> {
     body.origins[index].handler.filter(|_| body.instrs[index].saw(seen::RAISED))
 }
 
+/// Whether the next instruction can follow at once. It does after a yield whose items have been poured into a list.
+fn goes_on(instr: &imugi_interpreter::body::Instr) -> bool {
+    instr.falls_through() || instr.op == Op::Yield && instr.saw(seen::TAKEN)
+}
+
 pub fn jump_target(body: &Body, index: usize) -> usize {
     index.wrapping_add_signed(body.instrs[index].x as isize)
 }
@@ -88,7 +93,7 @@ impl Flow {
         let (mut successors, mut leader) = (vec![Vec::new(); count], 0);
         for (index, instr) in body.instrs.iter().enumerate() {
             leader = if is_leader[index] { index } else { leader };
-            successors[leader].extend((is_leader[index + 1] && instr.falls_through()).then_some(index + 1));
+            successors[leader].extend((is_leader[index + 1] && goes_on(instr)).then_some(index + 1));
             successors[leader].extend(targets(index));
         }
         let leaders: Vec<usize> = (0..count).filter(|&index| is_leader[index]).collect();

@@ -3,16 +3,18 @@
 use std::mem::offset_of;
 
 use imugi_core::{
-    BuiltinFunction, Complex, Dict, Enumerate, Float, Int, List, Module, Native, Object, Range, Special, Str, Tuple,
-    Type, Value,
+    BaseObject, BinaryOp, Bool, BuiltinFunction, Complex, Dict, Enumerate, Float, Int, List, Module, Native, Object,
+    Range, Special, Str, Tuple, Type, Value, name, native::Role,
 };
-use imugi_core::{name, native::Role};
-use imugi_interpreter::body::seen;
+use imugi_interpreter::body::{Op as Bytecode, seen};
+use imugi_interpreter::cache;
 use imugi_ir::{Condition, Effects, FloatUnaryOp, IntOp, Kinds, Node, Op, Repr, Width};
+use imugi_types::{FrozenSet, Set, Zip};
 
 use super::Builder;
 use super::emit::{LENGTH, OBJECT, indexed, region};
 use super::items::length_region;
+use super::specials::Expected;
 use crate::exit::Reason;
 use crate::helpers;
 
@@ -25,7 +27,11 @@ impl Builder<'_> {
     fn argument_profile(&self) -> u16 {
         let instr = self.instr();
         let has_nans = self.scope.body.makes_nans.get() && instr.saw(seen::FLOAT_ARGUMENT);
-        if instr.saw(seen::FAILED | seen::FAILED_AGAIN) || has_nans { 0 } else { instr.seen.get() & ARGUMENTS }
+        if instr.saw(seen::FAILED | seen::FAILED_AGAIN) || has_nans || instr.op != Bytecode::Call {
+            0
+        } else {
+            instr.seen.get() & ARGUMENTS
+        }
     }
 
     fn select(&mut self, condition: Node, if_true: Node, if_false: Node) -> Node {
@@ -45,7 +51,25 @@ impl Builder<'_> {
             .map(|module| module.dict(self.vm));
         let result = match module {
             Some(dict) if dict.address() == self.vm.builtins().address() => {
-                self.builtin(function.native.name(), arguments)
+                match (function.native.name(), arguments) {
+                    ("isinstance", &[value, classes]) => return self.is_instance(value, classes),
+                    ("len", &[value]) if self.python_length(value) => return true,
+                    (function @ ("getattr" | "hasattr" | "setattr"), &[subject, name, ref rest @ ..])
+                        if let Some(Ok(known)) = self.value_of(name).map(Value::into_obj::<Str>) =>
+                    {
+                        // Only names that are interned for good are cached.
+                        let name = self.constant(&known.to_name().into());
+                        let helper = match (function, rest) {
+                            ("getattr", []) => helpers::get_attribute as _,
+                            ("setattr", [_]) => helpers::set_attribute as _,
+                            _ => return false,
+                        };
+                        let vm = self.pure(Op::Vm, &[]);
+                        self.finish_by_calling(helper, &[&[vm, subject, name], rest].concat());
+                        return true;
+                    }
+                    (name, _) => self.builtin(name, arguments),
+                }
             }
             Some(dict)
                 if dict
@@ -61,16 +85,33 @@ impl Builder<'_> {
         self.finish_with(result)
     }
 
+    /// Completes a call of `len` and returns true, if `__len__` is written in Python.
+    fn python_length(&mut self, value: Node) -> bool {
+        let vm = self.vm;
+        let method = |class: &Type| cache::python_special(vm, class, Special::Len);
+        let class =
+            self.is_called_plainly().then(|| self.expect_class(value, |class| method(class).is_some())).flatten();
+        class
+            .and_then(|class| method(&class))
+            .map(|method| self.call_expecting(Expected::Length, &method, &[value]))
+            .is_some()
+    }
+
     fn builtin(&mut self, name: &str, arguments: &[Node]) -> Option<Node> {
         Some(match (name, arguments, self.argument_profile()) {
             ("len", &[value], profile) => {
-                let known = self.class_of(value).or((profile == seen::LIST_ARGUMENT).then(List::type_object));
-                let length = match known.and_then(|class| Some((class, length_region(class)?))) {
-                    Some((class, region)) => {
-                        self.require_class(value, class);
-                        self.length(value, region)
-                    }
-                    None if profile == 0 || known.is_some_and(|class| !class.slot(Special::Len).is_native()) => {
+                let known = self.expect_class(value, |class| length_region(class).is_some());
+                let is_unusual =
+                    self.class_of(value).map(Object::to_obj).or_else(|| self.instr().subject_class(self.vm));
+                let length = match known.and_then(|class| length_region(&class)) {
+                    Some(region) => self.length(value, region),
+                    None if profile == 0
+                        || is_unusual.is_some_and(|class| {
+                            !class.has_layout::<Set>()
+                                && !class.has_layout::<FrozenSet>()
+                                && !class.has_layout::<List>()
+                        }) =>
+                    {
                         return None;
                     }
                     None => {
@@ -83,7 +124,25 @@ impl Builder<'_> {
                 };
                 self.box_int(length)
             }
-            ("isinstance", &[value, class], 1..) => self.is_instance(value, class)?,
+            ("issubclass", &[derived, base], 1..)
+                if self.value_of(base).is_some_and(|base| base.is_exactly::<Type>()) =>
+            {
+                let truth = self.ask(helpers::is_subclass as _, &[derived, base]);
+                self.box_bool(truth)
+            }
+            ("chr", &[code], seen::INT_ARGUMENT) => {
+                let code = self.unbox_int(code);
+                let is_latin1 = self.compare_with(Condition::Below, code, 256);
+                self.guard(is_latin1, Reason::Arithmetic);
+                self.latin1_character(code)
+            }
+            ("divmod", &[left, right], seen::INT_ARGUMENT) => {
+                let operands = [left, right].map(|operand| self.unbox_int(operand));
+                let parts =
+                    [self.int_arithmetic(BinaryOp::FloorDiv, operands)?, self.int_arithmetic(BinaryOp::Mod, operands)?];
+                self.new_tuple(&parts)
+            }
+            ("iter", &[iterable], 1..) => self.expect_iterator(iterable)?,
             ("abs", &[value], seen::INT_ARGUMENT) => {
                 let (number, zero) = (self.unbox_int(value), self.int(0));
                 let (negated, is_negative) =
@@ -102,44 +161,42 @@ impl Builder<'_> {
                 self.guard_finite(magnitude);
                 self.box_float(magnitude)
             }
-            ("min" | "max", &[first, second], profile @ (seen::INT_ARGUMENT | seen::FLOAT_ARGUMENT)) => {
+            ("min" | "max", &[first, ref rest @ ..], profile @ (seen::INT_ARGUMENT | seen::FLOAT_ARGUMENT))
+                if !rest.is_empty() =>
+            {
                 let are_ints = profile == seen::INT_ARGUMENT;
-                let [first, second] =
-                    [first, second].map(|value| if are_ints { self.unbox_int(value) } else { self.unbox_float(value) });
-                let is_second =
-                    self.compare(if name == "min" { Condition::Less } else { Condition::Greater }, second, first);
-                let chosen = self.select(is_second, second, first);
+                let unbox =
+                    |this: &mut Self, value| if are_ints { this.unbox_int(value) } else { this.unbox_float(value) };
+                let first = unbox(self, first);
+                let chosen = rest.iter().fold(first, |best, &other| {
+                    let other = unbox(self, other);
+                    let is_better =
+                        self.compare(if name == "min" { Condition::Less } else { Condition::Greater }, other, best);
+                    self.select(is_better, other, best)
+                });
                 if are_ints { self.box_int(chosen) } else { self.box_float(chosen) }
             }
+            ("min" | "max", &[first, ref rest @ ..], NUMBERS) if !rest.is_empty() => {
+                rest.iter().fold(first, |best, &other| {
+                    let numbers = [other, best].map(|value| self.unbox_number(value));
+
+                    self.guard_comparable(numbers);
+                    let is_better = self.compare(
+                        if name == "min" { Condition::Less } else { Condition::Greater },
+                        numbers[0],
+                        numbers[1],
+                    );
+                    let kept = self.fork(is_better);
+                    self.join(other, kept, best)
+                })
+            }
+            ("round", &[value], seen::FLOAT_ARGUMENT) => self.round(name, value)?,
             ("ord", &[text], seen::OTHER_ARGUMENT) => {
-                self.require_ascii(text);
-                let length = self.length(text, region::IMMUTABLE);
-                let is_single = self.compare_with(Condition::Equal, length, 1);
-                self.guard(is_single, Reason::Type);
-                let code = self.load(text, size_of::<Str>(), Width::U8, region::IMMUTABLE, Repr::Int);
+                let code = self.character_code(text);
                 self.box_int(code)
             }
             _ => return None,
         })
-    }
-
-    fn is_instance(&mut self, value: Node, classes: Node) -> Option<Node> {
-        let (vm, classes) = (self.vm, self.value_of(classes)?);
-        let classes = classes.exact::<Tuple>().map_or(std::slice::from_ref(&classes), Tuple::items);
-        let classes = classes.iter().map(Value::exact::<Type>).collect::<Option<Vec<_>>>()?;
-        if let Some(known) = self.class_of(value).filter(|known| known.has_honest_class(vm)) {
-            self.watch_class(known);
-            return Some(self.constant(&classes.iter().any(|class| known.is_subtype(class)).into()));
-        }
-        let mut truth = self.int(0);
-        for class in classes {
-            let arguments = [self.pure(Op::Vm, &[]), value, self.constant(&class.into())];
-            let answer = self.call_leaf(helpers::is_instance as _, Effects::Writes(0), Repr::Int, &arguments);
-            self.guard_answer(answer);
-            let is_member = self.compare_with(Condition::NotEqual, answer, 0);
-            truth = self.int_op(IntOp::Or, truth, is_member);
-        }
-        Some(self.box_bool(truth))
     }
 
     fn float_to_int(&mut self, number: Node) -> Node {
@@ -147,31 +204,44 @@ impl Builder<'_> {
         self.box_int(truncated)
     }
 
+    fn round(&mut self, name: &str, value: Node) -> Option<Node> {
+        let rounding = helpers::rounding(name)?;
+        let number = self.unbox_float(value);
+        let whole = self.call_leaf(rounding, Effects::Pure, Repr::Float, &[number]);
+        Some(self.float_to_int(whole))
+    }
+
     fn math(&mut self, name: &str, arguments: &[Node]) -> Option<Node> {
-        let (&[argument], profile @ 1..) = (arguments, self.argument_profile()) else { return None };
-        let kernel = helpers::math_kernel(name);
-        if profile & !NUMBERS != 0
-            || kernel.is_none() && !matches!((name, profile), ("sqrt" | "fabs", _) | ("floor", seen::FLOAT_ARGUMENT))
-        {
-            return None;
-        }
-        let number =
-            if profile == seen::FLOAT_ARGUMENT { self.unbox_float(argument) } else { self.unbox_number(argument) };
-        let result = match (name, kernel) {
-            (_, Some(kernel)) => self.call_leaf(kernel, Effects::Pure, Repr::Float, &[number]),
-            ("sqrt", _) => self.float_unary(FloatUnaryOp::Sqrt, number),
-            ("fabs", _) => self.float_unary(FloatUnaryOp::Abs, number),
-            _ => {
-                let whole = self.call_leaf(helpers::floor as _, Effects::Pure, Repr::Float, &[number]);
-                return Some(self.float_to_int(whole));
+        let profile = Some(self.argument_profile()).filter(|&profile| profile != 0 && profile & !NUMBERS == 0)?;
+        let kernel = match (name, arguments) {
+            ("floor" | "ceil" | "trunc", &[value]) if profile == seen::FLOAT_ARGUMENT => {
+                return self.round(name, value);
             }
+            ("sqrt" | "fabs", [_]) => None,
+            ("atan2", [_, _]) => Some(helpers::atan2 as _),
+            ("pow", [_, _]) => Some(helpers::float_power as _),
+            (_, [_]) => Some(helpers::math_kernel(name)?),
+            _ => return None,
+        };
+        let unbox =
+            |&value| if profile == seen::FLOAT_ARGUMENT { self.unbox_float(value) } else { self.unbox_number(value) };
+        let numbers: Vec<Node> = arguments.iter().map(unbox).collect();
+        let result = match kernel {
+            Some(kernel) => self.call_leaf(kernel, Effects::Pure, Repr::Float, &numbers),
+            None => self.float_unary(if name == "sqrt" { FloatUnaryOp::Sqrt } else { FloatUnaryOp::Abs }, numbers[0]),
         };
         self.guard_finite(result);
         Some(self.box_float(result))
     }
 
     /// As `builtin_function`, for a receiver that is an instance of `owner`.
-    pub(super) fn builtin_method(&mut self, owner: &Type, native: &Native, receiver: Node, arguments: &[Node]) -> bool {
+    pub(super) fn builtin_method(
+        &mut self,
+        owner: &Type,
+        native: &'static Native,
+        receiver: Node,
+        arguments: &[Node],
+    ) -> bool {
         let (is_list, may_speculate) =
             (owner.is(List::declared_type()), self.prunes && !self.instr().saw(seen::FAILED));
         let is_exact = self.class_of(receiver).is_some_and(|class| class.is(owner));
@@ -180,8 +250,17 @@ impl Builder<'_> {
                 self.append_item(receiver, item);
                 self.constant(&Value::none())
             }
+            ("__init__", []) if owner.is(BaseObject::declared_type()) => self.constant(&Value::none()),
+            (name, []) if name.starts_with("is") && owner.is(Str::declared_type()) && is_exact => {
+                return self.classify(native, receiver);
+            }
             ("pop", []) if is_list && may_speculate => self.pop_item(receiver),
-            ("get", &[key] | &[key, _]) if owner.is(Dict::declared_type()) && is_exact && may_speculate => {
+            (name @ ("keys" | "values" | "items"), []) if owner.is(Dict::declared_type()) && is_exact => {
+                self.new_view(name, receiver)
+            }
+            ("get", &[key] | &[key, _])
+                if owner.is(Dict::declared_type()) && may_speculate && self.has_inert_keys() =>
+            {
                 let value = self.peek_item(receiver, key);
                 let is_absent = self.is_kind(value, Kinds::NULL);
                 let (present, default) =
@@ -193,6 +272,12 @@ impl Builder<'_> {
             _ => return false,
         };
         self.finish_with(Some(result))
+    }
+
+    /// Whether the first argument of a method has not been seen to have a hash written in Python.
+    fn has_inert_keys(&self) -> bool {
+        self.instr().op != Bytecode::Call
+            || self.instr().subject_class(self.vm).is_none_or(|class| class.slot(Special::Hash).is_native())
     }
 
     fn pop_item(&mut self, list: Node) -> Node {
@@ -240,7 +325,7 @@ impl Builder<'_> {
         self.new_object::<Range>(&fields)
     }
 
-    fn convert(&mut self, class: &Type, arguments: &[Node]) -> Option<Node> {
+    pub(super) fn convert(&mut self, class: &Type, arguments: &[Node]) -> Option<Node> {
         let (profile, is) = (self.argument_profile(), |builtin: &Type| class.is(builtin));
         let are_numbers = profile != 0 && profile & !NUMBERS == 0;
         Some(match *arguments {
@@ -263,34 +348,32 @@ impl Builder<'_> {
                 let [real, imag] = [real, imag].map(|part| self.unbox_number(part));
                 self.new_complex(real, imag)
             }
-            [list] if is(Enumerate::declared_type()) && profile == seen::LIST_ARGUMENT => {
-                let (iterator, zero) = (self.new_iterator(list, List::type_object()), self.constant(&0.into()));
+            [iterable, ref start @ ..] if is(Enumerate::declared_type()) && profile != 0 && start.len() <= 1 => {
+                let start = match start.first() {
+                    Some(&start) => {
+                        self.class_of(start).is_some_and(|class| class.is(Int::declared_type())).then_some(start)?
+                    }
+                    None => self.constant(&0.into()),
+                };
+                let iterator = self.expect_iterator(iterable)?;
                 self.new_object::<Enumerate>(&[
-                    (offset_of!(Enumerate, index), region::ITERATOR, zero),
+                    (offset_of!(Enumerate, index), region::ITERATOR, start),
                     (offset_of!(Enumerate, iterator), region::IMMUTABLE, iterator),
                 ])
             }
-            [value] if is(Type::declared_type()) => {
-                let known = self.class_of(value)?;
-                self.watch_class(known)
+            [_, _] | [_, _, _] if is(Zip::declared_type()) && profile != 0 => {
+                self.new_zip(arguments, profile == seen::LIST_ARGUMENT)?
             }
+            [value] if is(Type::declared_type()) => {
+                self.expect_class(value, |class| !class.is(Int::declared_type()) && !class.is(Float::declared_type()));
+                self.class_node(value)
+            }
+            [value] if is(Str::declared_type()) || is(Tuple::declared_type()) || is(Bool::declared_type()) => {
+                self.expect_class(value, |known| known.is(class)).map(|_| value)?
+            }
+            [] if is(List::declared_type()) => self.new_list(&[]),
+            [] if is(Dict::declared_type()) => self.new_dict(&[])?,
             _ => return None,
         })
-    }
-
-    /// Completes a call of a class that has no Python `__init__` to inline.
-    pub(super) fn call_class(&mut self, class: &Type, arguments: &[Node]) {
-        let names = self.keyword_names();
-        let result = if names.is_none() { self.convert(class, arguments) } else { None };
-        if self.finish_with(result) {
-            return;
-        }
-        match class.class().slot(Special::Call).native().filter(|_| !class.class().is_heap_type()) {
-            Some(call) => {
-                let receiver = self.constant(&class.into());
-                self.call_native(call, receiver, arguments, names);
-            }
-            None => self.generic(),
-        }
     }
 }

@@ -3,17 +3,19 @@
 use std::mem::offset_of;
 
 use imugi_core::heap::PreHeader;
-use imugi_core::{Array, ByteStore, Bytes, Dict, Int, List, Obj, Object, Slice, Str, Tuple, Type};
+use imugi_core::{
+    Array, BaseObject, ByteStore, Bytes, Dict, Int, List, Native, Obj, Object, Slice, Special, Str, Tuple, Type,
+};
 use imugi_interpreter::body::{Op as Bytecode, seen};
-use imugi_interpreter::cache::{self, Guard};
+use imugi_interpreter::cache::{self, Case, Guard};
 use imugi_interpreter::{Function, run};
 use imugi_ir::{Condition, Effects, IntOp, Kinds, Node, Op, Region, Repr, Width};
 use imugi_scalars::ByteArray;
+use imugi_types::Set;
 
 use super::Builder;
 use super::emit::{LENGTH, OBJECT, indexed, region};
-use super::objects::MARKS_OFFSET;
-use super::objects::tuple_item;
+use super::objects::{MARKS_OFFSET, tuple_item};
 use crate::exit::Reason;
 use crate::helpers;
 
@@ -21,10 +23,16 @@ enum Container {
     /// A list, or a subclass that keeps its subscripts.
     List(Obj<Type>),
     ListSlice,
-    Tuple,
+    Tuple(Obj<Type>),
     Bytes,
     Text,
-    Dict,
+    /// A dict, or a subclass that keeps its subscripts.
+    Dict(Obj<Type>),
+    /// `in` on a constant, with the item's class.
+    Constants(Obj<Type>),
+    /// `in` on a list or tuple.
+    Searched(Obj<Type>),
+    Native(Obj<Type>, &'static Native),
     /// With this type code.
     Array(u8),
     ByteArray,
@@ -63,7 +71,7 @@ impl Builder<'_> {
     }
 
     /// The position that an index means. It exits if that is out of range.
-    fn position(&mut self, key: Node, length: Node) -> Node {
+    pub(super) fn position(&mut self, key: Node, length: Node) -> Node {
         if self.scope.misses.is_some() {
             self.require_type::<Int>(key);
         }
@@ -92,7 +100,7 @@ impl Builder<'_> {
     }
 
     /// Whether C can see a list, if it might.
-    fn is_exposed(&mut self, list: Node) -> Option<Node> {
+    pub(super) fn is_exposed(&mut self, list: Node) -> Option<Node> {
         imugi_core::foreign::bridge()?;
         let marks = self.load(list, MARKS_OFFSET, Width::U32, region::LIST, Repr::Int);
         let mask = self.int(PreHeader::EXPOSED.into());
@@ -121,6 +129,11 @@ impl Builder<'_> {
         self.graph.block_mut(self.path.block).cold = true;
         self.call_leaf(helpers::reserve_item as _, Effects::Writes(1 << region::LIST.0), Repr::Void, &[list]);
         self.merge(vec![has_room, self.path.clone()]);
+        self.push_item(list, length, item);
+    }
+
+    /// The list has this length, and room.
+    pub(super) fn push_item(&mut self, list: Node, length: Node, item: Node) {
         let (items, longer) = (self.list_items(list), self.add_constant(length, 1));
         self.append(Op::Store(indexed(0, Width::Word, region::LIST_ITEM)), Repr::Void, &[items, length, item], None);
         self.store(list, LENGTH, Width::Size, region::LIST, longer);
@@ -131,7 +144,9 @@ impl Builder<'_> {
         let expects = |bit, class: &Type| instr.saw(bit) && known.is_none_or(|known| known.is(class));
         let mut plans = Vec::new();
         plans.extend(expects(seen::LIST, List::declared_type()).then(|| Container::List(List::type_object().to_obj())));
-        plans.extend(expects(seen::TUPLE, Tuple::declared_type()).then_some(Container::Tuple));
+        plans.extend(
+            expects(seen::TUPLE, Tuple::declared_type()).then(|| Container::Tuple(Tuple::type_object().to_obj())),
+        );
         let mut is_open = self.is_open();
         for (class, guard, _) in self.profiled_classes(subject) {
             let key_is = |key: &Type| guard == Guard::Other(key.id());
@@ -139,6 +154,25 @@ impl Builder<'_> {
                 (key_is(Int::type_object()) && instr.op != Bytecode::Contains, instr.op == Bytecode::GetItem);
             let special = run::special_for(instr.op, instr, &class);
             let method = special.and_then(|special| cache::python_special(self.vm, &class, special));
+            let keeps = |base: &Type| {
+                class.is_subtype(base) && special.is_some_and(|special| class.slot(special) == base.slot(special))
+            };
+            let key_class = if let Guard::Other(id) = guard { Type::from_id(self.vm, id) } else { None };
+            let is_listed = |plans: &[Container]| {
+                plans.iter().any(|plan| matches!(plan, Container::Dict(known) | Container::Searched(known) | Container::Native(known, _) if known.is(&class)))
+            };
+            let is_inert = key_class.as_ref().is_some_and(|key| {
+                // A tuple's items may turn out to need Python.
+                if key.has_layout::<Tuple>() && instr.saw(seen::FAILED) && !instr.saw(seen::RAISED) {
+                    return false;
+                }
+                let plain =
+                    [Str::declared_type(), Int::declared_type(), Tuple::declared_type(), Bytes::declared_type()];
+                plain.iter().any(|plain| plain.is(key))
+                    || [Tuple::type_object(), BaseObject::type_object()].iter().any(|base| {
+                        [Special::Hash, Special::Eq].iter().all(|&special| key.slot(special) == base.slot(special))
+                    })
+            });
             match method {
                 Some(_)
                     if plans.iter().any(|plan| matches!(plan, Container::Special(known, _) if known.is(&class))) => {}
@@ -146,25 +180,48 @@ impl Builder<'_> {
                 None if class.is(List::declared_type()) && is_read && key_is(Slice::type_object()) => {
                     plans.push(Container::ListSlice)
                 }
-                None if class.is_heap_type()
-                    && by_position
-                    && special.is_some_and(|special| class.slot(special) == List::type_object().slot(special)) =>
-                {
+                None if class.is_heap_type() && by_position && keeps(List::type_object()) => {
                     plans.push(Container::List(class))
+                }
+                None if class.is_heap_type() && by_position && is_read && keeps(Tuple::type_object()) => {
+                    plans.push(Container::Tuple(class))
                 }
                 None if class.is(ByteArray::declared_type()) && by_position => plans.push(Container::ByteArray),
                 None if class.is(Bytes::declared_type()) && by_position && is_read => plans.push(Container::Bytes),
                 None if class.is(Str::declared_type()) && by_position && is_read => plans.push(Container::Text),
-                None if class.is(Dict::declared_type())
-                    && instr.op != Bytecode::SetItem
-                    && (key_is(Int::type_object()) || key_is(Str::type_object())) =>
+                None if let Guard::Array(typecode) = guard
+                    && item_form(typecode).is_some()
+                    && instr.op != Bytecode::Contains =>
                 {
-                    plans
-                        .extend((!plans.iter().any(|plan| matches!(plan, Container::Dict))).then_some(Container::Dict));
+                    plans.push(Container::Array(typecode))
                 }
-                None => match guard {
-                    Guard::Array(typecode) if item_form(typecode).is_some() => plans.push(Container::Array(typecode)),
-                    _ => is_open = true,
+                None if is_listed(&plans) => is_open |= !is_inert,
+                None if is_inert && keeps(Dict::type_object()) => {
+                    // A subclass is likely to have `__missing__`.
+                    is_open |= is_read && !class.is(Dict::declared_type());
+                    plans.push(Container::Dict(class));
+                }
+                None if instr.op == Bytecode::Contains
+                    && self.value_of(subject).is_some()
+                    && !class.is(Set::declared_type())
+                    && Case::all(instr).count() == 1
+                    && let Some(key) = key_class =>
+                {
+                    plans.push(Container::Constants(key))
+                }
+                None if instr.op == Bytecode::Contains
+                    && is_inert
+                    && (class.is(List::declared_type()) || class.is(Tuple::declared_type())) =>
+                {
+                    is_open = true;
+                    plans.push(Container::Searched(class));
+                }
+                None => match special
+                    .and_then(|special| class.slot(special).native())
+                    .filter(|_| !class.is(List::declared_type()) && !class.is(Tuple::declared_type()))
+                {
+                    Some(native) => plans.push(Container::Native(class, native)),
+                    None => is_open = true,
                 },
             }
         }
@@ -202,8 +259,8 @@ impl Builder<'_> {
                     }
                     this.list_item(subject, index)
                 }
-                Container::Tuple => {
-                    this.require_type::<Tuple>(subject);
+                Container::Tuple(class) => {
+                    this.require_class(subject, &class);
                     let length = this.length(subject, region::IMMUTABLE);
                     let index = this.position(key, length);
                     this.tuple_item(subject, index)
@@ -214,7 +271,28 @@ impl Builder<'_> {
                     this.box_int(byte)
                 }
                 Container::Text => this.character_at(subject, key),
-                Container::Dict => return this.dict_item(subject, key),
+                Container::Dict(class) => {
+                    this.require_class(subject, &class);
+                    return match stored {
+                        Some(value) => this.store_in_dict(subject, key, value),
+                        None => this.dict_item(subject, key),
+                    };
+                }
+                Container::Constants(class) => {
+                    return this
+                        .is_among_constants(subject, key, &class)
+                        .map(|truth| this.decide(truth))
+                        .unwrap_or_else(|| this.generic());
+                }
+                Container::Searched(class) => {
+                    this.require_class(subject, &class);
+                    let truth = this.ask(helpers::search as _, &[subject, key]);
+                    return this.decide(truth);
+                }
+                Container::Native(class, native) => {
+                    this.require_class(subject, &class);
+                    return this.call_native_special(native, inputs);
+                }
                 Container::Array(typecode) => {
                     this.require_type::<Array>(subject);
                     let actual =
@@ -252,54 +330,6 @@ impl Builder<'_> {
         let length = self.length(object, region::IMMUTABLE);
         let index = self.position(key, length);
         self.append(Op::Load(indexed(offset, Width::U8, region::IMMUTABLE)), Repr::Int, &[object, index], None)
-    }
-
-    pub(super) fn require_ascii(&mut self, text: Node) {
-        self.require_type::<Str>(text);
-        let (state, mask) = (
-            self.load(text, Str::STATE_OFFSET, Width::U32, region::IMMUTABLE, Repr::Int),
-            self.int(Str::COMPACT_ASCII.into()),
-        );
-        let layout = self.int_op(IntOp::And, state, mask);
-        let is_ascii = self.compare(Condition::Equal, layout, mask);
-        self.require(is_ascii);
-    }
-
-    fn character_at(&mut self, text: Node, key: Node) -> Node {
-        static CHARACTERS: std::sync::OnceLock<[usize; 128]> = std::sync::OnceLock::new();
-        self.require_ascii(text);
-        let code = self.byte_at(text, size_of::<Str>(), key);
-        let table =
-            self.address(CHARACTERS.get_or_init(|| std::array::from_fn(|code| Str::latin1_char(code as u8).address())));
-        let character = self.append(
-            Op::Load(indexed(0, Width::Word, region::IMMUTABLE)),
-            Repr::Object(Kinds::IMMORTAL),
-            &[table, code],
-            None,
-        );
-        self.path.classes.push((character, Str::declared_type()));
-        character
-    }
-
-    /// The value of a key, or null, where finding it runs no Python.
-    pub(super) fn peek_item(&mut self, dict: Node, key: Node) -> Node {
-        self.require_type::<Dict>(dict);
-        let value = self.call_reader(helpers::peek_item as _, &[dict, key]);
-        let unknown = self.constant(&run::exhausted());
-        let is_known = self.compare(Condition::NotEqual, value, unknown);
-        self.require(is_known);
-        value
-    }
-
-    fn dict_item(&mut self, dict: Node, key: Node) {
-        let value = self.peek_item(dict, key);
-        let is_absent = self.is_kind(value, Kinds::NULL);
-        let is_present = self.not(is_absent);
-        if self.instr().op == Bytecode::Contains {
-            return self.decide(is_present);
-        }
-        self.require(is_present);
-        self.finish(value);
     }
 
     /// Reads or writes an item of the `ByteStore` that is at the offset `store` in `array`.
@@ -355,11 +385,17 @@ impl Builder<'_> {
     pub(super) fn unpack(&mut self, source: Node) {
         let (instr, cases) = (self.instr(), self.profiled_classes(source));
 
-        let plans = [(instr.saw(seen::TUPLE), Tuple::type_object()), (instr.saw(seen::LIST), List::type_object())];
-        let plans =
-            plans.into_iter().filter(|(is_seen, _)| *is_seen && !self.is_hopeless()).map(|(_, class)| class).collect();
-        self.alternatives(plans, self.is_open() || !cases.is_empty(), |this, class| {
-            this.require_class(source, class);
+        let noted = [(seen::TUPLE, Tuple::type_object()), (seen::LIST, List::type_object())];
+        let mut plans: Vec<_> =
+            noted.into_iter().filter(|(bit, _)| instr.saw(*bit)).map(|(_, class)| class.to_obj()).collect();
+        let is_tuple = |class: &Obj<Type>| {
+            class.has_layout::<Tuple>() && class.slot(Special::Iter) == Tuple::type_object().slot(Special::Iter)
+        };
+        let (tuples, others): (Vec<_>, Vec<_>) = cases.into_iter().map(|(class, ..)| class).partition(is_tuple);
+        plans.extend(tuples);
+        plans.retain(|_| !self.is_hopeless());
+        self.alternatives(plans, self.is_open() || !others.is_empty(), |this, class| {
+            this.require_class(source, &class);
             let is_list = class.is(List::declared_type());
             let length = this.length(source, if is_list { region::LIST } else { region::IMMUTABLE });
             let is_right = this.compare_with(Condition::Equal, length, this.scope.body.list(instr).len() as i64);

@@ -7,18 +7,26 @@ mod arithmetic;
 mod attributes;
 mod calls;
 mod control;
+mod dicts;
 mod emit;
+mod exceptions;
 mod flow;
+mod generators;
+mod instances;
 mod intrinsics;
 mod items;
 mod iteration;
 mod objects;
+mod routines;
+mod specials;
+mod texts;
 
 use std::mem::offset_of;
 
 use hashbrown::HashMap;
+use imugi_core::shape::Shape;
 use imugi_core::watch::{Fact, Watchpoints};
-use imugi_core::{Dict, Float, Obj, Object, Type, Value, Vm};
+use imugi_core::{Dict, Float, Obj, Object, Tuple, Type, Value, Vm};
 use imugi_interpreter::body::{Body, Instr, Op as Bytecode};
 use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::tier::EntryPoint;
@@ -26,6 +34,7 @@ use imugi_ir::{BlockId, Condition, Edge, Graph, IntOp, Kinds, Node, Op, Repr, Si
 
 use self::emit::{OBJECT, region};
 use self::flow::{Element, Flow};
+use self::specials::Expected;
 use crate::compiled::Assumptions;
 use crate::exit::Reason;
 
@@ -42,6 +51,8 @@ struct Path {
     registers: Vec<Node>,
     /// The classes that guards on this path have established.
     classes: Vec<(Node, *const Type)>,
+    /// The same for the nodes that have one of several classes, as indices into `Builder::families`.
+    families: Vec<(Node, usize)>,
 }
 
 /// The function being built: the unit's own, or an inlined one.
@@ -53,8 +64,10 @@ struct Scope {
     builtins: Value,
     caller: Option<StateId>,
     continuation: Continuation,
-    /// The caller's instruction, for a special method.
-    called_by: Option<&'static Instr>,
+    /// What the caller can take as it is.
+    expected: Expected,
+    /// The generator whose frame this is, if that is inlined.
+    generator: Option<Node>,
     /// The bodies of this function and those that it is inlined in.
     active: Vec<*const Body>,
     index: usize,
@@ -68,6 +81,13 @@ struct Scope {
     misses: Option<Vec<Path>>,
     /// The paths that have returned, with only the result in their registers.
     returns: Vec<Path>,
+    /// The same for those that have yielded, or that have ended the caller's loop.
+    yields: Vec<Path>,
+    raises: Vec<Path>,
+    /// Whether this is `__next__`, called by a `for` loop.
+    ends_loop: bool,
+    /// The keywords of the current instruction, if it unpacks a dict whose keys are known.
+    spread_names: Option<&'static Tuple>,
 }
 
 struct Builder<'a> {
@@ -84,17 +104,27 @@ struct Builder<'a> {
 
     /// What each register of the unit's frame held on entry.
     taken: Vec<Node>,
-    /// The classes of the objects that the unit allocates.
+    /// The classes of the objects that the unit allocates or looks up in a table.
     allocated: HashMap<Node, &'static Type>,
     /// The nodes that a method look-up has left as a call's receiver, which are not null.
     receivers: hashbrown::HashSet<Node>,
+    families: Vec<Vec<*const Type>>,
+    /// The shapes that the unit's own instances are likely to have by now.
+    shapes: HashMap<Node, Shape>,
+    /// The keys of the dicts that the unit has built, as a tuple.
+    keys: HashMap<Node, Obj<Tuple>>,
+    /// The methods that the unit has bound, and their receivers.
+    bound: HashMap<Node, (Value, Node)>,
+    /// The codes of the strings that are known to be one character.
+    codes: HashMap<Node, Node>,
     /// The constants that a parameter chooses between.
     choices: HashMap<Node, Vec<Node>>,
 }
 
 impl Scope {
     fn new(body: &'static Body, function: Node, globals: Obj<Dict>, builtins: Value) -> Scope {
-        let (caller, called_by, index, state, arrivals, finished, misses, returns) = Default::default();
+        let (caller, expected, generator, index, state, arrivals, finished, misses, returns, yields) =
+            Default::default();
         let (continuation, active) = (Continuation::Host, vec![std::ptr::from_ref(body)]);
         Scope {
             body,
@@ -103,7 +133,12 @@ impl Scope {
             builtins,
             caller,
             continuation,
-            called_by,
+            expected,
+            generator,
+            yields,
+            raises: Vec::new(),
+            ends_loop: false,
+            spread_names: None,
             active,
             index,
             state,
@@ -126,7 +161,12 @@ pub(crate) fn build(vm: &Vm, frame: &Frame, entry: &EntryPoint, prunes: bool) ->
         vm,
         graph,
         assumptions: Assumptions { checks_frame_object: entry.index != 0 || has_handlers, ..Assumptions::default() },
-        path: Path { block: BlockId(0), registers: vec![null; body.register_count], classes: Vec::new() },
+        path: Path {
+            block: BlockId(0),
+            registers: vec![null; body.register_count],
+            classes: Vec::new(),
+            families: Vec::new(),
+        },
         scope: Scope::new(body, null, function.globals.clone(), function.builtins.clone()),
         prunes,
         inline_budget: INLINE_BUDGET,
@@ -135,6 +175,11 @@ pub(crate) fn build(vm: &Vm, frame: &Frame, entry: &EntryPoint, prunes: bool) ->
         taken: Vec::new(),
         allocated: HashMap::new(),
         receivers: Default::default(),
+        families: Vec::new(),
+        shapes: HashMap::new(),
+        keys: HashMap::new(),
+        bound: HashMap::new(),
+        codes: HashMap::new(),
         choices: HashMap::new(),
     };
     builder.prologue(entry);
@@ -179,6 +224,10 @@ impl Builder<'_> {
         &self.scope.body.instrs[self.scope.index]
     }
 
+    fn inputs(&mut self) -> Vec<Node> {
+        self.scope.body.inputs(self.instr()).iter().map(|&operand| self.operand(operand)).collect()
+    }
+
     fn function_from(&mut self, start: usize) {
         let flow = Flow::of(self.scope.body);
         self.jump(start);
@@ -203,7 +252,7 @@ impl Builder<'_> {
             if !self.merge(paths) {
                 return;
             }
-            (self.scope.index, self.scope.state) = (index, None);
+            (self.scope.index, self.scope.state, self.scope.spread_names) = (index, None, None);
             self.boundary();
             self.instruction();
             paths = std::mem::take(&mut self.scope.finished);
@@ -218,7 +267,11 @@ impl Builder<'_> {
         let header = members[0];
         let is_entered = |index: &usize| self.scope.arrivals.get(index).is_some_and(|paths| !paths.is_empty());
         let is_innermost = elements.iter().all(|element| matches!(element, Element::Block(_)));
-        let peels = self.prunes && is_innermost && members.len() <= MAX_PEELED && self.graph.nodes.len() < 6000;
+        let peels = self.prunes
+            && is_innermost
+            && self.scope.generator.is_none()
+            && members.len() <= MAX_PEELED
+            && self.graph.nodes.len() < 6000;
         if members[1..].iter().any(is_entered) || peels {
             let budget = self.inline_budget;
             self.elements(flow, elements);
@@ -260,6 +313,7 @@ impl Builder<'_> {
         };
         let mut merged = Path { block: self.graph.add_block(), ..first.clone() };
         merged.classes.retain(|fact| paths.iter().all(|path| path.classes.contains(fact)));
+        merged.families.retain(|fact| paths.iter().all(|path| path.families.contains(fact)));
         let differs =
             |&register: &usize| paths.iter().any(|path| path.registers[register] != first.registers[register]);
         let differing: Vec<usize> = (0..first.registers.len()).filter(differs).collect();
@@ -282,10 +336,34 @@ impl Builder<'_> {
         true
     }
 
+    /// Joins another path to this one. Each brings an object, and the result is whichever applies.
+    fn join(&mut self, value: Node, mut other: Path, other_value: Node) -> Node {
+        self.path.registers.push(value);
+        other.registers.push(other_value);
+        self.merge(vec![self.path.clone(), other]);
+        self.path.registers.pop().expect("the value was pushed")
+    }
+
+    /// `usual` where the condition holds, and elsewhere `rare`, which is taken to be so.
+    fn choose(
+        &mut self,
+        condition: Node,
+        usual: impl FnOnce(&mut Self) -> Node,
+        rare: impl FnOnce(&mut Self) -> Node,
+    ) -> Node {
+        let otherwise = self.fork(condition);
+        let value = usual(self);
+        let path = std::mem::replace(&mut self.path, otherwise);
+        self.graph.block_mut(self.path.block).cold = true;
+        let rare_value = rare(self);
+        let rare_path = std::mem::replace(&mut self.path, path);
+        self.join(value, rare_path, rare_value)
+    }
+
     fn instruction(&mut self) {
         use Bytecode::*;
         let instr = self.instr();
-        let inputs: Vec<Node> = self.scope.body.inputs(instr).iter().map(|&operand| self.operand(operand)).collect();
+        let inputs = self.inputs();
         match instr.op {
             Enter | Loop | Jump | JumpIfNone | Move | CheckBound | Reraise => self.control(instr, &inputs),
             Return => self.return_value(inputs[0]),
@@ -309,7 +387,7 @@ impl Builder<'_> {
             BuildTuple | BuildList | ListAppend => self.build_sequence(&inputs),
             Call => self.call(&inputs),
             Runtime => self.runtime(instr, &inputs),
-            Send => self.generic(),
+            Send => self.send(inputs[0], inputs[1]),
             Probe => self.leave(Reason::Unprofiled),
         }
     }

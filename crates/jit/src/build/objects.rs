@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use imugi_core::heap::{Heap, LARGEST_CELL, PRE_HEADER, PreHeader};
 use imugi_core::shape::Shape;
-use imugi_core::{CellObject, Complex, List, Object, Slice, Tuple, Type, Value, type_flags};
-use imugi_interpreter::body::{Instr, Op as Bytecode, detail, seen};
-use imugi_interpreter::{Coroutine, Function, GeneratorCore, GeneratorState};
+use imugi_core::{BuiltinFunction, CellObject, Complex, List, Object, Tuple, Type, Value, type_flags};
+use imugi_interpreter::Function;
+use imugi_interpreter::body::{Instr, Op as Bytecode, seen};
 use imugi_ir::{Effects, Kinds, Layout, Node, Op, Place, Repr, Width};
 
 use super::Builder;
@@ -24,7 +24,18 @@ pub fn tuple_item(index: usize) -> usize {
 
 impl Builder<'_> {
     /// An instance of `size` bytes with these fields, which fits a cell.
-    pub(super) fn allocate(&mut self, class: &Type, size: usize, mut fields: Vec<(Place, Node)>) -> Node {
+    pub(super) fn allocate(&mut self, class: &Type, size: usize, fields: Vec<(Place, Node)>) -> Node {
+        self.allocate_pinned(class, size, fields, false)
+    }
+
+    /// With `is_pinned`, the allocation is never removed.
+    pub(super) fn allocate_pinned(
+        &mut self,
+        class: &Type,
+        size: usize,
+        mut fields: Vec<(Place, Node)>,
+        is_pinned: bool,
+    ) -> Node {
         let is_traced = class.has_flag(type_flags::HAVE_GC);
         fields.push((place(8, Width::Word, self.class_region(class)), self.watch_class(class)));
         if is_traced {
@@ -41,6 +52,7 @@ impl Builder<'_> {
             prefix: prefix as i32,
             fields: places,
             is_value,
+            is_pinned,
         };
         let layout = self.graph.add_layout(layout);
         let object = self.append(Op::New(layout), Repr::Object(Kinds::MORTAL), &values, None);
@@ -58,6 +70,11 @@ impl Builder<'_> {
         if items.is_empty() {
             return self.constant(&Tuple::empty().into());
         }
+        self.new_tuple_as(Tuple::type_object(), items)
+    }
+
+    /// The class adds nothing to a tuple's layout.
+    pub(super) fn new_tuple_as(&mut self, class: &Type, items: &[Node]) -> Node {
         let (length, no_hash) = (self.int(items.len() as i64), self.int(-1));
         let mut fields = vec![
             (place(LENGTH, Width::Size, region::IMMUTABLE), length),
@@ -69,7 +86,48 @@ impl Builder<'_> {
                 .enumerate()
                 .map(|(index, &item)| (place(tuple_item(index), Width::Word, region::IMMUTABLE), item)),
         );
-        self.allocate(Tuple::type_object(), tuple_item(items.len()), fields)
+        self.allocate(class, tuple_item(items.len()), fields)
+    }
+
+    /// What a field was given, if the unit has allocated this exact `T`.
+    pub(super) fn initial_field<T: Object>(&self, object: Node, offset: usize) -> Option<Node> {
+        let Op::New(layout) = self.graph[object].op else { return None };
+        self.allocated.get(&object).filter(|class| class.is(T::declared_type()))?;
+        let position = self.graph.layout(layout).fields.iter().position(|field| field.offset as usize == offset)?;
+        Some(self.graph[object].operands[position])
+    }
+
+    /// The items of an exact tuple that is constant, or that the unit has allocated.
+    pub(super) fn known_items(&mut self, tuple: Node) -> Option<Vec<Node>> {
+        if let Some(constant) = self.value_of(tuple) {
+            let items = constant.exact::<Tuple>().filter(|tuple| tuple.len() <= MAX_INLINE_TUPLE)?.items();
+            return Some(items.iter().map(|item| self.constant(item)).collect());
+        }
+        self.initial_field::<Tuple>(tuple, LENGTH)?;
+        Some((0..).map_while(|index| self.initial_field::<Tuple>(tuple, tuple_item(index))).collect())
+    }
+
+    pub(super) fn new_list(&mut self, items: &[Node]) -> Node {
+        if items.is_empty() {
+            let zero = self.int(0);
+            let fields =
+                [(LENGTH, Width::Size), (List::ITEMS_OFFSET, Width::Word), (List::CAPACITY_OFFSET, Width::Size)];
+            let fields = fields.map(|(offset, width)| (place(offset, width, region::LIST), zero));
+            return self.allocate(List::type_object(), size_of::<List>(), fields.into());
+        }
+        let array = self.scratch(size_of::<Value>() * items.len());
+        for (index, &item) in items.iter().enumerate() {
+            self.store(array, index * size_of::<Value>(), Width::Word, region::VOLATILE, item);
+        }
+        let (vm, count) = (self.pure(Op::Vm, &[]), self.int(items.len() as i64));
+        let list = self.call_leaf(
+            helpers::build_list as _,
+            Effects::Writes(0),
+            Repr::Object(Kinds::MORTAL),
+            &[vm, array, count],
+        );
+        self.path.classes.push((list, List::declared_type()));
+        list
     }
 
     pub(super) fn new_complex(&mut self, real: Node, imag: Node) -> Node {
@@ -111,51 +169,17 @@ impl Builder<'_> {
             }
             Bytecode::BuildTuple if inputs.len() <= MAX_INLINE_TUPLE => self.new_tuple(inputs),
             Bytecode::BuildTuple => return self.leave(Reason::Unprofiled),
-            _ => {
-                let array = self.scratch(size_of::<Value>() * inputs.len().max(1));
-                inputs.iter().enumerate().for_each(|(index, &item)| {
-                    self.store(array, index * size_of::<Value>(), Width::Word, region::VOLATILE, item)
-                });
-                let (vm, count) = (self.pure(Op::Vm, &[]), self.int(inputs.len() as i64));
-                let list = self.call_leaf(
-                    helpers::build_list as _,
-                    Effects::Writes(0),
-                    Repr::Object(Kinds::MORTAL),
-                    &[vm, array, count],
-                );
-                self.path.classes.push((list, List::declared_type()));
-                list
-            }
+            _ => self.new_list(inputs),
         };
         self.finish(result);
     }
 
-    pub(super) fn runtime(&mut self, instr: &Instr, inputs: &[Node]) {
-        let none = self.constant(&Value::none());
-        match instr.detail {
-            detail::BUILD_SLICE => {
-                let offsets = [offset_of!(Slice, start), offset_of!(Slice, stop), offset_of!(Slice, step)];
-                let fields = [0, 1, 2]
-                    .map(|index| (offsets[index], region::IMMUTABLE, inputs.get(index).copied().unwrap_or(none)));
-                let slice = self.new_object::<Slice>(&fields);
-                self.finish(slice);
-            }
-            detail::GET_SLICE if self.prunes => {
-                self.alternatives(vec![()], true, |this, ()| this.slice_list(inputs[0], [inputs[1], inputs[2], none]))
-            }
-            detail::AWAITABLE
-                if self.class_of(inputs[0]).is_some_and(|class| class.is(Coroutine::declared_type()))
-                    && !self.is_hopeless() =>
-            {
-                // One that has not started is not being awaited already.
-                let offset = GeneratorCore::FRAME_OFFSET.wrapping_add_signed(GeneratorCore::STATE_FROM_FRAME);
-                let state = self.load(inputs[0], offset, Width::U8, region::VOLATILE, Repr::Int);
-                let is_new = self.compare_with(imugi_ir::Condition::Equal, state, GeneratorState::Created as i64);
-                self.guard(is_new, Reason::Type);
-                self.finish(inputs[0]);
-            }
-            _ => self.generic(),
+    pub(super) fn function_object(&mut self) -> Node {
+        if self.scope.caller.is_some() {
+            return self.scope.function;
         }
+        let frame = self.pure(Op::Frame, &[]);
+        self.load_word(frame, offset_of!(imugi_interpreter::frame::Frame, function), region::VOLATILE, POINTER)
     }
 
     fn free_cell(&mut self, index: usize) -> Node {
@@ -163,8 +187,9 @@ impl Builder<'_> {
         let cell = match function.and_then(|function| function.closure.get()) {
             Some(closure) => self.constant(&closure.items()[index]),
             None => {
+                let repr = if self.scope.caller.is_some() { POINTER } else { Repr::Int };
                 let closure =
-                    self.load_word(self.scope.function, offset_of!(Function, closure), region::IMMUTABLE, Repr::Int);
+                    self.load_word(self.scope.function, offset_of!(Function, closure), region::IMMUTABLE, repr);
                 self.load_word(closure, tuple_item(index), region::IMMUTABLE, POINTER)
             }
         };
@@ -175,11 +200,7 @@ impl Builder<'_> {
     pub(super) fn closure_access(&mut self, instr: &Instr, inputs: &[Node]) {
         let content = offset_of!(CellObject, value);
         let result = match instr.op {
-            Bytecode::LoadFunction if self.scope.caller.is_some() => self.scope.function,
-            Bytecode::LoadFunction => {
-                let frame = self.pure(Op::Frame, &[]);
-                self.load_word(frame, offset_of!(imugi_interpreter::frame::Frame, function), region::VOLATILE, POINTER)
-            }
+            Bytecode::LoadFunction => self.function_object(),
             Bytecode::LoadFreeCell => self.free_cell(instr.x as usize),
             Bytecode::MakeCell => self.new_object::<CellObject>(&[(content, region::CELL, inputs[0])]),
             _ => {
@@ -192,7 +213,21 @@ impl Builder<'_> {
                 }
                 let value = self.load_word(cell, content, region::CELL, NULLABLE);
                 self.guard_bound(value);
-                value
+                // A closure's functions and classes are seldom rebound.
+                let current = self.value_of(cell).and_then(|cell| cell.exact::<CellObject>()?.value.get());
+                let is_code = |value: &Value| {
+                    value.is_exactly::<Function>()
+                        || value.is_exactly::<BuiltinFunction>()
+                        || value.downcast::<Type>().is_some()
+                };
+                match current.filter(|current| self.may_speculate() && is_code(current)) {
+                    Some(current) => {
+                        let is_same = self.is_value(value, &current);
+                        self.guard(is_same, Reason::Callee);
+                        self.constant(&current)
+                    }
+                    None => value,
+                }
             }
         };
         self.finish(result);

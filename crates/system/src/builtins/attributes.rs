@@ -1,6 +1,7 @@
 //! Builtins that reach attributes and namespaces by name.
 
 use imugi_core::{Dict, List, Native, Obj, Result, Value, Vm, function, functions, name};
+use imugi_interpreter::attributes;
 
 use crate::introspection::{scope_globals, scope_locals};
 
@@ -11,21 +12,21 @@ pub static ALL: &[&Native] = functions![delattr, dir, getattr, globals, hasattr,
 fn getattr(vm: &Vm, object: &Value, name: &Value, default: Option<&Value>) -> Result<Value> {
     let name = vm.attribute_name(name)?;
     match default {
-        Some(default) => Ok(vm.get_optional_attr(object, name)?.unwrap_or_else(|| default.clone())),
-        None => vm.get_attr(object, name),
+        Some(default) => Ok(attributes::get_optional(vm, object, name)?.unwrap_or_else(|| default.clone())),
+        None => attributes::get(vm, object, name),
     }
 }
 
 /// Returns whether an object has an attribute.
 #[function]
 fn hasattr(vm: &Vm, obj: &Value, name: &Value) -> Result<bool> {
-    Ok(vm.get_optional_attr(obj, vm.attribute_name(name)?)?.is_some())
+    Ok(attributes::get_optional(vm, obj, vm.attribute_name(name)?)?.is_some())
 }
 
 /// Sets an object's attribute.
 #[function]
-fn setattr(vm: &Vm, obj: &Value, name: &Value, value: Value) -> Result<()> {
-    vm.set_attr(obj, vm.attribute_name(name)?, value)
+fn setattr(vm: &Vm, obj: &Value, name: &Value, value: &Value) -> Result<()> {
+    attributes::set(vm, obj, vm.attribute_name(name)?, value)
 }
 
 /// Deletes an object's attribute.

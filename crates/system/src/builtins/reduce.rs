@@ -88,7 +88,9 @@ fn extreme(vm: &Vm, name: &str, op: CompareOp, args: Args<'_>) -> Result<Value> 
         {
             best_of(vm, op, table.iter().map(Ok), None)?
         }
-        [iterable] => best_of(vm, op, vm.iterate(iterable)?, key)?,
+        [iterable] => {
+            best_of(vm, op, if key.is_none() { vm.iterate_eagerly(iterable) } else { vm.iterate(iterable) }?, key)?
+        }
         _ if default.is_some() => {
             let message = format!("Cannot specify a default for {name}() with multiple positional arguments");
             return Err(vm.type_error(message));
@@ -243,6 +245,10 @@ fn sum(vm: &Vm, iterable: &Value, start: Value) -> Result<Value> {
     }
     match iterable.exact::<List>() {
         Some(list) => add_up(vm, list.iter().map(Ok), start),
-        None => add_up(vm, vm.iterate(iterable)?, start),
+        None => add_up(
+            vm,
+            if start.header().is_none() { vm.iterate_eagerly(iterable) } else { vm.iterate(iterable) }?,
+            start,
+        ),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use imugi_core::heap::{collector, trace_object};
-use imugi_core::{Module, Result, Str, Value, Visitor, Vm, name};
+use imugi_core::{Module, Result, Str, Value, Vm, name};
 
 use crate::modules::atexit;
 use crate::{report, sys};
@@ -74,7 +74,7 @@ fn finalization_order(vm: &Vm) -> Vec<Value> {
     let held_by = |holder: &Value| {
         let mut held = Vec::new();
         let visit = &mut |referent: &Value| held.extend(indices.get(&referent.word()));
-        holder.header().inspect(|header| trace_object(header, &mut Visitor { visit, immediates: false }));
+        holder.header().inspect(|header| trace_object(header, visit, false));
         held
     };
     let children: Vec<Vec<usize>> = objects.iter().map(held_by).collect();

@@ -40,6 +40,8 @@ pub fn create_vm(mut config: Config, stack_size: usize) -> &'static Vm {
         implicit_super: imugi_interpreter::implicit_super,
         report_unraisable: report::unraisable,
         handle_signals: signal::run_handlers,
+        generator_type: <imugi_interpreter::Generator as imugi_core::Object>::declared_type(),
+        pour: imugi_interpreter::Generator::pour,
     };
     let vm = Vm::new(hooks, stack_size);
     vm.interpreter.id.set(config.interpreter_id);

@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use imugi_core::heap::{collector, trace_object};
-use imugi_core::{
-    BuiltinFunction, Dict, List, Module, Obj, Object, Result, Value, Visitor, Vm, function, functions, name,
-};
+use imugi_core::{BuiltinFunction, Dict, List, Module, Obj, Object, Result, Value, Vm, function, functions, name};
 
 use imugi_interpreter::frame::Frame;
 
@@ -227,7 +225,7 @@ fn get_objects(vm: &Vm, generation: Option<isize>) -> Result<Vec<Value>> {
 
 fn each_referent(object: &Value, mut action: impl FnMut(&Value)) {
     if let Some(header) = object.header() {
-        trace_object(header, &mut Visitor { visit: &mut action, immediates: true });
+        trace_object(header, &mut action, true);
     }
     // The collector takes a running generator's variables for roots, and so does not trace them.
     let own = imugi_interpreter::GeneratorCore::of(object).map(|generator| std::ptr::from_ref(generator.frame()));

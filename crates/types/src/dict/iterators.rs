@@ -8,13 +8,14 @@ use crate::iterators::SELF_ITERATOR;
 use crate::support::builtin;
 
 /// A place in a dict.
-struct Cursor {
+#[repr(C)]
+pub struct Cursor {
     /// `None` once exhausted.
-    dict: Field<Option<Obj<Dict>>>,
-    position: Cell<usize>,
+    pub dict: Field<Option<Obj<Dict>>>,
+    pub position: Cell<usize>,
     /// The dict's length at the start, or a length that no dict has once it was seen to change.
-    length: Cell<usize>,
-    remaining: Cell<usize>,
+    pub length: Cell<usize>,
+    pub remaining: Cell<usize>,
 }
 
 impl Trace for Cursor {
@@ -81,7 +82,7 @@ macro_rules! iterator {
     ($class:ident, $table:ident, $name:literal $export:literal, $is_forward:literal, $read:ident) => {
         #[class(name = $name, export = $export, methods = [$table, SELF_ITERATOR], gc)]
         pub struct $class {
-            cursor: Cursor,
+            pub cursor: Cursor,
         }
 
         impl $class {

@@ -15,7 +15,7 @@ pub fn dict_merge(vm: &Vm, dict: &Dict, mapping: &Value) -> Result<()> {
     let Some(other) = mapping.downcast::<Dict>().filter(|_| iterates_as_dict(mapping)) else {
         return mapping_keys(vm, mapping)?.iter().try_for_each(|key| dict.set(vm, key, vm.get_item(mapping, key)?));
     };
-    if other.address() == dict.address() {
+    if other.address() == dict.address() || dict.copy_from(other) {
         return Ok(());
     }
     dict.reserve(other.len().saturating_sub(dict.len()));

@@ -10,7 +10,7 @@ macro_rules! view {
     ($class:ident, $table:ident, $name:literal $export:literal, $forward:ident, $backward:ident $(, $extra:ident)*) => {
         #[class(name = $name, export = $export, methods = [$table $(, $extra)*], gc)]
         pub struct $class {
-            pub(super) dict: Obj<Dict>,
+            pub dict: Obj<Dict>,
         }
 
         impl $class {

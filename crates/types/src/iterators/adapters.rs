@@ -22,9 +22,10 @@ impl Enumerate {
 }
 
 /// Iterators that advance together.
-struct Lockstep {
-    iterators: Obj<Tuple>,
-    is_strict: Cell<bool>,
+#[repr(C)]
+pub struct Lockstep {
+    pub iterators: Obj<Tuple>,
+    pub is_strict: Cell<bool>,
 }
 
 impl Trace for Lockstep {
@@ -96,7 +97,7 @@ impl Lockstep {
 /// [('a', 1), ('b', 2)]
 #[class(name = "zip", export = "PyZip_Type", methods = [ZIP, SELF_ITERATOR], subclassable, gc)]
 pub struct Zip {
-    sources: Lockstep,
+    pub sources: Lockstep,
 }
 
 #[methods(ZIP)]

@@ -64,6 +64,15 @@ fn state_of(vm: &Vm, class: &Value) -> Result<Obj<State>> {
     vm.get_attr(class, name!("_abc_impl"))?.into_obj().map_err(|_| vm.type_error("_abc_impl is set to a wrong type"))
 }
 
+/// Compiled code remembers what `isinstance` has said.
+fn forget_answers(vm: &Vm) {
+    vm.interpreter.watchpoints.fire(
+        vm,
+        imugi_core::watch::Watchpoints::INTERPRETER,
+        imugi_core::watch::Fact::Subclasses,
+    );
+}
+
 fn is_abstract(vm: &Vm, value: Option<Value>) -> Result<bool> {
     let Some(value) = value else { return Ok(false) };
     vm.is_true(&vm.get_optional_attr(&value, name!("__isabstractmethod__"))?.unwrap_or_default())
@@ -130,6 +139,7 @@ fn _abc_register(vm: &Vm, class: &Value, subclass: &Value) -> Result<Value> {
     }
     state_of(vm, class)?.registry.add(vm, subclass)?;
     vm.state::<Generation>().0.update(|generation| generation + 1);
+    forget_answers(vm);
     if let Some(kind @ 1..) = class.downcast::<Type>().map(|class| class.flags() & COLLECTION_FLAGS) {
         mark_collection(vm, registered, kind);
     }
@@ -202,10 +212,12 @@ fn _get_dump(vm: &Vm, class: &Value) -> Result<Value> {
 
 #[function]
 fn _reset_registry(vm: &Vm, class: &Value) -> Result<()> {
+    forget_answers(vm);
     state_of(vm, class).map(|state| state.registry.clear())
 }
 
 #[function]
 fn _reset_caches(vm: &Vm, class: &Value) -> Result<()> {
+    forget_answers(vm);
     state_of(vm, class).map(|state| [&state.accepted, &state.rejected].into_iter().for_each(Classes::clear))
 }

@@ -462,6 +462,11 @@ impl Table {
     }
 
     pub fn update(&self, vm: &Vm, iterable: &Value) -> Result<()> {
+        self.add_all(vm, iterable, false)
+    }
+
+    /// With `is_private`, the table is empty and no program can see it yet.
+    pub(super) fn add_all(&self, vm: &Vm, iterable: &Value, is_private: bool) -> Result<()> {
         if let Some(other) = Table::of(iterable) {
             return self.merge(vm, other);
         }
@@ -472,7 +477,7 @@ impl Table {
         if let Some(text) = iterable.exact::<Str>() {
             return text.text().chars().try_for_each(|code| self.add(vm, Str::from_char(vm, code).as_value()));
         }
-        for key in vm.iterate(iterable)? {
+        for key in if is_private { vm.iterate_eagerly(iterable) } else { vm.iterate(iterable) }? {
             self.add(vm, &key?)?;
         }
         Ok(())
@@ -480,7 +485,7 @@ impl Table {
 
     pub fn from_iterable(vm: &Vm, iterable: &Value) -> Result<Table> {
         let table = Table::default();
-        table.update(vm, iterable).map(|()| table)
+        table.add_all(vm, iterable, true).map(|()| table)
     }
 }
 

@@ -77,7 +77,7 @@ impl Builder {
     fn allocate(&mut self, is_value: bool, values: &[Node]) -> Node {
         let place = if is_value { immutable } else { field };
         let fields = (0..values.len() as i32).map(|position| place(16 + 8 * position)).collect();
-        let layout = self.graph.add_layout(Layout { page_offset: 0, prefix: 0, fields, is_value });
+        let layout = self.graph.add_layout(Layout { page_offset: 0, prefix: 0, fields, is_pinned: false, is_value });
         self.add(Op::New(layout), Repr::Object(Kinds::MORTAL), values)
     }
 
