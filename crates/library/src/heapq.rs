@@ -8,6 +8,9 @@ pub fn initialize(vm: &Vm, module: &Module) -> Result<()> {
     Ok(())
 }
 
+/// In a larger heap, going down a level would mostly wait for memory.
+const CACHED: usize = 1 << 13;
+
 struct Heap<'a> {
     vm: &'a Vm,
     list: &'a List,
@@ -78,6 +81,9 @@ impl Heap<'_> {
         let (mut position, length) = (top, self.list.len());
         while position < length / 2 {
             let left = 2 * position + 1;
+            if length > CACHED {
+                (4 * left + 3..4 * left + 11).for_each(|descendant| self.list.prefetch(descendant));
+            }
             let child = left + usize::from(left + 1 < length && !self.precedes_at(left, left + 1)?);
             self.list.exchange(position, child);
             position = child;

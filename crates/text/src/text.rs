@@ -133,13 +133,15 @@ impl<'a> Text<'a> {
 }
 
 /// The search ends with a code point past `narrower`.
+#[inline]
 fn wide_bound<U: Unit + std::ops::BitOr<Output = U>>(units: &[U], narrower: u32) -> u32 {
-    let mut bits = 0;
-    for chunk in units.chunks(64) {
-        bits |= chunk.iter().fold(U::truncate(0), |bits, &unit| bits | unit).code();
+    let merged = |chunk: &[U]| chunk.iter().fold(U::truncate(0), |bits, &unit| bits | unit).code();
+    let mut bits = units.last_chunk::<8>().map_or_else(|| merged(units), |last| merged(last));
+    for chunk in units.as_chunks::<8>().0 {
         if bits > narrower {
             break;
         }
+        bits |= merged(chunk);
     }
     [0x7f, 0xff, 0xffff].into_iter().find(|&bound| bits <= bound).unwrap_or(0x10ffff)
 }

@@ -35,6 +35,15 @@ pub(crate) fn decode<U: Unit>(source: &mut &[u8], out: &mut Vec<U>) -> Option<u3
     loop {
         let (mut count, mut stop) = (0, None);
         while count < BLOCK {
+            // Most scripts of East Asia are runs of three-byte characters.
+            while let Some(&four) = rest.first_chunk().filter(|_| count < BLOCK && size_of::<U>() > 1)
+                && let word = u32::from_le_bytes(four)
+                && word & 0xc0_c0f0 == 0x80_80e0
+                && let code @ (0x800..0xd800 | 0xe000..) = (word & 0xf) << 12 | word >> 2 & 0xfc0 | word >> 16 & 0x3f
+            {
+                block[count] = U::truncate(code);
+                (count, rest) = (count + 1, &rest[3..]);
+            }
             if let Some(&lanes @ [..0x80, ..0x80, ..]) = rest.first_chunk::<16>() {
                 // All are copied, and those before the first that is not ASCII are kept.
                 block[count..count + 16].copy_from_slice(&lanes.map(|byte| U::truncate(byte.into())));
@@ -64,21 +73,21 @@ pub(crate) fn decode<U: Unit>(source: &mut &[u8], out: &mut Vec<U>) -> Option<u3
 /// A code point's bytes, and how many of them count.
 #[inline(always)]
 fn encoded(code: u32) -> ([u8; 4], usize) {
-    let tail = |shift: u32| 0x80 | (code >> shift & 0x3f) as u8;
-    match code {
-        ..0x80 => ([code as u8, 0, 0, 0], 1),
-        0x80..0x800 => ([0xc0 | (code >> 6) as u8, tail(0), 0, 0], 2),
-        0x800..0x10000 => ([0xe0 | (code >> 12) as u8, tail(6), tail(0), 0], 3),
-        _ => ([0xf0 | (code >> 18) as u8, tail(12), tail(6), tail(0)], 4),
-    }
+    let (word, length) = match code {
+        ..0x80 => (code, 1),
+        0x80..0x800 => (0x80c0 | code >> 6 | (code & 0x3f) << 8, 2),
+        0x800..0x10000 => (0x80_80e0 | code >> 12 | (code & 0xfc0) << 2 | (code & 0x3f) << 16, 3),
+        _ => (0x8080_80f0 | code >> 18 | (code & 0x3f000) >> 4 | (code & 0xfc0) << 10 | (code & 0x3f) << 24, 4),
+    };
+    (word.to_le_bytes(), length)
 }
 
 fn append_utf8<U: Unit>(out: &mut Vec<u8>, mut units: &[U]) {
     const BLOCK: usize = 256;
-    let mut block = [0; BLOCK + 16];
+    let mut block = [0; BLOCK + 64];
     while !units.is_empty() {
         let mut end = 0;
-        while let (Some(first), ..BLOCK) = (units.first(), end) {
+        while !units.is_empty() && end < BLOCK {
             if let Some(lanes) = units.first_chunk::<16>().filter(|lanes| lanes[0].code() | lanes[1].code() < 0x80) {
                 // As in decoding.
                 let lanes = lanes.map(|unit| unit.min(U::truncate(0xff)).code() as u8);
@@ -86,9 +95,15 @@ fn append_utf8<U: Unit>(out: &mut Vec<u8>, mut units: &[U]) {
                 let plain = (Lanes::new(lanes).non_ascii() | 1 << 16).trailing_zeros() as usize;
                 (end, units) = (end + plain, &units[plain..]);
             } else {
-                let (bytes, length) = encoded(first.code());
-                block[end..end + 4].copy_from_slice(&bytes);
-                (end, units) = (end + length, &units[1..]);
+                // Text that has several such characters in a row usually goes on with more.
+                let is_dense = units.get(1..3).is_some_and(|next| next[0].code().min(next[1].code()) >= 0x80);
+                let run;
+                (run, units) = units.split_at(if is_dense { units.len().min(16) } else { 1 });
+                for unit in run {
+                    let (bytes, length) = encoded(unit.code());
+                    block[end..end + 4].copy_from_slice(&bytes);
+                    end += length;
+                }
             }
         }
         bytes::extend(out, &block[..end]);

@@ -24,6 +24,16 @@ fn exposed(item: Value) -> Value {
     }
 }
 
+/// A hint that memory will soon be read. The address need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    }
+}
+
 const _: () = assert!(size_of::<List>() == 40);
 
 /// The length from which vector instructions pay.
@@ -203,6 +213,16 @@ impl List {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Value> {
         self.field(index).map(Field::get)
+    }
+
+    /// Starts to bring an item into the cache, if there is one.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        // SAFETY: the borrow ends at once.
+        if let Some(header) = self.field(index).and_then(|field| unsafe { field.peek() }.header()) {
+            // What decides a hash or an order is usually a little way in.
+            prefetch(std::ptr::from_ref(header).wrapping_add(1));
+        }
     }
 
     /// Returns the old item, or `None` if the index is out of range.

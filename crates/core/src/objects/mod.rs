@@ -25,7 +25,7 @@ pub use exception::Exception;
 pub use functions::{BuiltinFunction, ClassMethodDescriptor, MethodDescriptor, MethodWrapper, SlotWrapper};
 pub use intern::share_interned_strings;
 pub use iterators::{Enumerate, ListIterator, RangeIterator, TupleIterator};
-pub use list::List;
+pub use list::{List, prefetch};
 pub use module::{CellObject, Module};
 pub use numbers::{Bool, Complex, Float, Int, IntRef};
 pub use singletons::{Ellipsis, NoneType, NotImplementedType};

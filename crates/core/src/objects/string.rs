@@ -75,6 +75,20 @@ pub(super) fn hash_bytes(bytes: &[u8]) -> i64 {
     }
 }
 
+/// # Safety
+/// `target` has room for the units, and does not overlap them.
+#[inline(always)]
+unsafe fn convert<From: Unit, To: Unit>(units: &[From], target: *mut To) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if size_of::<From>() == size_of::<To>() {
+            bytes::copy(std::slice::from_raw_parts(units.as_ptr().cast(), size_of_val(units)), target.cast());
+        } else {
+            units.iter().enumerate().for_each(|(index, unit)| target.add(index).write(To::truncate(unit.code())));
+        }
+    }
+}
+
 impl Str {
     pub const LENGTH_OFFSET: usize = std::mem::offset_of!(Str, length);
     pub const STATE_OFFSET: usize = std::mem::offset_of!(Str, state);
@@ -154,10 +168,20 @@ impl Str {
         if let (0..2, code @ (None | Some(..0x100))) = (text.len(), text.get(0)) {
             return code.map_or(Str::empty(), |code| Str::latin1_char(code as u8)).to_obj();
         }
+        with_units!(text, |units| Str::copy_units(vm, units))
+    }
+
+    #[inline(always)]
+    fn copy_units<U: Unit>(vm: &Vm, units: &[U]) -> Obj<Str> {
+        let max_char = U::text(units).max_char_bound();
         // SAFETY: every character is written.
         unsafe {
-            let string = Str::allocate(vm, text.max_char_bound(), text.len());
-            string.write(0, text);
+            let string = Str::allocate(vm, max_char, units.len());
+            match max_char {
+                ..0x100 => convert::<U, u8>(units, string.data()),
+                0x100..0x10000 => convert::<U, u16>(units, string.data().cast()),
+                _ => convert::<U, u32>(units, string.data().cast()),
+            }
             string
         }
     }
@@ -344,25 +368,21 @@ impl Str {
 
     /// Copies `text` to `position`, ends it with a zero, and returns where it ends.
     unsafe fn write(&self, position: usize, text: Text<'_>) -> usize {
-        #[inline]
-        unsafe fn copy<T: Unit>(target: *mut T, text: Text<'_>, narrow: fn(u32) -> T) {
+        #[inline(always)]
+        unsafe fn copy<T: Unit>(target: *mut T, text: Text<'_>) {
             // SAFETY: the target has room for the text and a terminator.
             unsafe {
-                with_units!(text, |units| if size_of_val(units) == units.len() * size_of::<T>() {
-                    bytes::copy(std::slice::from_raw_parts(units.as_ptr().cast(), size_of_val(units)), target.cast());
-                } else {
-                    units.iter().enumerate().for_each(|(index, unit)| target.add(index).write(narrow(unit.code())));
-                });
-                target.add(text.len()).write(narrow(0));
+                with_units!(text, |units| convert(units, target));
+                target.add(text.len()).write(T::truncate(0));
             }
         }
         assert!(position + text.len() <= self.len());
         // SAFETY: the range was just checked, and the caller is still making the string.
         unsafe {
             match self.width() {
-                1 => copy(self.data().add(position), text, |code| code as u8),
-                2 => copy(self.data().cast::<u16>().add(position), text, |code| code as u16),
-                _ => copy(self.data().cast::<u32>().add(position), text, |code| code),
+                1 => copy(self.data().add(position), text),
+                2 => copy(self.data().cast::<u16>().add(position), text),
+                _ => copy(self.data().cast::<u32>().add(position), text),
             }
         }
         position + text.len()
@@ -488,7 +508,18 @@ impl Str {
 
     #[inline]
     pub fn equals(&self, other: &Str) -> bool {
-        self.address() == other.address() || self.len() == other.len() && bytes::are_equal(self.bytes(), other.bytes())
+        if self.address() == other.address() || self.len() != other.len() {
+            return self.address() == other.address();
+        }
+        match (self.compact_ascii(), other.compact_ascii()) {
+            (Some(left), Some(right)) => bytes::are_equal(left, right),
+            _ => self.has_same_bytes(other),
+        }
+    }
+
+    #[inline(never)]
+    fn has_same_bytes(&self, other: &Str) -> bool {
+        bytes::are_equal(self.bytes(), other.bytes())
     }
 
     #[inline(always)]

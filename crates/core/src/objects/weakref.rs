@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr::null;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use smallvec::SmallVec;
 
 use crate::heap::{Deferred, PreHeader};
@@ -54,22 +55,26 @@ impl WeakRef {
 
     /// The references to an object, oldest first.
     pub fn all_to(vm: &Vm, referent: &Value) -> Vec<Obj<WeakRef>> {
-        WeakRef::with_all_to(vm, referent, |references| references.map(Object::to_obj).collect())
+        let mut all = Vec::new();
+        WeakRef::find(vm, referent, |reference| {
+            all.push(reference.to_obj());
+            false
+        });
+        all
     }
 
     /// The oldest reference to an object that is of this very class and has no callback.
+    #[inline]
     pub fn find_plain(vm: &Vm, class: &Type, referent: &Value) -> Option<Obj<WeakRef>> {
-        let is_plain = |known: &&WeakRef| known.class().is(class) && !known.callback.is_set();
-        WeakRef::with_all_to(vm, referent, |references| references.filter(is_plain).map(Object::to_obj).next())
+        WeakRef::find(vm, referent, |known| known.class().is(class) && !known.callback.is_set())
     }
 
-    #[inline]
-    fn with_all_to<T>(vm: &Vm, referent: &Value, look: impl FnOnce(&mut dyn Iterator<Item = &WeakRef>) -> T) -> T {
+    #[inline(always)]
+    fn find(vm: &Vm, referent: &Value, mut test: impl FnMut(&WeakRef) -> bool) -> Option<Obj<WeakRef>> {
         let table = vm.interpreter.weak_references.0.borrow();
         // SAFETY: a reference leaves the table when it is dropped.
-        let references =
-            table.get(&(referent.word() as usize)).into_iter().flatten().map(|&reference| unsafe { &*reference });
-        look(&mut references.filter(|reference| reference.head.count() > 0))
+        let mut references = table.get(&(referent.word() as usize))?.iter().map(|&reference| unsafe { &*reference });
+        references.find(|reference| reference.head.count() > 0 && test(reference)).map(Object::to_obj)
     }
 }
 
@@ -77,12 +82,13 @@ impl Drop for WeakRef {
     fn drop(&mut self) {
         let referent = self.referent.get() as usize;
         let mut table = Vm::current().interpreter.weak_references.0.borrow_mut();
-        let Some(references) = table.get_mut(&referent) else { return };
+        let Entry::Occupied(mut entry) = table.entry(referent) else { return };
+        let references = entry.get_mut();
         if let Some(position) = references.iter().rposition(|&reference| std::ptr::eq(reference, self)) {
             references.remove(position);
         }
         if references.is_empty() {
-            table.remove(&referent);
+            entry.remove();
         }
     }
 }

@@ -258,6 +258,9 @@ impl Vm {
         } else if let Some(bytes) = iterable.exact::<crate::Bytes>() {
             list.reserve(bytes.as_slice().len());
             bytes.as_slice().iter().for_each(|&byte| list.push(byte.into()));
+        } else if let Some(text) = iterable.exact::<crate::Str>() {
+            list.reserve(text.len());
+            text.text().chars().for_each(|code| list.push(crate::Str::from_char(self, code).into()));
         } else if iterable.class().is(self.interpreter.hooks.generator_type) {
             list.reserve(4);
             while (self.interpreter.hooks.pour)(self, iterable, list, true)? {}

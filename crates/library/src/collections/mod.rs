@@ -27,7 +27,10 @@ static DEFAULT_DICT_SPEC: TypeSpec = TypeSpec {
 };
 
 fn factory(vm: &Vm, dict: &Dict) -> Result<Value> {
-    vm.get_attr(&dict.into(), name!("default_factory"))
+    match dict.head.added_fields() {
+        [member, ..] if dict.class().is(&DEFAULT_DICT_TYPE) => Ok(member.get().unwrap_or_default()),
+        _ => vm.get_attr(&dict.into(), name!("default_factory")),
+    }
 }
 
 fn call_dict_method(vm: &Vm, name: &Str, dict: &Value, args: Args<'_>) -> Result<Value> {
@@ -64,7 +67,11 @@ impl Dict {
         if factory.is_none() {
             return Err(vm.key_error(key));
         }
-        let value = vm.call(&factory, &[])?;
+        let value = match factory.exact::<Type>() {
+            Some(class) if class.is(List::declared_type()) => List::empty(vm).into(),
+            Some(class) if class.is(Int::declared_type()) => 0.into(),
+            _ => vm.call(&factory, &[])?,
+        };
         if self.class().is(&DEFAULT_DICT_TYPE) {
             return self.set_default(vm, key, &value);
         }

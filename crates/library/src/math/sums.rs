@@ -37,8 +37,12 @@ fn fsum(vm: &Vm, seq: &Value) -> Result<f64> {
         }
         let (all, mut kept) = (partials.as_mut_slice(), 0);
         for index in 0..all.len() {
-            (carry, all[kept]) = exact_sum(carry, all[index]);
-            kept += usize::from(all[kept] != 0.0);
+            let error;
+            (carry, error) = exact_sum(carry, all[index]);
+            if error != 0.0 {
+                all[kept] = error;
+                kept += 1;
+            }
         }
         partials.truncate(kept);
         if !carry.is_finite() {

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use dashu_int::fast_div::ConstDivisor;
 use dashu_int::ops::{BitTest, DivRem, RemEuclid, UnsignedAbs};
 use dashu_int::{IBig, Sign, UBig, Word};
-pub use text::{DEFAULT_DIGIT_LIMIT, parse, to_decimal, to_radix};
+pub use text::{DEFAULT_DIGIT_LIMIT, parse, short_decimal, to_decimal, to_radix};
 pub(crate) use text::{magnitude_digits, word_digits};
 
 use crate::{Error, Result, float};

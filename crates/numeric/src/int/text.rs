@@ -31,7 +31,7 @@ pub fn parse<'a>(source: impl Into<Source<'a>>, base: i64, digit_limit: usize) -
 
 /// A few digits, perhaps after a minus or before a newline.
 #[inline]
-fn short_decimal(text: &[u8]) -> Option<i64> {
+pub fn short_decimal(text: &[u8]) -> Option<i64> {
     let text = text.strip_suffix(b"\n").unwrap_or(text);
     let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
     let append = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
@@ -98,16 +98,18 @@ pub fn to_decimal(value: &IBig, digit_limit: usize) -> Result<String> {
 #[inline]
 pub(crate) fn word_digits(number: u64, radix: u8, uppercase: bool, space: &mut [u8; 64]) -> &[u8] {
     let (bits, digits) = (radix.trailing_zeros(), if uppercase { b"0123456789ABCDEF" } else { b"0123456789abcdef" });
-    let count = (u64::BITS - (number | 1).leading_zeros()).div_ceil(bits) as usize;
-    for (place, slot) in space[..count].iter_mut().rev().enumerate() {
-        *slot = digits[(number >> (place as u32 * bits)) as usize & usize::from(radix - 1) & 15];
+    let (mut rest, mut start) = (number, space.len());
+    while rest != 0 || start == space.len() {
+        start -= 1;
+        space[start % 64] = digits[rest as usize & usize::from(radix - 1) & 15];
+        rest >>= bits;
     }
-    &space[..count]
+    &space[start..]
 }
 
 /// `bin`, `oct` or `hex`, for a radix of 2, 8 or 16.
 pub fn to_radix(value: &IBig, radix: u8) -> TextBuilder {
-    let mut out = TextBuilder::with_capacity(bit_length(value) / radix.ilog2() as usize + 4);
+    let mut out = TextBuilder::with_capacity(72);
     if is_negative(value) {
         out.push_char('-');
     }

@@ -21,9 +21,10 @@ impl ByteArray {
     }
 
     fn push_all(&self, vm: &Vm, more: &[u8]) -> Result<()> {
-        self.grow(vm, more.len(), |bytes| bytes.extend_from_slice(more))
+        self.grow(vm, more.len(), |bytes| imugi_text::bytes::extend(bytes, more))
     }
 
+    #[inline(always)]
     fn push_buffer(&self, vm: &Vm, more: Buffer) -> Result<()> {
         if more.object().is(&self.into()) {
             drop(more);

@@ -38,7 +38,8 @@ pub fn to_int(vm: &Vm, value: &Value) -> Result<Value> {
     } else if let Some(number) = value.as_small_float() {
         return truncate(vm, number);
     } else if let Some(text) = value.exact::<Str>() {
-        return parse(vm, text.text().into(), text.len(), 10);
+        let short = text.as_ascii().and_then(|ascii| int::short_decimal(ascii.as_bytes()));
+        return short.map_or_else(|| parse(vm, text.text().into(), text.len(), 10), |number| Ok(number.into()));
     } else if let Some(result) = vm.try_special(value, Special::Int, &[]).transpose()? {
         if !result.is_int() {
             return Err(vm.type_error(format!("__int__ returned non-int (type {})", result.type_name())));

@@ -73,19 +73,41 @@ fn tagged<'a, T>(keys: &'a [Value], convert: impl Fn(&'a Value) -> Option<T>) ->
     Some(pairs)
 }
 
-/// An integer that orders Latin-1 strings by their first eight characters.
+/// An integer that orders Latin-1 strings by eight characters from `start`.
 #[inline]
-fn prefix_rank(value: &Value) -> Option<i64> {
-    let Text::Latin1(bytes) = value.exact::<Str>()?.text() else { return None };
+fn prefix_rank(text: Text<'_>, start: usize) -> Option<i64> {
+    let Text::Latin1(bytes) = text else { return None };
+    let bytes = bytes.get(start..).unwrap_or_default();
     let short = || bytes.iter().zip((0..8).rev()).fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place));
     Some(bytes.first_chunk().map_or_else(short, |first| u64::from_be_bytes(*first)) as i64 ^ i64::MIN)
+}
+
+fn ties(pairs: &mut [(i64, usize)]) -> impl Iterator<Item = &mut [(i64, usize)]> {
+    pairs.chunk_by_mut(|left, right| left.0 == right.0).filter(|tie| tie.len() > 1)
+}
+
+/// Sorts Latin-1 strings that are ranked by their characters before `start`. Ranking them again reads each once, where
+/// comparing them would wait for memory again and again.
+fn break_ties<'a>(pairs: &mut [(i64, usize)], text: &impl Fn(usize) -> Text<'a>, start: usize) {
+    for tie in ties(pairs) {
+        let mut longest = 0;
+        for (rank, index) in &mut *tie {
+            (*rank, longest) = (prefix_rank(text(*index), start).unwrap_or(0), text(*index).len().max(longest));
+        }
+        if longest <= start || start >= 128 {
+            tie.sort_by_key(|pair| text(pair.1));
+        } else {
+            tie.sort_by_key(|pair| pair.0);
+            break_ties(tie, text, start + 8);
+        }
+    }
 }
 
 /// The keys' indices, sorted by the rank of the `part` of each, if those are all of one simple type.
 fn ranked(keys: &[Value], part: impl Fn(&Value) -> Option<&Value>) -> Option<Vec<(i64, usize)>> {
     let mut pairs = tagged(keys, |key| part(key)?.as_small_int())
         .or_else(|| tagged(keys, |key| float_rank(part(key)?)))
-        .or_else(|| tagged(keys, |key| prefix_rank(part(key)?)))?;
+        .or_else(|| tagged(keys, |key| prefix_rank(part(key)?.exact::<Str>()?.text(), 0)))?;
     pairs.sort_by_key(|pair| pair.0);
     Some(pairs)
 }
@@ -94,13 +116,10 @@ fn sorted_order(vm: &Vm, keys: &[Value]) -> Result<Vec<usize>> {
     fn order<T>(pairs: Vec<(T, usize)>) -> Vec<usize> {
         pairs.into_iter().map(|pair| pair.1).collect()
     }
-    fn ties(pairs: &mut [(i64, usize)]) -> impl Iterator<Item = &mut [(i64, usize)]> {
-        pairs.chunk_by_mut(|left, right| left.0 == right.0).filter(|tie| tie.len() > 1)
-    }
     let text = |index: usize| keys[index].exact().map(Str::text);
     if let Some(mut pairs) = ranked(keys, |key| Some(key)) {
         if text(0).is_some() {
-            ties(&mut pairs).for_each(|tie| tie.sort_by_key(|pair| text(pair.1)));
+            break_ties(&mut pairs, &|index| text(index).unwrap_or(Text::EMPTY), 8);
         }
         return Ok(order(pairs));
     }

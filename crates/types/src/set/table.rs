@@ -4,11 +4,13 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 
 use imugi_core::ops::compare::equal_inertly;
-use imugi_core::{Dict, Field, Result, Str, Trace, Value, Visitor, Vm, heap};
+use imugi_core::{Dict, Field, List, Result, Str, Trace, Value, Visitor, Vm, heap, prefetch};
 
 use super::{FrozenSet, Set};
 
 const MIN_SLOTS: usize = 8;
+/// With more keys than this, adding one would mostly wait for memory.
+const CACHED: usize = 1 << 14;
 /// How many neighbours are tried before jumping elsewhere.
 const RUN: usize = 9;
 /// The hash of a slot whose key was removed. A slot that was never used has 0.
@@ -477,8 +479,25 @@ impl Table {
         if let Some(text) = iterable.exact::<Str>() {
             return text.text().chars().try_for_each(|code| self.add(vm, Str::from_char(vm, code).as_value()));
         }
+        if let Some(list) = iterable.exact::<List>().filter(|list| list.len() > CACHED) {
+            return self.add_many(vm, list);
+        }
         for key in if is_private { vm.iterate_eagerly(iterable) } else { vm.iterate(iterable) }? {
             self.add(vm, &key?)?;
+        }
+        Ok(())
+    }
+
+    /// Fetches each key, and then its slot, some way ahead of adding it.
+    fn add_many(&self, vm: &Vm, list: &List) -> Result<()> {
+        for (index, key) in list.iter().enumerate() {
+            list.prefetch(index + 24);
+            if let Some(later) =
+                list.get(index + 12).filter(|later| later.header().is_none() || later.exact::<Str>().is_some())
+            {
+                prefetch(self.slots.get().wrapping_add(vm.hash(&later)? as usize & self.mask.get()));
+            }
+            self.add(vm, &key)?;
         }
         Ok(())
     }

@@ -48,7 +48,7 @@ impl TreeBuilder {
 
     #[inline]
     pub fn push_text(&self, text: &[u8]) {
-        self.bytes.borrow_mut().extend_from_slice(text);
+        imugi_text::bytes::extend(&mut self.bytes.borrow_mut(), text);
     }
 
     #[inline]

@@ -76,7 +76,11 @@ impl Target<'_> {
     #[inline]
     fn name(&self, name: &[u8]) -> Value {
         let (mut names, hasher) = (self.session.names.borrow_mut(), &self.session.hasher);
-        let entry = names.entry(hasher.hash_one(name), |entry| *entry.0 == *name, |entry| hasher.hash_one(&*entry.0));
+        let entry = names.entry(
+            hasher.hash_one(name),
+            |entry| imugi_text::bytes::are_equal(&entry.0, name),
+            |entry| hasher.hash_one(&*entry.0),
+        );
         let make =
             || if name.contains(&b'}') { string(self.vm, &[b"{", name].concat()) } else { string(self.vm, name) };
         entry.or_insert_with(|| (name.into(), make().into())).get().1.clone()

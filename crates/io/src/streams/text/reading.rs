@@ -41,7 +41,7 @@ impl TextWrapper {
         decoded.substring(vm, start..self.used.get())
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_reading(&self, vm: &Vm) -> Result<(Value, Obj<Codec>)> {
         let (buffer, codec) = self.open_parts(vm)?;
         if !self.abilities.get().reads {
