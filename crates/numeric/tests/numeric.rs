@@ -80,7 +80,7 @@ fn format_specs() {
 
 #[test]
 fn percent_directives() {
-    let directive = Directive::parse(Text::ascii("%(a(b))#10.5x!"), 1).unwrap();
+    let directive = Directive::parse(b"%(a(b))#10.5x!", 1).unwrap();
     assert_eq!((directive.key, directive.end), (Some(Text::ascii("a(b)")), 13));
     let mut out = TextBuilder::new();
     directive.options.write_i64(&mut out, -3, 'x').unwrap();

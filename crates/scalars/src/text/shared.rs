@@ -199,7 +199,7 @@ fn pad(
     if margin == 0 {
         return Ok(this.whole(vm));
     }
-    out.try_reserve(width as usize, fill).map_err(no_memory(vm))?;
+    out.try_reserve(width as usize, fill.max(text.max_char_bound())).map_err(no_memory(vm))?;
     out.push_repeated(fill, left(margin));
     out.push_text(text);
     out.push_repeated(fill, margin - left(margin));
@@ -459,7 +459,7 @@ impl Str {
             return Ok(this.whole(vm));
         }
         let sign = usize::from(matches!(text.get(0), Some(0x2b | 0x2d)));
-        out.try_reserve(width, 0).map_err(no_memory(vm))?;
+        out.try_reserve(width, text.max_char_bound()).map_err(no_memory(vm))?;
         out.push_text(text.slice(..sign));
         out.push_repeated('0'.into(), width - text.len());
         out.push_text(text.slice(sign..));
