@@ -14,13 +14,46 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 IMPORTS = """
-import argparse, collections, dataclasses, datetime, functools, itertools, json, logging, math, pathlib, random, re
-import time, typing
-argparse.ArgumentParser().parse_args([])
+import collections, dataclasses, datetime, functools, itertools, json, logging, math, pathlib, re, time, typing
 print(time.perf_counter(), f"{math.pi:.2f}", json.loads(json.dumps({"a": [1, 2.5]})), re.sub("a+", "b", "caat"))
 """
 
-COMPILED = """
+LOOPS = """
+import argparse, math, random, time
+
+class Point:
+    def __init__(self, x, y=0.5):
+        self.x, self.y = x, y
+
+    def __add__(self, other):
+        return Point(self.x + other.x, self.y - other.y)
+
+    @property
+    def size(self):
+        return math.sqrt(self.x**2 + abs(self.y))
+
+def points(count):
+    yield from (Point(number % 7, random.random()) for number in range(count))
+
+def main():
+    total, seen, rows = Point(0), {}, [[0] * 8 for _ in range(8)]
+    for index, point in enumerate(points(12000)):
+        total += point
+        seen[index & 63, str(point.x)] = seen.get(index, 0) + max(point.size, 1)
+        while isinstance(point.x, int) and point.x > len(rows) // 2:
+            point.x >>= 1
+        rows[index % 8][:2] = sorted([a * b for a, b in zip(rows[0], (1, -1))], reverse=True)
+        try:
+            assert any(row[0] in {1, 2} for row in rows), f"{index}"
+        except AssertionError:
+            rows.append(list(rows.pop()))
+    print("%s" % sum(seen.values()), time.perf_counter())
+
+argparse.ArgumentParser().parse_args([])
+main()
+"""
+
+LIBRARY = """
 import ast, asyncio, copy, difflib, fractions, inspect, pprint, statistics, textwrap, tokenize
 
 async def main(text):
@@ -34,7 +67,7 @@ async def main(text):
 asyncio.run(main(inspect.getsource(tokenize)))
 """
 
-GROUPS = {"Start-up": "pass", "Common imports": IMPORTS, "The compiler and the JIT": COMPILED}
+GROUPS = {"Start-up": "pass", "A script with hot loops": LOOPS, "Common imports": IMPORTS, "The library at work": LIBRARY}
 
 
 def pattern(symbol: str) -> str:

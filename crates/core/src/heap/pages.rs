@@ -163,8 +163,10 @@ fn new_chunk() -> usize {
         if offset >= RANGE_SIZE.load(Relaxed) || libc::mprotect(start, CHUNK, libc::PROT_READ | libc::PROT_WRITE) != 0 {
             out_of_memory();
         }
-        // Clearing a huge page takes as long as thirty faults on small ones.
-        libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
+        // Clearing a huge page takes as long as thirty faults on small ones. But many programs barely start a second.
+        if offset != CHUNK {
+            libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
+        }
     }
     start as usize
 }

@@ -143,20 +143,23 @@ impl<'a> Translator<'a> {
     }
 
     fn run(&mut self) -> Outcome {
+        if self.events.is_empty() && self.boundaries.is_none() { self.run_as::<false>() } else { self.run_as::<true>() }
+    }
+
+    fn run_as<const IS_WATCHED: bool>(&mut self) -> Outcome {
         let program = self.program;
-        let is_watched = !self.events.is_empty() || self.boundaries.is_some();
         let (mut is_reachable, mut jumps) = (true, Vec::new());
         self.emit(Op::Enter, 0, &[]);
         for (position, instruction) in program.bytecode.iter().enumerate() {
             let Some(depth) = program.depths[position] else { continue };
-            let (handler, target) = (program.handlers[position], program.target_of(instruction));
+            let (handler, target) = (&program.handlers[position], program.target_of(instruction));
             if !is_reachable {
                 self.start_block(depth as usize);
             }
             if handler.is_some_and(|handler| handler.depth > depth) || self.stack.len() != depth as usize {
                 return Err("an instruction's use of the stack is invalid");
             }
-            if is_watched && (is_reachable || program.is_handler(position)) {
+            if IS_WATCHED && (is_reachable || program.is_handler(position)) {
                 self.mark_boundary(position, Stage::Arriving);
                 self.probe_line(position.checked_sub(1).filter(|_| is_reachable), position);
             }
@@ -166,17 +169,17 @@ impl<'a> Translator<'a> {
             }
             let start = self.instrs.len();
             self.starts[position] = (start as u32, depth);
-            if is_watched {
+            if IS_WATCHED {
                 self.mark_boundary(position, Stage::Arrived);
                 self.probe_before(position);
             }
-            self.origin = Origin { bytecode_index: instruction.index, handler };
+            self.origin = Origin { bytecode_index: instruction.index, handler: *handler };
             self.instruction(instruction, target)?;
             is_reachable = falls_through(instruction.opcode);
             if matches!(instruction.opcode, Opcode::YieldValue | Opcode::ReturnGenerator) {
                 self.resumption(position + 1);
             }
-            if !self.events.is_empty() {
+            if IS_WATCHED && !self.events.is_empty() {
                 self.probe_after(position, start.min(self.instrs.len()));
                 jumps.extend(target.zip(self.instrs.iter().rposition(Instr::jumps)).map(|jump| (position, jump)));
             }

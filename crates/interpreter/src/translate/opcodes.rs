@@ -15,6 +15,7 @@ fn sense(truth: bool) -> u8 {
 }
 
 impl Translator<'_> {
+    #[inline(always)]
     fn name(&mut self, index: u32) -> Outcome<Operand> {
         Ok(self.constant(self.code.names().items().get(index as usize).ok_or(OUT_OF_RANGE)?.clone()))
     }
@@ -109,8 +110,9 @@ impl Translator<'_> {
 
     /// Pushes copies of the entries at these depths, to be a runtime call's inputs.
     fn copy(&mut self, depths: &[usize]) -> Outcome {
-        let entries = depths.iter().map(|&depth| self.peek(depth)).collect::<Outcome<Vec<_>>>()?;
-        self.stack.extend(entries);
+        for (pushed, &depth) in depths.iter().enumerate() {
+            self.stack.push(self.peek(depth + pushed)?);
+        }
         Ok(())
     }
 
@@ -125,12 +127,12 @@ impl Translator<'_> {
     fn retract_test(&mut self, wanted: impl Fn(Op, u8) -> bool) -> Option<u8> {
         let top = *self.stack.last().filter(|top| !self.stack[..self.stack.len() - 1].contains(top))?;
         let test = self.producer(top.consumed()).filter(|test| wanted(test.op, test.detail))?;
-        let (inputs, detail) = (test.args[..if test.op == Op::Compare { 2 } else { 1 }].to_vec(), test.detail);
+        let (inputs, count, detail) = (test.args, if test.op == Op::Compare { 2 } else { 1 }, test.detail);
         self.instrs.pop();
         self.note_retraction();
         self.origin = self.origins.pop()?;
         self.stack.pop();
-        self.stack.extend(inputs.iter().map(|input| Operand(input.offset() as i32)));
+        self.stack.extend(inputs[..count].iter().map(|input| Operand(input.offset() as i32)));
         Some(detail)
     }
 
@@ -177,8 +179,7 @@ impl Translator<'_> {
     }
 
     fn call(&mut self, count: usize, names: Operand) -> Outcome {
-        let inputs = self.pop_many(count + 2)?;
-        self.emit_with_list(Op::Call, &inputs).args[1] = names;
+        self.emit_popping(Op::Call, &[], count + 2, &[])?.args[1] = names;
         self.push_result();
         Ok(())
     }
@@ -397,8 +398,7 @@ impl Translator<'_> {
             }
             LoadSuperAttr => {
                 let name = self.name(arg >> 2)?;
-                let inputs = [&self.pop::<3>()?[..], &[name]].concat();
-                self.emit_with_list(Op::GetSuperMethod, &inputs).detail = (arg & 3) as u8;
+                self.emit_popping(Op::GetSuperMethod, &[], 3, &[name])?.detail = (arg & 3) as u8;
                 if arg & 1 == 1 { self.push_method() } else { self.push_result() }
             }
             StoreAttr => {
@@ -420,11 +420,8 @@ impl Translator<'_> {
             StoreSlice => self.runtime(Routine::SetSlice, &[], 4, &[])?,
 
             BuildTuple | BuildList => {
-                let inputs = self.pop_many(count)?;
-                self.emit_with_list(
-                    if instruction.opcode == BuildTuple { Op::BuildTuple } else { Op::BuildList },
-                    &inputs,
-                );
+                let op = if instruction.opcode == BuildTuple { Op::BuildTuple } else { Op::BuildList };
+                self.emit_popping(op, &[], count, &[])?;
                 self.push_result();
             }
             BuildSet => self.compute(Routine::BuildSet, count, &[])?,

@@ -11,7 +11,15 @@ use super::{Outcome, Translator};
 use crate::body::{Instr, Op, Operand};
 use crate::runtime::Routine;
 
+/// `contains` is made for long slices.
+#[inline(always)]
+#[allow(clippy::manual_contains)]
+fn has(entries: &[Operand], wanted: Operand) -> bool {
+    entries.iter().any(|&entry| entry == wanted)
+}
+
 impl Translator<'_> {
+    #[inline(always)]
     pub(super) fn constant(&mut self, value: Value) -> Operand {
         self.constants.push(Some(value));
         Operand::constant(self.constants.len() - 1)
@@ -28,19 +36,23 @@ impl Translator<'_> {
 
     /// A temporary that no entry names: the one for the top of the stack if possible.
     fn free_temporary(&mut self, from: usize) -> Operand {
-        let is_free = |position: &usize| !self.stack.contains(&Operand::register(self.local_count + position));
+        let is_free = |position: &usize| !has(&self.stack, Operand::register(self.local_count + position));
         let position = (from..).find(is_free).unwrap_or(from);
         self.temporary(position)
     }
 
     pub(super) fn start_block(&mut self, depth: usize) {
-        self.stack = (0..depth).map(|position| self.temporary(position)).collect();
+        self.stack.clear();
+        for position in 0..depth {
+            let home = self.temporary(position);
+            self.stack.push(home);
+        }
         self.block_start = self.instrs.len();
     }
 
+    #[inline(always)]
     pub(super) fn emit(&mut self, op: Op, detail: u8, inputs: &[Operand]) -> &mut Instr {
-        let mut args = [Operand::NULL; 3];
-        args[..inputs.len()].copy_from_slice(inputs);
+        let args = std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(Operand::NULL));
         self.origins.push(self.origin);
         self.instrs.push_mut(Instr {
             handler: Cell::new(crate::run::handle_diverted),
@@ -55,10 +67,14 @@ impl Translator<'_> {
     }
 
     pub(super) fn emit_with_list(&mut self, op: Op, list: &[Operand]) -> &mut Instr {
-        let start = self.operands.len() as i32;
         self.operands.extend_from_slice(list);
-        let instr = self.emit(op, 0, &[Operand(list.len() as i32)]);
-        instr.x = start;
+        self.emit_with_list_from(op, self.operands.len() - list.len())
+    }
+
+    #[inline(always)]
+    fn emit_with_list_from(&mut self, op: Op, first: usize) -> &mut Instr {
+        let instr = self.emit(op, 0, &[Operand((self.operands.len() - first) as i32)]);
+        instr.x = first as i32;
         instr
     }
 
@@ -89,29 +105,55 @@ impl Translator<'_> {
             .ok_or("the stack underflows")
     }
 
-    /// Pops entries, deepest first, for an instruction that may raise. The last mention of a temporary consumes it.
-    pub(super) fn pop_many(&mut self, count: usize) -> Outcome<Vec<Operand>> {
+    /// Readies the top entries to be popped by an instruction that may raise, and returns where they start. The last
+    /// mention of a temporary consumes it.
+    #[inline(always)]
+    fn prepare_inputs(&mut self, count: usize) -> Outcome<usize> {
         let start = self.stack.len().checked_sub(count).ok_or("the stack underflows")?;
-        self.settle(self.origin.handler.map_or(0, |handler| handler.depth as usize));
-        let mut popped = self.stack.split_off(start);
-        for index in 0..count {
-            let entry = popped[index];
-            if self.is_temporary(entry) && !self.stack.contains(&entry) && !popped[index + 1..].contains(&entry) {
-                popped[index] = entry.consumed();
+        if let Some(handler) = self.origin.handler {
+            self.settle(handler.depth as usize);
+        }
+        for position in start..start + count {
+            let entry = self.stack[position];
+            if self.is_temporary(entry) && !has(&self.stack[..start], entry) && !has(&self.stack[position + 1..], entry)
+            {
+                self.stack[position] = entry.consumed();
             }
         }
+        Ok(start)
+    }
+
+    /// Pops an instruction's inputs, deepest first.
+    #[inline(always)]
+    pub(super) fn pop<const COUNT: usize>(&mut self) -> Outcome<[Operand; COUNT]> {
+        let start = self.prepare_inputs(COUNT)?;
+        let popped = std::array::from_fn(|index| self.stack[start + index]);
+        self.stack.truncate(start);
         Ok(popped)
     }
 
-    pub(super) fn pop<const COUNT: usize>(&mut self) -> Outcome<[Operand; COUNT]> {
-        let popped = self.pop_many(COUNT)?;
-        Ok(std::array::from_fn(|index| popped[index]))
+    /// Emits an instruction whose list is `before`, then `popped` entries, then `after`.
+    #[inline(always)]
+    pub(super) fn emit_popping(
+        &mut self,
+        op: Op,
+        before: &[Operand],
+        popped: usize,
+        after: &[Operand],
+    ) -> Outcome<&mut Instr> {
+        let (start, first) = (self.prepare_inputs(popped)?, self.operands.len());
+        for part in [before, &self.stack[start..], after] {
+            // They are too few for a call to `memcpy` to pay.
+            part.iter().for_each(|&operand| self.operands.push(operand));
+        }
+        self.stack.truncate(start);
+        Ok(self.emit_with_list_from(op, first))
     }
 
     /// Pops the top entry for a move, which cannot raise.
     fn pop_quietly(&mut self) -> Outcome<Operand> {
         let entry = self.stack.pop().ok_or("the stack underflows")?;
-        Ok(if self.is_temporary(entry) && !self.stack.contains(&entry) { entry.consumed() } else { entry })
+        Ok(if self.is_temporary(entry) && !has(&self.stack, entry) { entry.consumed() } else { entry })
     }
 
     /// Pops a branch's inputs, with the rest of the stack settled.
@@ -126,7 +168,7 @@ impl Translator<'_> {
 
     /// Moves whatever the entries call `register` to a temporary at or above `from`.
     fn evacuate(&mut self, register: Operand, from: usize) {
-        if self.stack.contains(&register) {
+        if has(&self.stack, register) {
             let spare = self.free_temporary(from);
             self.emit_move(spare, if self.is_temporary(register) { register.consumed() } else { register });
             self.stack.iter_mut().filter(|entry| **entry == register).for_each(|entry| *entry = spare);
@@ -143,7 +185,7 @@ impl Translator<'_> {
         if self.stack[position] != home {
             self.evacuate(home, self.stack.len());
             let source = std::mem::replace(&mut self.stack[position], home);
-            let is_last = self.is_temporary(source) && !self.stack.contains(&source);
+            let is_last = self.is_temporary(source) && !has(&self.stack, source);
             self.emit_move(home, if is_last { source.consumed() } else { source });
         }
     }
@@ -219,12 +261,9 @@ impl Translator<'_> {
         popped: usize,
         after: &[Operand],
     ) -> Outcome {
-        let inputs = [before, &self.pop_many(popped)?, after].concat();
-        if inputs.contains(&Operand::NULL) {
-            return Err("an operand is null");
-        }
-        self.emit_with_list(Op::Runtime, &inputs).detail = routine as u8;
-        Ok(())
+        let first = self.operands.len();
+        self.emit_popping(Op::Runtime, before, popped, after)?.detail = routine as u8;
+        if has(&self.operands[first..], Operand::NULL) { Err("an operand is null") } else { Ok(()) }
     }
 
     /// As `runtime`, pushing the result.
