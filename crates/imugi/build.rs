@@ -8,7 +8,8 @@ fn layout_script() -> String {
     let functions = fs::read_to_string("hot-functions.txt").unwrap();
     let groups = functions.split("\n\n").map(|group| {
         let names = group.lines().filter(|line| !line.starts_with('#'));
-        let sections: String = names.map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+        let sections: String =
+            names.map(|name| format!(".text.{name} .text.hot.{name} .text.unlikely.{name}\n")).collect();
         format!("*({sections})\n")
     });
     format!("SECTIONS {{ .text.hot : {{ {} }} }} INSERT BEFORE .text;", groups.collect::<String>())

@@ -4,10 +4,13 @@ use std::io;
 
 use imugi_ir::Graph;
 use regalloc2::checker::Checker;
-use regalloc2::{Algorithm, Ctx, MachineEnv, RegallocOptions};
+use regalloc2::{Algorithm, Ctx, Function, MachineEnv, RegallocOptions};
 
 use crate::x64::{self, Lowered, SharedCode};
 use crate::{Executable, MachineCode, Target};
+
+/// The allocator keeps its tables at their largest size, so they are reused only after code of up to this length.
+const MAX_KEPT_INSTRUCTIONS: usize = 1000;
 
 /// The addresses of shared code that the runtime calls.
 #[derive(Clone, Copy)]
@@ -57,7 +60,11 @@ impl Backend {
             checker.prepare(allocation);
             checker.run().map_err(|errors| format!("register allocation is wrong: {errors:?}"))?;
         }
-        x64::emit(&lowered, allocation, &self.target, &self.shared, context)
+        let code = x64::emit(&lowered, allocation, &self.target, &self.shared, context);
+        if lowered.num_insts() > MAX_KEPT_INSTRUCTIONS {
+            self.allocator = Ctx::default();
+        }
+        code
     }
 
     pub fn install(&self, code: &[u8]) -> io::Result<Executable> {

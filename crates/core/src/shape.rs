@@ -24,6 +24,8 @@ struct ShapeInfo {
     parent: Shape,
     name: Option<&'static Str>,
     capacity: u8,
+    /// The transition that was made last, which saves a look-up.
+    recent: Cell<Option<(&'static Str, Shape)>>,
 }
 
 pub(crate) struct Shapes {
@@ -35,7 +37,12 @@ pub(crate) struct Shapes {
 
 impl Shapes {
     pub(crate) fn new() -> Shapes {
-        let roots = (0..=MAX_INLINE as u8).map(|capacity| ShapeInfo { parent: Shape::DICT, name: None, capacity });
+        let roots = (0..=MAX_INLINE as u8).map(|capacity| ShapeInfo {
+            parent: Shape::DICT,
+            name: None,
+            capacity,
+            recent: Cell::new(None),
+        });
         // SAFETY: the entries are integers, and no name is at address 0.
         let positions = unsafe { Box::new_zeroed().assume_init() };
         Shapes { infos: RefCell::new(roots.collect()), transitions: RefCell::default(), positions }
@@ -101,7 +108,15 @@ impl Shape {
     }
 
     /// The shape after adding an attribute, if there is room for it.
+    #[inline]
     pub fn with(self, vm: &Vm, name: &'static Str) -> Option<Shape> {
+        let infos = &vm.interpreter.shapes.infos;
+        let recent = infos.borrow()[self.index()].recent.get().filter(|(known, _)| known.address() == name.address());
+        let remember = |&next: &Shape| infos.borrow()[self.index()].recent.set(Some((name, next)));
+        recent.map(|(_, next)| next).or_else(|| self.transition(vm, name).inspect(remember))
+    }
+
+    fn transition(self, vm: &Vm, name: &'static Str) -> Option<Shape> {
         let shapes = &vm.interpreter.shapes;
         if let Some(&known) = shapes.transitions.borrow().get(&(self, name.address())) {
             return Some(known);
@@ -112,7 +127,7 @@ impl Shape {
             return None;
         }
         let next = Shape((infos.len() << 8 | (self.count() + 1)) as u32);
-        infos.push(ShapeInfo { parent: self, name: Some(name), capacity });
+        infos.push(ShapeInfo { parent: self, name: Some(name), capacity, recent: Cell::new(None) });
         shapes.transitions.borrow_mut().insert((self, name.address()), next);
         Some(next)
     }

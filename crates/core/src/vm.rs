@@ -8,8 +8,6 @@ use std::rc::Rc;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
-use hashbrown::HashMap;
-
 use crate::heap::collector::{self, Collector};
 use crate::heap::{Deferred, Heap};
 use crate::objects::weakref::WeakTable;
@@ -143,7 +141,7 @@ pub struct Vm {
     pub ident: u64,
     /// What the thread sleeps on in `wait`.
     pub(crate) is_woken: AtomicU32,
-    thread_states: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
+    thread_states: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
     requests: Mutex<VecDeque<Request>>,
 }
 
@@ -352,10 +350,16 @@ impl Vm {
     }
 
     /// This thread's instance of a module's state, made on first use.
+    #[inline]
     pub fn thread_state<T: Default + 'static>(&self) -> Rc<T> {
-        let state =
-            self.thread_states.borrow_mut().entry(TypeId::of::<T>()).or_insert_with(|| Rc::<T>::default()).clone();
-        state.downcast().unwrap_or_default()
+        let known =
+            self.thread_states.borrow().iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, state)| state.clone());
+        // SAFETY: each state is listed under its own type.
+        known.map(|state| unsafe { Rc::from_raw(Rc::into_raw(state).cast()) }).unwrap_or_else(|| {
+            let state = Rc::<T>::default();
+            self.thread_states.borrow_mut().push((TypeId::of::<T>(), state.clone()));
+            state
+        })
     }
 
     /// Drops every object that an ending thread holds, and runs their finalisers.

@@ -145,6 +145,7 @@ impl Action {
             match self {
                 Action::Field(offset) => subject.cast::<Header>().field_at(offset as usize).get(),
                 Action::Cell(cell) => (*cell).get(),
+                Action::Constant(word) => Some(object(word)),
                 _ => None,
             }
         };
@@ -154,7 +155,6 @@ impl Action {
     #[inline(never)]
     fn compute(self, vm: &Vm, subject: &Value, name: &Str) -> Result<Value> {
         let result = match self {
-            Action::Constant(word) => Ok(object(word)),
             Action::ClassMethod(_) if let Some((function, class)) = self.unbound(subject) => {
                 Ok(BoundMethod::new(vm, function, class).into())
             }

@@ -172,7 +172,7 @@ impl Frame {
 
     /// Makes the registers from `start` on null, whatever they held.
     #[inline(always)]
-    pub(crate) fn initialize_registers(&self, start: usize) {
+    pub fn initialize_registers(&self, start: usize) {
         for index in start..self.body().register_count {
             // SAFETY: the register exists. Volatile, because a call of `memset` costs more than these few stores.
             unsafe { self.first_register().add(index).write_volatile(0) };

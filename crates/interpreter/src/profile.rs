@@ -10,7 +10,7 @@ const TAG_SHIFT: u32 = 48;
 const VARIED: usize = 0xffff;
 
 impl Instr {
-    /// What was called last: a body, a builtin's declaration or a class's id, as `seen` says.
+    /// What was called last: a body, a builtin's declaration, a class's id or that of an instance's class, as `seen` says.
     #[inline(always)]
     pub fn target(&self) -> usize {
         self.cache.get() & ((1 << TAG_SHIFT) - 1)

@@ -35,7 +35,11 @@ impl Cfg {
         let count = graph.blocks.len();
         let successors = |block| {
             let mut successors = graph.successors(block);
-            successors.sort_by_key(|&successor| std::cmp::Reverse(priority(successor)));
+            if let [first, second] = successors[..]
+                && priority(first) < priority(second)
+            {
+                successors.swap(0, 1);
+            }
             successors
         };
         let mut order = Vec::with_capacity(count);

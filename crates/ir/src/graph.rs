@@ -185,9 +185,10 @@ impl Graph {
         self.block(block).terminator.as_ref().expect("reachable blocks are terminated")
     }
 
+    #[inline]
     pub fn successors(&self, block: BlockId) -> SmallVec<[BlockId; 2]> {
         match self.block(block).terminator {
-            Some(Terminator::Jump(ref edge)) => [edge.target].into_iter().collect(),
+            Some(Terminator::Jump(ref edge)) => SmallVec::from_buf_and_len([edge.target; 2], 1),
             Some(Terminator::Branch { if_true, if_false, .. }) => [if_true, if_false].into(),
             _ => SmallVec::new(),
         }

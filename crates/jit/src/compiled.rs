@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex};
 
-use imugi_backend::{Executable, ExitKind, ExitMap};
+use imugi_backend::{Executable, ExitKind};
 use imugi_core::watch::{Dependent, Fact};
 use imugi_core::{Trace, Value, Visitor, Vm};
 use imugi_interpreter::body::{Body, Instr, seen};
@@ -13,6 +13,7 @@ use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::tier::{EntryPoint, JitMode};
 
 use crate::Jit;
+use crate::exit_table::{Exit, ExitTable};
 
 /// The visits that the interpreter gets, to bring the profiles up to date, before discarded code is compiled again.
 const REPROFILE: i32 = 300;
@@ -49,12 +50,9 @@ pub(crate) struct Assumptions {
     pub checks_frame_object: bool,
 }
 
-/// An exit, with how often it has been taken.
-type CountedExit = (ExitMap, Cell<u32>);
-
 /// What the back end made, and the time that compiling took.
 pub(crate) struct Output {
-    pub code: Result<(Executable, Vec<ExitMap>), String>,
+    pub code: Result<(Executable, ExitTable), String>,
     pub time: std::time::Duration,
 }
 
@@ -68,9 +66,7 @@ pub(crate) struct Compiled {
     _memos: Vec<Box<[Cell<u32>]>>,
     /// Where the thread that compiles leaves its result.
     pub output: Arc<Mutex<Option<Output>>>,
-    code: OnceCell<(Executable, Vec<CountedExit>)>,
-    /// Each call's return address, its landing and its exit, in order.
-    calls: OnceCell<Box<[(u32, u32, u32)]>>,
+    code: OnceCell<(Executable, ExitTable)>,
     /// How many abandoned activations are still inside a call, which may be borrowing a held object.
     pub abandoned: Cell<usize>,
 }
@@ -78,7 +74,7 @@ pub(crate) struct Compiled {
 impl Compiled {
     pub fn new(vm: &Vm, entry: &EntryPoint, assumptions: Assumptions) -> Rc<Compiled> {
         let Assumptions { sites, held, watched, memos, checks_frame_object } = assumptions;
-        let (code, calls, abandoned, output) = Default::default();
+        let (code, abandoned, output) = Default::default();
         let compiled = Rc::new_cyclic(|this| Compiled {
             this: this.clone(),
             entry: Cell::new(entry),
@@ -88,7 +84,6 @@ impl Compiled {
             _memos: memos,
             output,
             code,
-            calls,
             abandoned,
         });
         for (owner, fact) in watched {
@@ -97,23 +92,17 @@ impl Compiled {
         compiled
     }
 
-    pub fn set_code(&self, executable: Executable, exits: Vec<ExitMap>) {
-        let describe = |(exit, index): (&ExitMap, u32)| match exit.kind {
-            ExitKind::Call { return_address, landing } => Some((return_address, landing, index)),
-            _ => None,
-        };
-        let mut calls: Box<[_]> = exits.iter().zip(0..).filter_map(describe).collect();
-        calls.sort_unstable();
-        self.calls.get_or_init(|| calls);
-        self.code.get_or_init(|| (executable, exits.into_iter().map(|exit| (exit, Cell::new(0))).collect()));
+    pub fn set_code(&self, executable: Executable, exits: ExitTable) {
+        self.code.get_or_init(|| (executable, exits));
     }
 
     pub fn retain(&self) -> Option<Rc<Compiled>> {
         self.this.upgrade()
     }
 
-    pub fn exits(&self) -> &[CountedExit] {
-        self.code.get().map_or(&[], |(_, exits)| exits)
+    /// The code has been installed.
+    pub fn table(&self) -> &ExitTable {
+        &self.code.get().expect("only code that is installed runs").1
     }
 
     pub fn address(&self) -> usize {
@@ -125,10 +114,10 @@ impl Compiled {
     }
 
     /// The exit of the call that returns to `address`, and where to return instead to take it.
-    pub fn call_at(&self, address: usize) -> Option<(&ExitMap, usize)> {
-        let (calls, offset) = (self.calls.get()?, address.wrapping_sub(self.address()) as u32);
-        let (_, landing, index) = calls[calls.binary_search_by_key(&offset, |call| call.0).ok()?];
-        Some((&self.exits()[index as usize].0, self.address() + landing as usize))
+    pub fn call_at(&self, address: usize) -> Option<(&Exit, usize)> {
+        let exit = self.table().call_at(address.wrapping_sub(self.address()) as u32)?;
+        let ExitKind::Call { landing, .. } = exit.kind else { return None };
+        Some((exit, self.address() + landing as usize))
     }
 
     /// Lets go of the objects that withdrawn code holds, as soon as nothing borrows them.

@@ -1,6 +1,6 @@
 //! Deoptimisation: rebuilding exact interpreter frames from an exit's map.
 
-use imugi_backend::{ExitKind, ExitMap, Location, Registers, Source};
+use imugi_backend::{ExitKind, Location, Registers, Source};
 use imugi_core::watch::Dependent;
 use imugi_core::{Header, Obj, Value, Vm};
 use imugi_interpreter::GeneratorCore;
@@ -8,10 +8,10 @@ use imugi_interpreter::body::{Op, seen};
 use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::run::{self, Step};
 use imugi_interpreter::tier::{RESUME, RESUME_RAISING};
-use imugi_ir::Width;
 
 use crate::Jit;
-use crate::compiled::{Compiled, fingerprint, return_slot};
+use crate::compiled::{Compiled, Site, fingerprint, return_slot};
+use crate::exit_table::{Exit, Reader};
 
 /// An exit costs about a thousandth of a compilation, so code is not discarded for the first few.
 const TOLERATED_FAILURES: u32 = 100;
@@ -60,6 +60,7 @@ struct Rebuilder<'a> {
 }
 
 impl Rebuilder<'_> {
+    #[inline(always)]
     fn read(&self, location: Location) -> u64 {
         match (location, self.registers) {
             (Location::Constant(bits), _) => bits,
@@ -74,13 +75,6 @@ impl Rebuilder<'_> {
     /// Bits, or an object word with a new reference.
     #[inline(always)]
     fn make(&mut self, source: Source) -> u64 {
-        match source {
-            Source::Object(Location::Constant(0)) => 0,
-            _ => self.make_word(source),
-        }
-    }
-
-    fn make_word(&mut self, source: Source) -> u64 {
         match source {
             Source::Raw(location) => self.read(location),
             Source::Object(location) => match self.read(location) {
@@ -102,72 +96,66 @@ impl Rebuilder<'_> {
         }
     }
 
-    /// Fills `root` and makes the frames inlined in it. Returns the innermost.
-    fn rebuild(mut self, vm: &Vm, compiled: &Compiled, map: &ExitMap, root: &'static Frame) -> &'static Frame {
-        for object in &map.virtuals {
-            let memory = vm
-                .heap()
-                .allocate_cell(object.layout.page_offset as usize)
-                .wrapping_offset(object.layout.prefix as isize);
-            // SAFETY: the layout lists every field but the count, and they are within the cell.
-            unsafe {
-                memory.cast::<Header>().write(Header::new());
-                for &(place, source) in &object.fields {
-                    let (bits, size) = (self.make(source), place.width.size() as usize);
-                    debug_assert!(place.width != Width::F32);
-                    memory.offset(place.offset as isize).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), size);
-                }
-                self.virtuals.push(Value::from_word(memory as u64));
+    fn make_object(&mut self, vm: &Vm, words: &mut Reader<'_>) {
+        let memory = vm.heap().allocate_cell(words.number() as usize).wrapping_add(words.number() as usize);
+        // SAFETY: the fields are within the cell, and make it a whole object.
+        unsafe {
+            memory.cast::<Header>().write(Header::new());
+            for _ in 0..words.number() {
+                let (offset, size, bits) = (words.number() as i32, words.number(), self.make(words.source()));
+                memory.offset(offset as isize).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), size as usize);
             }
+            self.virtuals.push(Value::from_word(memory as u64));
         }
-        let mut frame = root;
-        for (depth, description) in map.frames.iter().enumerate() {
-            let site = &compiled.sites[description.tag as usize];
-            if depth > 0 {
-                // SAFETY: an inlined frame's first slot is its function, or its generator.
-                let owner = unsafe { Value::from_word(self.make(description.slots[0])) };
-                let callee = match GeneratorCore::of(&owner) {
-                    // The caller holds it, and compiled code has taken its registers.
-                    Some(core) => core.frame(),
-                    // SAFETY: as above.
-                    None => Frame::boxed(unsafe { Obj::from_value(owner) }, site.body, site.continuation),
-                };
-                callee.continuation.set(site.continuation);
-                callee.previous.set(frame);
-                callee.depth.set(frame.depth.get() + 1);
-                frame = callee;
-            }
-            frame.pc.set(&raw const site.body.instrs[site.index]);
-            for (index, &source) in description.slots[1..].iter().enumerate() {
-                // SAFETY: there is a slot for each register, whose old content belonged to compiled code.
-                unsafe { frame.first_register().add(index).write(self.make(source)) };
-            }
-        }
-        frame
     }
 
-    fn owned(&self, map: &ExitMap) -> Owned {
-        // SAFETY: the activation holds one reference to each, and will not release it itself.
-        map.owned
-            .iter()
-            .map(|&location| self.read(location))
-            .filter(|&word| word != 0)
-            .map(|word| unsafe { Value::from_word(word) })
-            .collect()
+    /// The frame of an inlined call, whose function or generator is `owner`.
+    fn inlined_frame(owner: Value, site: &Site, caller: &Frame) -> &'static Frame {
+        let frame = match GeneratorCore::of(&owner) {
+            // The caller holds it, and compiled code has taken its registers.
+            Some(core) => core.frame(),
+            // SAFETY: what is not a generator is a function.
+            None => Frame::boxed(unsafe { Obj::from_value(owner) }, site.body, site.continuation),
+        };
+        frame.continuation.set(site.continuation);
+        frame.previous.set(caller);
+        frame.depth.set(caller.depth.get() + 1);
+        frame
     }
 }
 
+/// Fills `root` and makes the frames inlined in it. Returns the innermost, and the references that the activation held.
 fn rebuild(
     vm: &Vm,
     compiled: &Compiled,
-    map: &ExitMap,
+    exit: &Exit,
     root: &'static Frame,
     registers: Option<&Registers>,
     stack: usize,
 ) -> (&'static Frame, Owned) {
-    let rebuilder = Rebuilder { registers, stack, virtuals: Vec::new(), floats: Vec::new() };
-    let owned = rebuilder.owned(map);
-    (rebuilder.rebuild(vm, compiled, map, root), owned)
+    let mut rebuilder = Rebuilder { registers, stack, virtuals: Vec::new(), floats: Vec::new() };
+    let (mut words, mut frame, mut owned) = (compiled.table().read(exit), root, Owned::new());
+    (0..words.number()).for_each(|_| rebuilder.make_object(vm, &mut words));
+    for depth in 0..words.number() {
+        let (site, mut count) = (&compiled.sites[words.number() as usize], words.number());
+        if depth > 0 {
+            let (_, owner) = (words.number(), rebuilder.make(words.source()));
+            // SAFETY: an inlined frame's first slot is its function or its generator.
+            (frame, count) = (Rebuilder::inlined_frame(unsafe { Value::from_word(owner) }, site, frame), count - 1);
+        }
+        frame.pc.set(&raw const site.body.instrs[site.index]);
+        frame.initialize_registers(0);
+        for _ in 0..count {
+            // SAFETY: the slots after the first are the body's registers.
+            unsafe { frame.first_register().add(words.number() as usize - 1).write(rebuilder.make(words.source())) };
+        }
+    }
+    for _ in 0..words.number() {
+        let word = rebuilder.make(words.source());
+        // SAFETY: the activation holds a reference to each of these.
+        owned.extend((word != 0).then(|| unsafe { Value::from_word(word) }));
+    }
+    (frame, owned)
 }
 
 /// Rebuilds the frames of an activation that is inside a call, and makes it exit when that returns.
@@ -186,15 +174,18 @@ pub(crate) fn abandon(vm: &Vm, jit: &Jit, frame: &'static Frame) -> &'static Fra
     innermost
 }
 
+/// Counts an exit, and says whether it has just been taken too often.
+fn has_worn_out(exit: &Exit) -> bool {
+    exit.count.update(|count| count.saturating_add(1));
+    exit.count.get() == TOLERATED_FAILURES
+}
+
 /// Discards the code if this exit keeps being taken. If the profile has nothing new to say, it is told to speculate less.
-fn count_failure(vm: &Vm, compiled: &Compiled, index: usize, reason: Reason) {
-    let (map, count) = &compiled.exits()[index];
-    count.set(count.get() + 1);
-    let Some(site) =
-        map.frames.last().map(|frame| compiled.sites[frame.tag as usize]).filter(|_| count.get() == TOLERATED_FAILURES)
-    else {
+fn count_failure(vm: &Vm, compiled: &Compiled, exit: &Exit, reason: Reason) {
+    if !has_worn_out(exit) {
         return;
-    };
+    }
+    let site = compiled.sites[exit.tag as usize];
     let instr = &site.body.instrs[site.index];
     if reason == Reason::NotANumber {
         site.body.makes_nans.set(true);
@@ -203,17 +194,6 @@ fn count_failure(vm: &Vm, compiled: &Compiled, index: usize, reason: Reason) {
     }
     Jit::of(vm).statistics.borrow_mut().record_failure(site.body, site.index, reason);
     compiled.invalidate(vm);
-}
-
-/// Discards the code if exceptions keep coming from an instruction that had raised none when it was compiled.
-fn count_raise(vm: &Vm, compiled: &Compiled, index: usize) {
-    let (map, count) = &compiled.exits()[index];
-    count.set(count.get().saturating_add(1));
-    if count.get() == TOLERATED_FAILURES
-        && map.frames.last().is_some_and(|frame| !compiled.sites[frame.tag as usize].had_raised)
-    {
-        compiled.invalidate(vm);
-    }
 }
 
 /// Inlined generators join the chain of handled exceptions only now, when no callee is left to have used it.
@@ -233,7 +213,7 @@ pub(crate) extern "C" fn take_exit(
     registers: &Registers,
 ) -> u64 {
     let (jit, alive) = (Jit::of(vm), compiled.retain());
-    let map = &compiled.exits()[index as usize].0;
+    let map = &compiled.table().exits[index as usize];
     let mut reason = if map.kind == ExitKind::Interrupt { Reason::Interrupt } else { Reason::ALL[map.reason as usize] };
     let abandoned = (!root.is_compiled())
         .then(|| jit.abandoned.borrow_mut().remove(&(std::ptr::from_ref(root) as usize)))
@@ -264,11 +244,12 @@ pub(crate) extern "C" fn take_exit(
         _ if reason == Reason::Depth => {
             frame.advance(i32::from(frame.instr().op == Op::Enter && frame.depth.get() <= vm.recursion_limit.get()))
         }
-        _ if (reason as u8) < Reason::Interrupt as u8 => count_failure(vm, compiled, index as usize, reason),
+        _ if (reason as u8) < Reason::Interrupt as u8 => count_failure(vm, compiled, map, reason),
         _ => {}
     }
-    if matches!(step, Step::Raise) {
-        count_raise(vm, compiled, index as usize);
+    // An instruction that had raised nothing when it was compiled can do better now.
+    if matches!(step, Step::Raise) && has_worn_out(map) && !compiled.sites[map.tag as usize].had_raised {
+        compiled.invalidate(vm);
     }
     jit.statistics.borrow_mut().record_exit(reason);
     compiled.release_if_idle();

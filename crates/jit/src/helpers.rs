@@ -35,7 +35,7 @@ pub extern "C" fn allocate(vm: &Vm, page_offset: usize) -> *mut u8 {
 
 pub unsafe extern "C" fn destroy(vm: &Vm, object: *mut Header) -> u64 {
     // SAFETY: the count has just reached zero.
-    unsafe { heap::destroy(object) };
+    unsafe { heap::destroy_inline(object) };
     vm.is_interrupted(Interrupt::DEFERRED).into()
 }
 
@@ -79,6 +79,15 @@ pub fn evaluator(op: Op) -> *const () {
 /// An attribute at a site with too many types to compile.
 pub extern "C" fn get_attribute(vm: &Vm, object: Borrowed, name: &Str) -> Result<Value> {
     attributes::get(vm, &object, name)
+}
+
+/// `getattr` with a default.
+pub extern "C" fn get_attribute_or(vm: &Vm, object: Borrowed, name: &Str, default: Borrowed) -> Result<Value> {
+    Ok(attributes::get_optional(vm, &object, name)?.unwrap_or_else(|| Value::clone(&default)))
+}
+
+pub extern "C" fn has_attribute(vm: &Vm, object: Borrowed, name: &Str) -> Result<Value> {
+    Ok(attributes::get_optional(vm, &object, name)?.is_some().into())
 }
 
 pub extern "C" fn set_attribute(vm: &Vm, object: Borrowed, name: &Str, value: Borrowed) -> Result<Value> {
@@ -133,7 +142,14 @@ pub extern "C" fn find_key(dict: &Dict, key: Borrowed, hint: &Cell<u32>) -> u64 
 
 /// The old value or null, or `run::exhausted` if nothing was done because Python or a watchpoint is involved.
 pub extern "C" fn replace_item(dict: &Dict, key: Borrowed, value: Borrowed) -> Option<Value> {
-    dict.replace_inertly(&key, &value).unwrap_or_else(|| Some(run::exhausted()))
+    #[inline(never)]
+    extern "C" fn search(dict: &Dict, key: Borrowed, value: Borrowed) -> Option<Value> {
+        dict.replace_inertly(&key, &value).unwrap_or_else(|| Some(run::exhausted()))
+    }
+    dict.find_at_once(&key)
+        .flatten()
+        .and_then(|position| dict.replace_at(position, &value))
+        .or_else(|| search(dict, key, value))
 }
 
 /// The position of the first entry from here on, or else the end.
@@ -248,8 +264,14 @@ pub extern "C" fn int_word(value: Borrowed) -> i64 {
         .unwrap_or(NO_ANSWER)
 }
 
-pub extern "C" fn reserve_item(list: &List) {
-    list.reserve(1);
+/// The same for an instance of a subclass.
+pub extern "C" fn any_int_word(value: Borrowed) -> i64 {
+    value.as_int().and_then(|number| number.to_i64()).unwrap_or(NO_ANSWER)
+}
+
+/// Makes room for one more item, or for up to as many as are expected if that takes only a cell.
+pub extern "C" fn reserve_item(list: &List, expected: usize) {
+    list.reserve(if list.is_empty() { expected.clamp(1, heap::LARGEST_CELL / size_of::<Value>()) } else { 1 });
 }
 
 pub extern "C" fn push_item(list: &List, item: Borrowed) {
@@ -266,7 +288,14 @@ pub extern "C" fn texts_equal(left: &Str, right: &Str) -> u64 {
 
 /// The borrowed word of the value, null if the key is absent, or `run::exhausted` if finding out would run Python.
 pub extern "C" fn peek_item(dict: &Dict, key: Borrowed) -> u64 {
-    dict.peek(&key).unwrap_or_else(|| run::exhausted().word())
+    #[inline(never)]
+    extern "C" fn search(dict: &Dict, key: Borrowed) -> u64 {
+        dict.peek(&key).unwrap_or_else(|| run::exhausted().word())
+    }
+    match dict.find_at_once(&key) {
+        Some(position) => position.map_or(0, |position| dict.word_at(position)),
+        None => search(dict, key),
+    }
 }
 
 pub extern "C" fn builtin_len(vm: &Vm, value: Borrowed) -> i64 {
@@ -395,4 +424,19 @@ pub extern "C" fn to_set(vm: &Vm, iterable: Borrowed) -> Result<Value> {
 
 pub extern "C" fn to_list(vm: &Vm, iterable: Borrowed) -> Result<Value> {
     vm.to_list(&iterable).map(Value::from)
+}
+
+/// The lowest 64 bits of an exact int, in `low`. Returns whether it is one of at most 127 bits.
+pub extern "C" fn low_word(value: Borrowed, low: &mut i64) -> u64 {
+    let number = value.as_small_int().map(i128::from).or_else(|| value.exact::<imugi_core::Int>()?.to_double_word());
+    number.map(|number| *low = number as i64).is_some().into()
+}
+
+pub extern "C" fn box_unsigned(number: u64) -> Value {
+    number.into()
+}
+
+/// `(left * right + term) % modulus`, for a positive modulus.
+pub extern "C" fn multiply_modulo(left: i64, right: i64, term: i64, modulus: i64) -> i64 {
+    (i128::from(left) * i128::from(right) + i128::from(term)).rem_euclid(modulus.into()) as i64
 }

@@ -4,6 +4,7 @@
 mod build;
 mod compiled;
 mod exit;
+mod exit_table;
 mod helpers;
 mod statistics;
 
@@ -154,9 +155,12 @@ impl Jit {
                 eprintln!("{graph}");
             }
             let mut backend = backend.lock().unwrap();
-            let code = backend
-                .compile(&graph, context)
-                .and_then(|code| Ok((backend.install(&code.bytes).map_err(|error| error.to_string())?, code.exits)));
+            let code = backend.compile(&graph, context).and_then(|code| {
+                Ok((
+                    backend.install(&code.bytes).map_err(|error| error.to_string())?,
+                    exit_table::ExitTable::new(&code.exits),
+                ))
+            });
             *output.lock().unwrap() = Some(Output { code, time: building + start.elapsed() });
         };
         if self.is_concurrent {
@@ -198,7 +202,7 @@ impl Compiler for Jit {
 
     fn allows_frame_object(&self, frame: &Frame) -> bool {
         let (compiled, address) = self.suspended_code(frame);
-        compiled.checks_frame_object && compiled.call_at(address).is_some_and(|(exit, _)| exit.frames.len() == 1)
+        compiled.checks_frame_object && compiled.call_at(address).is_some_and(|(exit, _)| exit.frame_count == 1)
     }
 
     fn rebuild(&self, vm: &Vm, frame: &'static Frame) -> &'static Frame {

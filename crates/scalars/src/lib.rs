@@ -46,7 +46,7 @@ pub use binary::{Buffer, ByteArray, MemoryView, ViewedMemory, is_packed};
 pub use checks::enable_checks;
 pub use codecs::{fs_decode, fs_encode};
 use imugi_core::{Bool, Bytes, Complex, Float, Int, Module, Object, Result, Str, Vm};
-pub use iterators::AsciiIterator;
+pub use iterators::{AsciiIterator, BytesIterator};
 pub use numbers::{DigitLimit, to_complex, to_float, to_int};
 pub use text::{KeyTrail, Keys};
 

@@ -35,7 +35,7 @@ pub use exceptions::exception_group_type;
 use imugi_core::{Module, Result, Vm};
 pub use iterators::{Filter, Map, Reversed, Zip, callable_iterator};
 pub use namespace::SimpleNamespace;
-pub use sequence::{StructSequence, is_less, new_range, sort_list};
+pub use sequence::{ReverseListIterator, StructSequence, is_less, new_range, sort_list};
 pub use set::{FrozenSet, Set, SetIterator, Table as SetTable};
 pub use typing::{CLASS_GETITEM, GenericAlias, Union, generic_alias};
 

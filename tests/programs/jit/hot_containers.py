@@ -117,3 +117,14 @@ def swap(point):
 
 
 print(heat(ends, deque([1, 2])), attempt(ends, deque()), heat(swap, Point(7, 2)), swap((900, -1)), attempt(swap, [1, 0]))
+
+
+def backwards(items, data):
+    seen = [item for item in reversed(items)], [byte for byte in data], items[1:], tuple(items)[-2:]
+    for item in reversed(items):
+        if item == "shrink":
+            del items[:]
+    return seen, id(items) == id(items)
+
+
+print(heat(backwards, [1, 2, 3], b"\x00\xff"), backwards([1, 2, "shrink"], bytearray(b"a")), backwards((), b""))

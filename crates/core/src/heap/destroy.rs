@@ -29,7 +29,15 @@ pub enum Deferred {
 /// The object's count has just reached zero.
 #[inline(never)]
 pub unsafe extern "C" fn destroy(object: *mut Header) {
-    // SAFETY: the caller's promise.
+    // SAFETY: as the caller promises.
+    unsafe { destroy_inline(object) }
+}
+
+/// # Safety
+/// As for `destroy`.
+#[inline(always)]
+pub unsafe fn destroy_inline(object: *mut Header) {
+    // SAFETY: the destructor is the object's own.
     unsafe { ((*object).class().dealloc)(object) }
 }
 
@@ -82,8 +90,14 @@ pub(super) fn queue_finalizer(object: &Header, pre_header: &PreHeader) {
 /// Returns false if the object must live on until its finaliser has run.
 #[inline(always)]
 unsafe fn retire(object: &Header) -> bool {
-    // SAFETY: callers pass traced objects.
+    // SAFETY: the caller's object is traced.
     let pre_header = unsafe { object.known_pre_header() };
+    !object.class().has_flag(type_flags::HAS_FINALIZER) && !pre_header.has(PreHeader::WEAKLY_REFERENCED)
+        || retire_noticeably(object, pre_header)
+}
+
+#[inline(never)]
+fn retire_noticeably(object: &Header, pre_header: &PreHeader) -> bool {
     if needs_finalizer(object, pre_header) {
         queue_finalizer(object, pre_header);
         return false;

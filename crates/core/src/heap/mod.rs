@@ -7,7 +7,7 @@ mod pages;
 mod trace;
 
 pub use allocate::{PRE_HEADER, PreHeader, free_traced, observed_block};
-pub use destroy::{Deferred, destroy};
+pub use destroy::{Deferred, destroy, destroy_inline};
 pub(crate) use destroy::{destroy_builtin, destroy_extended};
 pub use pages::{Heap, LARGEST_CELL, Observer, block_size, free};
 pub use trace::{Trace, Visitor, trace_object};

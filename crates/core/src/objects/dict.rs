@@ -201,6 +201,30 @@ impl Dict {
         Some((hash, self.probe(hash, key.word(), |other| crate::ops::compare::equal_inertly(other, key))?))
     }
 
+    /// The position of a small int or a hashed string if it has one, when the first place to look settles that.
+    #[inline(always)]
+    pub fn find_at_once(&self, key: &Value) -> Option<Option<usize>> {
+        let own_hash = key.as_small_int().filter(|number| (0..1 << 60).contains(number));
+        let hash = own_hash.or_else(|| key.exact::<Str>()?.known_hash())?;
+        if self.is_empty() {
+            return Some(None);
+        }
+        match self.slot(hash as usize & self.mask()).get() {
+            FREE => Some(None),
+            DELETED => None,
+            // SAFETY: the borrow ends here.
+            position => (unsafe { self.entry(position as usize).key.peek() }.as_ref()?.word() == key.word())
+                .then_some(Some(position as usize)),
+        }
+    }
+
+    /// Replaces the value at a position that is in use, unless compiled code may be watching.
+    #[inline(always)]
+    pub fn replace_at(&self, position: usize, value: &Value) -> Option<Value> {
+        (position < self.end() && !self.observed.get())
+            .then(|| self.entry(position).value.replace(Some(value.clone())))?
+    }
+
     /// The word of a key's value, or 0, if that can be told without running Python.
     #[inline(always)]
     pub fn peek(&self, key: &Value) -> Option<u64> {

@@ -174,7 +174,7 @@ impl Int {
 
     /// The value, if it is kept as limbs and fits.
     #[inline(always)]
-    pub(crate) fn to_double_word(&self) -> Option<i128> {
+    pub fn to_double_word(&self) -> Option<i128> {
         let (is_negative, words) = self.sign_and_words()?;
         let magnitude = match *words {
             [low] => i128::from(low),

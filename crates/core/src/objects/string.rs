@@ -523,6 +523,11 @@ impl Str {
     }
 
     #[inline(always)]
+    pub(crate) fn known_hash(&self) -> Option<i64> {
+        Some(self.hash.get()).filter(|&hash| hash != -1)
+    }
+
+    #[inline(always)]
     pub fn hash(&self) -> i64 {
         if self.hash.get() == -1 {
             self.hash.set(hash_bytes(self.bytes()));

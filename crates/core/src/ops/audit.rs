@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::{Result, Str, Tuple, Value, Vm, name};
 
 /// Whether any interpreter has a hook. Until then an event costs one load.
-static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
+pub static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 struct Hooks(RefCell<Vec<Value>>);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use imugi_numeric::hash::{hash_address, hash_big, hash_f64, hash_i64};
 
 use crate::{
-    BaseObject, Bytes, Dict, Float, IntRef, List, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc,
+    BaseObject, Bytes, Dict, Float, Int, IntRef, List, Object, Raised, Result, Special, Str, Tuple, Value, Vm, exc,
 };
 
 /// Numbered as `COMPARE_OP`'s argument is.
@@ -94,6 +94,8 @@ fn kind_of(value: &Value) -> Option<Kind> {
         _ if value.header().is_none() || value.as_bool().is_some() => Kind::Number,
         _ if value.exact::<Str>().is_some() => Kind::Text,
         _ if as_plain_tuple(value).is_some() => Kind::Tuple,
+        _ if value.downcast::<Int>().is_some() && value.inherits::<Int>(Special::Eq) => Kind::Number,
+        _ if value.downcast::<Str>().is_some() && value.inherits::<Str>(Special::Eq) => Kind::Text,
         _ => value.inherits::<BaseObject>(Special::Eq).then_some(Kind::Aloof)?,
     })
 }
@@ -119,8 +121,11 @@ fn equal_less_commonly(left: &Value, right: &Value, depth: u8) -> Option<bool> {
         return Some(left.equals(right));
     }
     match (kind_of(left)?, kind_of(right)?) {
+        (Kind::Number, Kind::Number) if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) => {
+            Some(left == right)
+        }
         (Kind::Number, Kind::Number) => Some(exact_float(left)? == exact_float(right)?),
-        (Kind::Text, Kind::Text) => None,
+        (Kind::Text, Kind::Text) => Some(left.downcast::<Str>()?.equals(right.downcast()?)),
         _ => Some(false),
     }
 }
@@ -152,9 +157,14 @@ fn hash_less_commonly(value: &Value, depth: u8) -> Option<i64> {
         let depth = depth.checked_sub(1)?;
         return tuple.hash_with(|items| mix_hashes(items, |item| hash_within(item, depth).ok_or(()))).ok();
     }
+    if let Some(text) = value.downcast::<Str>().filter(|_| value.inherits::<Str>(Special::Hash)) {
+        return Some(text.hash());
+    } else if let Some(IntRef::Small(number)) = value.as_int().filter(|_| value.inherits::<Int>(Special::Hash)) {
+        return Some(hash_small_int(number));
+    }
     let number = value.as_small_float().or_else(|| value.exact::<Float>().map(|float| float.value));
     let of_float = number.map(|number| hash_f64(number, value.word() as usize));
-    of_float.or(value.as_bool().map(i64::from)).or_else(|| value.exact().map(Bytes::hash))
+    of_float.or_else(|| value.exact().map(Bytes::hash))
 }
 
 /// A tuple's hash: xxHash's mixing of the items' hashes, with CPython's constants.
@@ -174,7 +184,8 @@ fn mix_hashes<E>(items: &[Value], hash: impl Fn(&Value) -> Result<i64, E>) -> Re
 /// A comparison's truth, if finding it runs no Python.
 #[inline(always)]
 pub fn compare_inertly(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
-    let is_plain = |value: &Value| !value.class().is_heap_type() || value.inherits::<BaseObject>(Special::Ne);
+    let is_plain =
+        |value: &Value| value.slot(Special::Ne).is_native() && !value.class().has_flag(crate::type_flags::FOREIGN);
     let asks_equality = || op == CompareOp::Eq || op == CompareOp::Ne && is_plain(left) && is_plain(right);
     // An object need not equal itself.
     let by_equality = || equal_less_commonly(left, right, INERT_DEPTH).map(|truth| truth == (op == CompareOp::Eq));

@@ -3,7 +3,7 @@
 
 pub mod arithmetic;
 pub(crate) mod attribute;
-mod audit;
+pub mod audit;
 pub(crate) mod call;
 pub mod compare;
 mod convert;

@@ -196,6 +196,9 @@ pub(super) fn call_instruction(vm: &Vm, frame: &Frame, instr: &Instr) -> Step {
         put_first(inputs, &instance);
         push_call(vm, &init, Args::new(inputs, names), Continuation::Construct)
             .map(|()| frame.store(frame.body().pending_instance(), Some(instance)))
+    } else if let Some(method) = cache::python_special(vm, callable.class(), Special::Call) {
+        instr.note_target(callable.class().id() as usize, seen::OTHER);
+        push_call(vm, &method, Args::new(inputs, names), Continuation::Value)
     } else {
         match callable.downcast::<Type>() {
             Some(class) => instr.note_target(class.id() as usize, seen::CLASS),

@@ -8,7 +8,7 @@ use imugi_core::{
 
 use super::machine::Machine;
 use crate::body::{Instr, Op, detail, seen};
-use crate::cache::{Action, Case};
+use crate::cache::{Action, Case, Guard};
 use crate::frame::{Continuation, Frame};
 use crate::runtime::{Routine, collections};
 use crate::{Function, GeneratorCore, GeneratorState};
@@ -31,6 +31,22 @@ fn build_list(vm: &Vm, frame: &Frame, instr: &Instr) -> Value {
         frame.body().list_of(Op::BuildList, instr).iter().map(|&item| frame.acquire(item).unwrap_or_default()),
     )
     .into()
+}
+
+#[inline(never)]
+fn compare_objects(op: CompareOp, left: &Value, right: &Value) -> Option<bool> {
+    // The slow path notes ints that outgrow a word.
+    left.exact::<imugi_core::Int>()
+        .or(right.exact())
+        .is_none()
+        .then(|| imugi_core::ops::compare::compare_inertly(op, left, right))?
+}
+
+#[inline(never)]
+fn has_key(container: &Value, key: &Value) -> Option<bool> {
+    container
+        .exact::<imugi_core::Dict>()
+        .map_or_else(|| collections::search_inertly(container, key), |dict| Some(dict.peek(key)? != 0))
 }
 
 impl Machine<'_> {
@@ -130,6 +146,26 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn needs_no_profile(self) -> bool {
         crate::tier::Tier::of(self.vm).is_none()
+    }
+
+    /// Whether the slow path has nothing to record about the first two inputs.
+    #[inline(always)]
+    fn is_profiled(self) -> bool {
+        let is_same = |guard| guard == Guard::Other(self.input(1).class().id());
+        self.needs_no_profile()
+            || self.instr.saw(seen::MANY)
+            || Case::matching(self.instr, self.input(0).class().version(), is_same).is_some()
+    }
+
+    /// Completes a comparison of two objects that runs no Python.
+    #[inline(always)]
+    fn compare_objects(&mut self) -> Option<bool> {
+        let op = CompareOp::ALL[usize::from(self.instr.detail & detail::OPERATOR).min(5)];
+        let truth = self.is_profiled().then(|| compare_objects(op, self.input(0), self.input(1)))??;
+        let (left, right) = (self.spent(0), self.spent(1));
+        self.release_later::<0>(left);
+        self.release_later::<1>(right);
+        Some(self.branch(truth == self.instr.sense(), 0))
     }
 
     /// The cached action for the attribute that the first two inputs name.
@@ -310,9 +346,11 @@ impl Machine<'_> {
             Op::Compare => {
                 self.compare().is_some_and(|(truth, profile)| self.produce_noting::<0>(truth.into(), profile))
             }
-            Op::CompareJump => {
-                self.compare().is_some_and(|(truth, profile)| self.branch(truth == instr.sense(), profile))
-            }
+            Op::CompareJump => self
+                .compare()
+                .map(|(truth, profile)| self.branch(truth == instr.sense(), profile))
+                .or_else(|| self.compare_objects())
+                .is_some(),
             Op::Is => {
                 let is_same = self.input(0).is(self.input(1));
                 self.release(self.spent(1));
@@ -330,8 +368,16 @@ impl Machine<'_> {
                 self.release_later::<0>(self.spent(0));
                 self.branch(is_none == instr.sense(), 0)
             }
+            Op::Contains
+                if self.is_profiled()
+                    && let Some(truth) = has_key(self.input(0), self.input(1)) =>
+            {
+                self.release(self.spent(1));
+                self.produce::<1>(Some((truth == instr.sense()).into()))
+            }
             Op::GetItem
-                if self.needs_no_profile()
+                if (self.needs_no_profile()
+                    || self.input(0).exact::<imugi_core::Dict>().is_some() && self.is_profiled())
                     && let Some(item) = collections::plain_item(self.input(0), self.input(1)) =>
             {
                 self.release(self.spent(1));

@@ -318,8 +318,8 @@ pub(super) fn global_cell(instr: &Instr, function: &Function) -> Option<&'static
         _ => true,
     };
     match case.action.get() {
-        // SAFETY: the dicts have the versions for which the cell was found.
         Action::Cell(cell) if function.globals.has_version(case.version.get()) && builtins_hold() => {
+            // SAFETY: the dicts have the versions for which the cell was found.
             Some(unsafe { &*cell })
         }
         _ => None,

@@ -54,7 +54,7 @@ pub(super) fn needs_attention(vm: &Vm) -> bool {
 #[inline]
 pub(super) fn destroy(vm: &Vm, instr: &Instr, object: u64) {
     // SAFETY: the count has just reached zero.
-    unsafe { heap::destroy(object as *mut Header) };
+    unsafe { heap::destroy_inline(object as *mut Header) };
     if vm.is_interrupted(imugi_core::Interrupt::DEFERRED) {
         Frame::top(vm).inspect(|frame| frame.pc.set(instr));
         vm.run_deferred();

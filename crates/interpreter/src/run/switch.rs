@@ -54,7 +54,7 @@ impl Machine<'_> {
         Some(if self.instr.dst == Operand::NOWHERE { self.jump(1) } else { self.produce::<0>(Some(Value::none())) })
     }
 
-    /// Calls a Python function whose parameters match the arguments one for one, moving them into its frame.
+    /// Calls a Python function whose parameters are all positional, moving the arguments into its frame.
     #[inline(always)]
     pub(super) fn call(&mut self) -> Option<bool> {
         let (vm, instr, caller) = (self.vm, self.instr, self.frame);
@@ -71,7 +71,13 @@ impl Machine<'_> {
         let body = unsafe { function.body.get().as_ref() }?;
         let (memory, registers) = (vm.frame_top.get(), body.register_count);
         let top = memory.wrapping_add(body.frame_words());
-        if body.plain_count != arguments.len() || instr.args[1] != Operand::NULL || top > vm.frame_limit.get() {
+        // SAFETY: nothing runs while the defaults are borrowed.
+        let defaults = || unsafe { function.defaults.peek() }.as_ref().map(|defaults| defaults.items());
+        let defaults = match body.plain_count.checked_sub(arguments.len())? {
+            0 => &[],
+            missing => defaults().and_then(|defaults| defaults.get(defaults.len().checked_sub(missing)?..))?,
+        };
+        if instr.args[1] != Operand::NULL || top > vm.frame_limit.get() {
             return None;
         }
         caller.pc.set(instr);
@@ -84,7 +90,10 @@ impl Machine<'_> {
             callee.previous.set(caller);
             callee.depth.set(caller.depth.get() + 1);
             let first = callee.first_register();
-            (arguments.len()..registers).for_each(|index| first.add(index).write_volatile(0));
+            (body.plain_count..registers).for_each(|index| first.add(index).write_volatile(0));
+            for (index, default) in defaults.iter().enumerate() {
+                first.cast::<Value>().add(arguments.len() + index).write(default.clone());
+            }
             for (index, &argument) in arguments.iter().enumerate() {
                 first.cast::<Option<Value>>().add(index).write(self.acquire(argument));
             }

@@ -125,6 +125,10 @@ pub fn get_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     if let Some(text) = inputs[0].exact::<Str>() {
         return Ok(text.substring(vm, indices()?.fit(text.len()).range()).into());
     }
+    if let Some(items) = inputs[0].exact().map(Tuple::items) {
+        let part = &items[indices()?.fit(items.len()).range()];
+        return Ok(if part.len() == items.len() { inputs[0].clone() } else { Tuple::from_slice(vm, part).into() });
+    }
     vm.get_item(&inputs[0], &build_slice(vm, &inputs[1..])?)
 }
 

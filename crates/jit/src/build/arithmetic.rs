@@ -1,17 +1,15 @@
-//! Operators, comparisons and truth.
+//! Operators and comparisons.
 
 use imugi_core::watch::Fact;
 use imugi_core::{
-    BaseObject, BinaryOp, Bool, CompareOp, Complex, Float, Int, List, NoneType, Obj, Object, Special, Str, Tuple, Type,
-    Value,
+    BaseObject, BinaryOp, Bool, CompareOp, Complex, Float, Int, NoneType, Obj, Object, Special, Str, Tuple, Type,
 };
 use imugi_interpreter::body::{detail, seen};
 use imugi_interpreter::cache::{self, Guard};
 use imugi_interpreter::{Function, run};
-use imugi_ir::{Condition, Effects, FloatOp, FloatUnaryOp, IntOp, Kinds, Node, Op, Repr, Width};
+use imugi_ir::{Condition, Effects, FloatOp, FloatUnaryOp, IntOp, Kinds, Node, Op, Repr};
 
-use super::emit::{LENGTH, POINTER};
-use super::specials::Expected;
+use super::emit::POINTER;
 use super::{Builder, region};
 use crate::exit::Reason;
 use crate::helpers;
@@ -23,6 +21,8 @@ enum Operands {
     Bools([bool; 2]),
     /// The right class's reflected method, with this class of number on the left.
     Reflected(Obj<Type>, Obj<Type>, Obj<Function>),
+    /// Two classes that inherit the operator from `int`, such as an `IntEnum`.
+    IntLike([Obj<Type>; 2]),
     /// Ints that fit a word but may be boxed.
     Words,
     Floats,
@@ -38,7 +38,7 @@ enum Operands {
     Special(Obj<Type>, Obj<Function>, Option<Obj<Type>>),
 }
 
-fn is<T: Object>(class: &Type) -> bool {
+pub(super) fn is<T: Object>(class: &Type) -> bool {
     class.is(T::declared_type())
 }
 
@@ -48,6 +48,15 @@ impl Builder<'_> {
         let (instr, mut plans) = (self.instr(), Vec::new());
         let (mut numbers, mut is_open) = (instr.seen.get() & (seen::INT | seen::FLOAT | seen::MIXED), self.is_open());
         let mut has_inert = false;
+        let comparison = || CompareOp::ALL[usize::from(instr.detail & detail::OPERATOR)];
+        let specials = op.map_or_else(
+            || [comparison().special(), comparison().swapped().special(), Special::Eq],
+            |op| [op.forward(), op.reflected(), op.in_place()],
+        );
+        let acts_as_int = |class: &Type| {
+            class.has_layout::<Int>()
+                && specials.iter().all(|&special| class.slot(special) == Int::type_object().slot(special))
+        };
         let is_equality = op.is_none()
             && matches!(CompareOp::ALL[usize::from(instr.detail & detail::OPERATOR)], CompareOp::Eq | CompareOp::Ne);
         let compares_identity = |class: &Type| {
@@ -86,6 +95,9 @@ impl Builder<'_> {
                 {
                     plans.push(Operands::Reflected(class, other, method))
                 }
+                _ if !instr.saw(seen::BIG) && [&class, &other].iter().all(|class| acts_as_int(class)) => {
+                    plans.push(Operands::IntLike([class, other]))
+                }
                 (false, false) if is::<Float>(&class) && is::<Float>(&other) => numbers |= seen::FLOAT,
                 (true, false) if is::<Float>(&other) => numbers |= seen::MIXED,
                 (false, true) if is::<Float>(&class) => numbers |= seen::MIXED,
@@ -121,7 +133,12 @@ impl Builder<'_> {
                             .iter()
                             .any(|known| known.is(class))
                         };
-                        let is_inert = |class: &Type| is_builtin(class) || is::<Int>(class) || compares_identity(class);
+                        let is_text = |class: &Type| {
+                            is_equality && class.has_layout::<Str>() && class.slot(Special::Eq).is_native()
+                        };
+                        let is_inert = |class: &Type| {
+                            is_builtin(class) || is_text(class) || acts_as_int(class) || compares_identity(class)
+                        };
                         has_inert |= op.is_none() && is_inert(&class) && is_inert(&other);
                         is_open = true;
                     }
@@ -154,10 +171,7 @@ impl Builder<'_> {
                 if self.graph[operand].op == Op::BoxInt || self.graph.kinds(operand) == Kinds::INT {
                     return self.unbox_int(operand);
                 }
-                let number = self.call_leaf(helpers::int_word as _, Effects::Pure, Repr::Int, &[operand]);
-                let is_word = self.compare_with(Condition::NotEqual, number, helpers::NO_ANSWER);
-                self.require(is_word);
-                number
+                self.word_of(helpers::int_word as _, operand)
             });
         }
         if self.scope.misses.is_some() {
@@ -165,6 +179,24 @@ impl Builder<'_> {
             self.require_type::<Int>(right);
         }
         [left, right].map(|operand| self.unbox_int(operand))
+    }
+
+    fn int_likes(&mut self, operands: [Node; 2], classes: &[Obj<Type>; 2]) -> [Node; 2] {
+        [0, 1].map(|side| {
+            self.require_class(operands[side], &classes[side]);
+            match self.value_of(operands[side]).and_then(|value| value.as_int()?.to_i64()) {
+                Some(number) => self.int(number),
+                None if is::<Int>(&classes[side]) => self.unbox_int(operands[side]),
+                None => self.word_of(helpers::any_int_word as _, operands[side]),
+            }
+        })
+    }
+
+    pub(super) fn word_of(&mut self, helper: *const (), operand: Node) -> Node {
+        let number = self.call_leaf(helper, Effects::Pure, Repr::Int, &[operand]);
+        let is_word = self.compare_with(Condition::NotEqual, number, helpers::NO_ANSWER);
+        self.require(is_word);
+        number
     }
 
     fn bools(&mut self, operands: [Node; 2], are_bools: [bool; 2]) -> [Node; 2] {
@@ -350,6 +382,9 @@ impl Builder<'_> {
 
     pub(super) fn binary(&mut self, left: Node, right: Node) {
         let op = BinaryOp::ALL[usize::from(self.instr().detail & detail::OPERATOR)];
+        if self.instr().saw(seen::BIG) && self.may_speculate() && self.wrapping_run() {
+            return;
+        }
         let (plans, is_open) = self.operand_plans(left, right, Some(op));
         self.alternatives(plans, is_open, |this, plan| {
             let result = match plan {
@@ -363,6 +398,10 @@ impl Builder<'_> {
                 }
                 Operands::Bools(are_bools) => {
                     let operands = this.bools([left, right], are_bools);
+                    this.int_arithmetic(op, operands)
+                }
+                Operands::IntLike(classes) => {
+                    let operands = this.int_likes([left, right], &classes);
                     this.int_arithmetic(op, operands)
                 }
                 Operands::Reflected(class, other, method) => {
@@ -422,11 +461,23 @@ impl Builder<'_> {
                     return this.special_operator(&class, &method, other.as_deref(), left, right);
                 }
                 Operands::Bools(are_bools) => this.bools([left, right], are_bools),
+                Operands::IntLike(classes) => this.int_likes([left, right], &classes),
                 Operands::Complexes | Operands::Reflected(..) => return this.generic(),
             };
             let truth = this.compare(condition, a, b);
             this.decide(truth);
         });
+    }
+
+    /// Exits on an exact int or float, whose identity is not its address.
+    pub(super) fn guard_no_number(&mut self, value: Node) {
+        let is_pointer = self.is_kind(value, Kinds::POINTER);
+        self.guard(is_pointer, Reason::Type);
+        let class = self.load_word(value, 8, region::RUNTIME, POINTER);
+        for number in [Int::type_object(), Float::type_object()] {
+            let is_number = self.is_value(class, &number.into());
+            self.guard_not(is_number, Reason::Type);
+        }
     }
 
     pub(super) fn identity(&mut self, left: Node, right: Node) {
@@ -438,13 +489,7 @@ impl Builder<'_> {
             return self.decide(is_same);
         }
         if self.may_speculate() {
-            let is_pointer = self.is_kind(left, Kinds::POINTER);
-            self.guard(is_pointer, Reason::Type);
-            let class = self.load_word(left, 8, region::RUNTIME, POINTER);
-            for number in [Int::type_object(), Float::type_object()] {
-                let is_number = self.is_value(class, &number.into());
-                self.guard_not(is_number, Reason::Type);
-            }
+            self.guard_no_number(left);
             return self.decide(is_same);
         }
         // Boxed numbers are identical when they are equal.
@@ -478,61 +523,5 @@ impl Builder<'_> {
             };
             this.finish(result);
         });
-    }
-
-    pub(super) fn truth(&mut self, value: Node) {
-        let instr = self.instr();
-        let simple = [
-            (seen::BOOL, Bool::type_object()),
-            (seen::NONE, NoneType::type_object()),
-            (seen::INT, Int::type_object()),
-            (seen::LIST, List::type_object()),
-        ];
-        let mut classes: Vec<Obj<Type>> =
-            simple.iter().filter(|(bit, _)| instr.saw(*bit)).map(|(_, class)| class.to_obj()).collect();
-        classes.extend(
-            self.profiled_classes(value).into_iter().map(|(class, ..)| class).filter(|class| !is::<Int>(class)),
-        );
-        if let Some(known) = self.class_of(value) {
-            classes = vec![known.to_obj()];
-        }
-        classes.retain(|_| !self.is_hopeless());
-        self.alternatives(classes, self.is_open(), |this, class| {
-            if is::<Bool>(&class) {
-                return this.bool_truth(value);
-            }
-            this.require_class(value, &class);
-            let truth = if is::<Int>(&class) {
-                let number = this.unbox_int(value);
-                this.compare_with(Condition::NotEqual, number, 0)
-            } else if is::<Float>(&class) {
-                let (number, zero) = (this.unbox_float(value), this.float(0.0));
-                this.compare(Condition::NotEqual, number, zero)
-            } else if let Some(region) = super::items::length_region(&class) {
-                let length = this.load(value, LENGTH, Width::Size, region, Repr::Int);
-                this.compare_with(Condition::NotEqual, length, 0)
-            } else if is::<NoneType>(&class) || !class.has(Special::Bool) && !class.has(Special::Len) {
-                this.int((!is::<NoneType>(&class)).into())
-            } else if let Some(method) = cache::python_special(this.vm, &class, Special::Bool) {
-                return this.call_special(&method, &[value]);
-            } else if let Some(method) =
-                cache::python_special(this.vm, &class, Special::Len).filter(|_| !class.has(Special::Bool))
-            {
-                return this.call_expecting(Expected::Length, &method, &[value]);
-            } else {
-                return this.generic();
-            };
-            this.decide(truth);
-        });
-    }
-
-    fn bool_truth(&mut self, value: Node) {
-        let is_true = self.is_value(value, &Value::from(true));
-        if self.class_of(value).is_none() {
-            let is_false = self.is_value(value, &Value::from(false));
-            let is_bool = self.int_op(IntOp::Or, is_true, is_false);
-            self.require(is_bool);
-        }
-        self.decide(is_true);
     }
 }

@@ -230,6 +230,16 @@ impl Builder<'_> {
                 plans.push(plan);
             }
         }
+        // Covering all the classes that the subject may have saves checking it again.
+        let known = self.family_of(subject).filter(|_| plans.len() == 1).unwrap_or_default();
+        for &class in known {
+            // SAFETY: the unit holds the classes that it has checked for.
+            let class = unsafe { &*class };
+            let shape = if let Guard::Shape(shape) = plans[0].guard { Some(shape) } else { None };
+            if class.gives_dict() == shape.is_some() && plans[0].alike.is_empty() {
+                plans[0].absorb(&of_instance(class.to_obj(), shape, false));
+            }
+        }
         // What the subject's class alone decides needs no profile.
         if let Some(class) = self.class_of(subject).filter(|class| plans.is_empty() && !class.gives_dict()) {
             plans.push(of_instance(class.to_obj(), None, false));
@@ -251,10 +261,7 @@ impl Builder<'_> {
         }
         let mut plans = self.plans(subject, name);
         let count = plans.len();
-        plans.retain(|plan| match plan.action {
-            Action::Generic | Action::Missing => false,
-            _ => true,
-        });
+        plans.retain(|plan| !matches!(plan.action, Action::Generic | Action::Missing));
         let is_open = self.is_open() || plans.len() < count;
         self.alternatives(plans, is_open, |this, plan| this.apply(&plan, inputs, name));
     }
@@ -398,10 +405,13 @@ impl Builder<'_> {
             (Action::DictEntry, stored) => {
                 let dict = self.instance_dict(subject);
                 let has_dict = self.compare_with(Condition::NotEqual, dict, 0);
-                self.require(has_dict);
                 if let Some(&value) = stored {
-                    return self.store_in_dict(dict, inputs[1], value);
+                    let first = self.fork(has_dict);
+                    self.store_in_dict(dict, inputs[1], value);
+                    self.path = first;
+                    return self.generic();
                 }
+                self.require(has_dict);
                 let value = self.own_attribute(dict, inputs[1], true);
                 let is_present = self.is_bound(value);
                 self.require(is_present);

@@ -24,6 +24,11 @@ use crate::helpers;
 /// The most instructions in an inlined function, without a loop and with one.
 const MAX_INLINED: [usize; 2] = [90, 30];
 
+/// Inlining this many instructions costs about what a call does.
+const TINY: usize = 8;
+/// A function that has had less than this fraction of the calls that make one hot is not inlined.
+const WARM_SHARE: i32 = 20;
+
 /// A Python function to call, with a value for each parameter.
 pub struct Callee {
     function: Node,
@@ -124,11 +129,25 @@ impl Builder<'_> {
         let recursions = self.scope.active.iter().filter(|&&active| std::ptr::eq(active, body)).count();
         let keeps_failing = body.instrs.iter().any(|instr| instr.op == Bytecode::Return && instr.saw(seen::FAILED));
 
-        self.prunes && is_inlinable(body) && !keeps_failing && recursions < 2 && self.has_room_for(inlined_size(body))
+        self.prunes
+            && is_inlinable(body)
+            && (inlined_size(body) <= TINY || self.is_warm(body))
+            && !keeps_failing
+            && recursions < 2
+            && self.has_room_for(inlined_size(body))
+    }
+
+    /// Whether a function is called often enough to be part of what makes this code hot.
+    fn is_warm(&self, body: &Body) -> bool {
+        let (entry, threshold) = (&body.entry_points[0], tier::Tier::of(self.vm).map_or(0, |tier| tier.thresholds[0]));
+        let loops_are_hot = || body.entry_points.iter().any(|entry| entry.compilations.get() > 0);
+        threshold - entry.countdown.get() >= threshold / WARM_SHARE || loops_are_hot()
     }
 
     pub(super) fn has_room_for(&self, size: usize) -> bool {
-        self.scope.active.len() <= MAX_INLINE_DEPTH && size <= self.inline_budget
+        self.scope.active.len() <= MAX_INLINE_DEPTH
+            && size <= self.inline_budget
+            && (size <= TINY || self.graph.nodes.len() < super::LARGE_GRAPH)
     }
 
     /// The globals of the module that a body was written in. Code that is not a constant function's checks them.
@@ -336,7 +355,9 @@ impl Builder<'_> {
         } else if let Some(method) = callable.exact::<BoundMethod>() {
             let receiver = self.constant(&method.receiver);
             self.call_constant(&method.function, &[&[receiver], arguments].concat());
-        } else if let Some(class) = callable.downcast::<Type>() {
+        } else if let Some(class) =
+            callable.downcast::<Type>().filter(|class| class.class().slot(Special::Call).is_native())
+        {
             self.construct(class, arguments);
         } else if let Some(builtin) = callable.exact::<BuiltinFunction>() {
             let receiver = self.constant(&builtin.receiver);
@@ -353,16 +374,21 @@ impl Builder<'_> {
             self.call_method(method.owner, method.native, arguments);
         } else if let Some(wrapper) = callable.exact::<SlotWrapper>() {
             self.call_method(wrapper.owner, wrapper.native, arguments);
-        } else if let Some(method) = cache::python_special(self.vm, callable.class(), Special::Call)
-            .filter(|_| self.instr().op == Bytecode::Call)
-        {
-            let receiver = self.constant(callable);
-            self.require_class(receiver, callable.class());
-            let callee = self.bind_constant(&method, &[&[receiver], arguments].concat());
-            self.invoke(callee);
         } else {
-            self.generic();
+            let receiver = self.constant(callable);
+            if !self.call_instance(receiver, callable.class(), arguments) {
+                self.generic();
+            }
         }
+    }
+
+    /// Completes the call and returns true, if the class's `__call__` is written in Python.
+    fn call_instance(&mut self, instance: Node, class: &Type, arguments: &[Node]) -> bool {
+        let Some(method) = cache::python_special(self.vm, class, Special::Call) else { return false };
+        self.require_class(instance, class);
+        let callee = self.bind_constant(&method, &[&[instance], arguments].concat());
+        self.invoke(callee);
+        true
     }
 
     fn guard_word(&mut self, object: Node, offset: usize, region: imugi_ir::Region, expected: usize) {
@@ -374,6 +400,12 @@ impl Builder<'_> {
     /// Calls what the profile says that this site always calls.
     fn call_profiled(&mut self, mut callable: Node, mut arguments: Vec<Node>) {
         let (instr, target) = (self.instr(), self.instr().target());
+        let is_instance = instr.saw(seen::OTHER) && !instr.saw(seen::MANY) && self.may_speculate();
+        if let Some(class) = is_instance.then(|| Type::from_id(self.vm, target as u32)).flatten()
+            && self.call_instance(callable, &class, &arguments)
+        {
+            return;
+        }
         if instr.saw(seen::MANY | seen::OTHER | seen::FAILED | seen::FAILED_AGAIN)
             || target == 0
             || instr.saw(seen::FUNCTION) && instr.saw(seen::BOUND)

@@ -99,6 +99,21 @@ impl Builder<'_> {
         if never_taken { self.proceed() } else { self.jump(flow::jump_target(self.scope.body, self.scope.index)) }
     }
 
+    /// The same, with a condition that is known.
+    pub(super) fn settle(&mut self, truth: bool) {
+        let instr = self.instr();
+        if !instr.is_branch() {
+            let result = self.constant(&(truth == instr.sense()).into());
+            return self.finish(result);
+        }
+        self.release_inputs();
+        if truth == instr.sense() {
+            self.jump(flow::jump_target(self.scope.body, self.scope.index))
+        } else {
+            self.proceed()
+        }
+    }
+
     fn split(&mut self, truth: Node, jumps_if: bool) {
         self.release_inputs();
         let mut other = self.fork(truth);

@@ -124,9 +124,12 @@ impl Builder<'_> {
             _ => Generator::type_object(),
         };
         // The interpreter makes one that the caller would not accept, so that none is made twice.
-        if !matches!(self.scope.expected, Expected::Anything | Expected::Implemented)
-            && !(matches!(self.scope.expected, Expected::Iterator) && class.has(Special::Next))
-        {
+        let is_accepted = match self.scope.expected {
+            Expected::Anything | Expected::Implemented => true,
+            Expected::Iterator => class.has(Special::Next),
+            _ => false,
+        };
+        if !is_accepted {
             return self.leave(Reason::Type);
         }
         let size = FRAME + body.frame_words() * size_of::<u64>();

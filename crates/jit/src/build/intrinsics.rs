@@ -9,7 +9,7 @@ use imugi_core::{
 use imugi_interpreter::body::{Op as Bytecode, seen};
 use imugi_interpreter::cache;
 use imugi_ir::{Condition, Effects, FloatUnaryOp, IntOp, Kinds, Node, Op, Repr, Width};
-use imugi_types::{FrozenSet, Set, Zip};
+use imugi_types::{FrozenSet, Reversed, Set, Zip};
 
 use super::Builder;
 use super::emit::{LENGTH, OBJECT, indexed, region};
@@ -61,6 +61,8 @@ impl Builder<'_> {
                         let name = self.constant(&known.to_name().into());
                         let helper = match (function, rest) {
                             ("getattr", []) => helpers::get_attribute as _,
+                            ("getattr", [_]) => helpers::get_attribute_or as _,
+                            ("hasattr", []) => helpers::has_attribute as _,
                             ("setattr", [_]) => helpers::set_attribute as _,
                             _ => return false,
                         };
@@ -189,6 +191,14 @@ impl Builder<'_> {
                     let kept = self.fork(is_better);
                     self.join(other, kept, best)
                 })
+            }
+            ("id", &[value], profile @ 1..) if profile & NUMBERS == 0 => {
+                let hooks = self.address(&raw const imugi_core::ops::audit::HAS_HOOKS);
+                let is_audited = self.load(hooks, 0, Width::U8, region::VOLATILE, Repr::Int);
+                self.guard_not(is_audited, Reason::Callee);
+                self.guard_no_number(value);
+                let address = self.add_constant(value, 0);
+                self.box_int(address)
             }
             ("round", &[value], seen::FLOAT_ARGUMENT) => self.round(name, value)?,
             ("ord", &[text], seen::OTHER_ARGUMENT) => {
@@ -371,6 +381,7 @@ impl Builder<'_> {
             [value] if is(Str::declared_type()) || is(Tuple::declared_type()) || is(Bool::declared_type()) => {
                 self.expect_class(value, |known| known.is(class)).map(|_| value)?
             }
+            [list] if is(Reversed::declared_type()) && profile == seen::LIST_ARGUMENT => self.new_reversed(list),
             [] if is(List::declared_type()) => self.new_list(&[]),
             [] if is(Dict::declared_type()) => self.new_dict(&[])?,
             _ => return None,

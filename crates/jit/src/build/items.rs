@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use imugi_core::heap::PreHeader;
 use imugi_core::{
-    Array, BaseObject, ByteStore, Bytes, Dict, Int, List, Native, Obj, Object, Slice, Special, Str, Tuple, Type,
+    Array, BaseObject, ByteStore, Bytes, Dict, Float, Int, List, Native, Obj, Object, Slice, Special, Str, Tuple, Type,
 };
 use imugi_interpreter::body::{Op as Bytecode, seen};
 use imugi_interpreter::cache::{self, Case, Guard};
@@ -127,7 +127,8 @@ impl Builder<'_> {
         let is_full = self.compare(Condition::Equal, length, capacity);
         let has_room = self.fork(is_full);
         self.graph.block_mut(self.path.block).cold = true;
-        self.call_leaf(helpers::reserve_item as _, Effects::Writes(1 << region::LIST.0), Repr::Void, &[list]);
+        let expected = self.expected_items().unwrap_or_else(|| self.int(1));
+        self.call_leaf(helpers::reserve_item as _, Effects::Writes(1 << region::LIST.0), Repr::Void, &[list, expected]);
         self.merge(vec![has_room, self.path.clone()]);
         self.push_item(list, length, item);
     }
@@ -166,12 +167,16 @@ impl Builder<'_> {
                 if key.has_layout::<Tuple>() && instr.saw(seen::FAILED) && !instr.saw(seen::RAISED) {
                     return false;
                 }
-                let plain =
-                    [Str::declared_type(), Int::declared_type(), Tuple::declared_type(), Bytes::declared_type()];
-                plain.iter().any(|plain| plain.is(key))
-                    || [Tuple::type_object(), BaseObject::type_object()].iter().any(|base| {
-                        [Special::Hash, Special::Eq].iter().all(|&special| key.slot(special) == base.slot(special))
-                    })
+                [
+                    Str::type_object(),
+                    Int::type_object(),
+                    Float::type_object(),
+                    Bytes::type_object(),
+                    Tuple::type_object(),
+                    BaseObject::type_object(),
+                ]
+                .iter()
+                .any(|base| [Special::Hash, Special::Eq].iter().all(|&special| key.slot(special) == base.slot(special)))
             });
             match method {
                 Some(_)

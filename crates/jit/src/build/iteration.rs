@@ -3,24 +3,26 @@
 use std::mem::offset_of;
 
 use imugi_core::{
-    Dict, Enumerate, List, ListIterator, Obj, Object, Range, RangeIterator, Special, Str, Tuple, TupleIterator, Type,
+    Bytes, Dict, Enumerate, List, ListIterator, Obj, Object, Range, RangeIterator, Special, Str, Tuple, TupleIterator,
+    Type,
 };
-use imugi_interpreter::body::{Body, seen};
+use imugi_interpreter::body::{Body, Op as Bytecode, seen};
 use imugi_interpreter::cache::{Action, Guard};
 use imugi_interpreter::{Function, Generator, cache};
 use imugi_ir::{Condition, Effects, IntOp, Kinds, Node, Op, Repr, Width};
-use imugi_scalars::AsciiIterator;
+use imugi_scalars::{AsciiIterator, BytesIterator};
 use imugi_types::{
-    DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, Filter, Map, Zip,
+    DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, Filter, Map,
+    ReverseListIterator, Zip,
 };
 
-use super::emit::{POINTER, place};
+use super::emit::{POINTER, indexed, place};
 use super::objects::tuple_item;
 use super::{Builder, OBJECT, flow, region};
 use crate::exit::Reason;
 use crate::helpers;
 
-// Lists and tuples have iterators of one layout, as have a dict's three views.
+// Lists and tuples have iterators of one layout, as have strings and bytes, and a dict's three views.
 const INDEX: usize = offset_of!(ListIterator, index);
 const SEQUENCE: usize = offset_of!(ListIterator, list);
 const _: () = assert!(INDEX == offset_of!(TupleIterator, index) && SEQUENCE == offset_of!(TupleIterator, tuple));
@@ -37,13 +39,25 @@ enum Walk {
     List,
     Tuple,
     Ascii,
+    Bytes,
+    Backward,
     Keys,
     Values,
     Items,
 }
 
 impl Walk {
-    const ALL: [Walk; 7] = [Walk::Range, Walk::List, Walk::Tuple, Walk::Ascii, Walk::Keys, Walk::Values, Walk::Items];
+    const ALL: [Walk; 9] = [
+        Walk::Range,
+        Walk::List,
+        Walk::Tuple,
+        Walk::Ascii,
+        Walk::Bytes,
+        Walk::Backward,
+        Walk::Keys,
+        Walk::Values,
+        Walk::Items,
+    ];
 
     /// What it iterates over, and its own class.
     fn classes(self) -> [&'static Type; 2] {
@@ -52,6 +66,8 @@ impl Walk {
             Walk::List => [List::type_object(), ListIterator::type_object()],
             Walk::Tuple => [Tuple::type_object(), TupleIterator::type_object()],
             Walk::Ascii => [Str::type_object(), AsciiIterator::type_object()],
+            Walk::Bytes => [Bytes::type_object(), BytesIterator::type_object()],
+            Walk::Backward => [List::type_object(), ReverseListIterator::type_object()],
             Walk::Keys => [DictKeys::type_object(), DictKeyIterator::type_object()],
             Walk::Values => [DictValues::type_object(), DictValueIterator::type_object()],
             Walk::Items => [DictItems::type_object(), DictItemIterator::type_object()],
@@ -61,9 +77,9 @@ impl Walk {
     fn over(class: &Type) -> Option<Walk> {
         let is_inherited =
             |base: &Type| class.is_subtype(base) && class.slot(Special::Iter) == base.slot(Special::Iter);
-        let walk = Walk::ALL
-            .into_iter()
-            .find(|walk| is_inherited(walk.classes()[0]) && (*walk != Walk::Ascii || !class.is_heap_type()));
+        let walk = Walk::ALL.into_iter().find(|walk| {
+            is_inherited(walk.classes()[0]) && (!matches!(walk, Walk::Ascii | Walk::Bytes) || !class.is_heap_type())
+        });
         walk.or(is_inherited(Dict::type_object()).then_some(Walk::Keys))
     }
 
@@ -78,7 +94,8 @@ impl Walk {
     /// Where the iterator keeps its container, and its position in that.
     fn fields(self) -> [usize; 2] {
         match self {
-            Walk::Ascii => [offset_of!(AsciiIterator, source), offset_of!(AsciiIterator, position)],
+            Walk::Backward => [offset_of!(ReverseListIterator, list), offset_of!(ReverseListIterator, remaining)],
+            Walk::Ascii | Walk::Bytes => [offset_of!(AsciiIterator, source), offset_of!(AsciiIterator, position)],
             _ if self.is_of_dict() => {
                 [offset_of!(DictKeyIterator, cursor.dict), offset_of!(DictKeyIterator, cursor.position)]
             }
@@ -137,7 +154,8 @@ impl Builder<'_> {
     fn new_iterator(&mut self, mut iterable: Node, class: &Type, walk: Walk) -> Node {
         self.require_class(iterable, class);
         let ([container, position], mut size) = (walk.fields(), size_of::<ListIterator>());
-        let mut fields = vec![(place(position, Width::Size, region::ITERATOR), self.int(0))];
+        let start = if walk == Walk::Backward { self.length(iterable, region::LIST) } else { self.int(0) };
+        let mut fields = vec![(place(position, Width::Size, region::ITERATOR), start)];
         if walk == Walk::Range {
             let offsets =
                 [offset_of!(Range, start), offset_of!(Range, step), offset_of!(Range, length), offset_of!(Range, stop)];
@@ -170,6 +188,32 @@ impl Builder<'_> {
     pub(super) fn expect_iterator(&mut self, iterable: Node) -> Option<Node> {
         let class = self.expect_class(iterable, |class| is_own_iterator(class) || Walk::over(class).is_some())?;
         Some(Walk::over(&class).map_or(iterable, |walk| self.new_iterator(iterable, &class, walk)))
+    }
+
+    pub(super) fn new_reversed(&mut self, list: Node) -> Node {
+        self.new_iterator(list, List::type_object(), Walk::Backward)
+    }
+
+    /// How many items a comprehension is likely to add yet, if it walks a sequence. Its iterator lies above its list.
+    pub(super) fn expected_items(&mut self) -> Option<Node> {
+        let list = Some(self.instr()).filter(|instr| instr.op == Bytecode::ListAppend)?.args[0].as_register()?;
+        // With a condition, most items may be left out.
+        self.scope.body.instrs[..self.scope.index]
+            .iter()
+            .rfind(|instr| instr.is_branch())
+            .filter(|instr| instr.op == Bytecode::ForIter)?;
+        let iterator = *self.path.registers.get(list + 1)?;
+        let remaining = match Walk::of(self.class_of(iterator)?)? {
+            Walk::Range => self.load_word(iterator, offset_of!(RangeIterator, remaining), region::ITERATOR, Repr::Int),
+            walk @ (Walk::List | Walk::Tuple) => {
+                let container = self.container(iterator, walk);
+                let is_unfinished = self.is_bound(container);
+                self.guard(is_unfinished, Reason::Type);
+                self.length(container, if walk == Walk::List { region::LIST } else { region::IMMUTABLE })
+            }
+            _ => return None,
+        };
+        Some(self.add_constant(remaining, (Walk::of(self.class_of(iterator)?)? == Walk::Range).into()))
     }
 
     pub(super) fn new_zip(&mut self, iterables: &[Node], are_lists: bool) -> Option<Node> {
@@ -267,6 +311,9 @@ impl Builder<'_> {
         }
         let container = self.container(iterator, walk);
         let mut position = self.load(iterator, walk.fields()[1], Width::Size, region::ITERATOR, Repr::Int);
+        if walk == Walk::Backward {
+            position = self.add_constant(position, -1);
+        }
         let end = match walk {
             _ if walk.is_of_dict() => {
                 let (length, expected) = (
@@ -285,18 +332,31 @@ impl Builder<'_> {
                 }
                 self.dict_end(container)
             }
-            _ => self.length(container, if walk == Walk::List { region::LIST } else { region::IMMUTABLE }),
+            _ => self.length(
+                container,
+                if matches!(walk, Walk::List | Walk::Backward) { region::LIST } else { region::IMMUTABLE },
+            ),
         };
-        let has_more = self.compare(Condition::Less, position, end);
+        let has_more =
+            self.compare(if walk == Walk::Backward { Condition::Below } else { Condition::Less }, position, end);
         self.leave_loop_unless(has_more, iterator, walk);
         self.skip_cold_body(is_first);
         let item = match walk {
-            Walk::List => self.list_item(container, position),
+            Walk::List | Walk::Backward => self.list_item(container, position),
+            Walk::Bytes => {
+                let byte = self.append(
+                    Op::Load(indexed(size_of::<Bytes>(), Width::U8, region::IMMUTABLE)),
+                    Repr::Int,
+                    &[container, position],
+                    None,
+                );
+                self.box_int(byte)
+            }
             Walk::Tuple => self.tuple_item(container, position),
             Walk::Ascii => self.ascii_character(container, position),
             _ => self.dict_walk_item(iterator, walk, container, position),
         };
-        let following = self.add_constant(position, 1);
+        let following = self.add_constant(position, (walk != Walk::Backward).into());
         self.store(iterator, walk.fields()[1], Width::Size, region::ITERATOR, following);
         item
     }

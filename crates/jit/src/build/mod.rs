@@ -20,6 +20,8 @@ mod objects;
 mod routines;
 mod specials;
 mod texts;
+mod truth;
+mod wrapping;
 
 use std::mem::offset_of;
 
@@ -27,8 +29,9 @@ use hashbrown::HashMap;
 use imugi_core::shape::Shape;
 use imugi_core::watch::{Fact, Watchpoints};
 use imugi_core::{Dict, Float, Obj, Object, Tuple, Type, Value, Vm};
-use imugi_interpreter::body::{Body, Instr, Op as Bytecode};
+use imugi_interpreter::body::{Body, Instr, Op as Bytecode, seen};
 use imugi_interpreter::frame::{Continuation, Frame};
+use imugi_interpreter::runtime::Routine;
 use imugi_interpreter::tier::EntryPoint;
 use imugi_ir::{BlockId, Condition, Edge, Graph, IntOp, Kinds, Node, Op, Repr, Singletons, StateId, Terminator, Width};
 
@@ -43,6 +46,18 @@ const MAX_INLINE_DEPTH: usize = 5;
 const INLINE_BUDGET: usize = 400;
 /// The longest loop whose first iteration is peeled.
 const MAX_PEELED: usize = 160;
+
+/// With this many nodes, a graph takes long enough to compile that it is grown no more than it must be.
+const LARGE_GRAPH: usize = 5000;
+
+/// Whether an instruction has called code that could change anything, so that little can be hoisted past it.
+fn is_opaque(instr: &Instr) -> bool {
+    let is_varied = instr.saw(seen::MANY) && !(instr.op == Bytecode::Call && instr.saw(seen::FUNCTION));
+    let is_text = |routine| matches!(routine, Routine::BuildString | Routine::Format | Routine::Convert);
+    is_varied
+        || instr.saw(seen::RAISED)
+        || instr.op == Bytecode::Runtime && instr.saw(seen::FALLEN) && is_text(instr.routine())
+}
 
 /// One path through the code being built.
 #[derive(Clone)]
@@ -245,7 +260,8 @@ impl Builder<'_> {
 
     fn block(&mut self, flow: &Flow, start: usize) {
         let mut paths = self.scope.arrivals.remove(&start).unwrap_or_default();
-        for index in start.. {
+        let mut index = start;
+        loop {
             if index != start && flow.is_leader[index] {
                 return self.scope.arrivals.entry(index).or_default().append(&mut paths);
             }
@@ -255,7 +271,7 @@ impl Builder<'_> {
             (self.scope.index, self.scope.state, self.scope.spread_names) = (index, None, None);
             self.boundary();
             self.instruction();
-            paths = std::mem::take(&mut self.scope.finished);
+            (paths, index) = (std::mem::take(&mut self.scope.finished), self.scope.index + 1);
         }
     }
 
@@ -271,7 +287,8 @@ impl Builder<'_> {
             && is_innermost
             && self.scope.generator.is_none()
             && members.len() <= MAX_PEELED
-            && self.graph.nodes.len() < 6000;
+            && self.graph.nodes.len() < LARGE_GRAPH
+            && !members.iter().any(|&index| is_opaque(&body.instrs[index]));
         if members[1..].iter().any(is_entered) || peels {
             let budget = self.inline_budget;
             self.elements(flow, elements);

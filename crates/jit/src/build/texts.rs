@@ -104,8 +104,8 @@ impl Builder<'_> {
     pub(super) fn classify(&mut self, predicate: &'static Native, text: Node) -> bool {
         let (vm, outer) = (self.vm, self.scope.misses.replace(Vec::new()));
         let code = self.character_code(text);
-        // SAFETY: the method is one of `str`'s.
         let holds = |&code: &u8| {
+            // SAFETY: the method is one of `str`'s.
             unsafe { predicate.call(vm, &Str::latin1_char(code).into(), (&[][..]).into()) }
                 .is_ok_and(|truth| truth.as_bool() == Some(true))
         };

@@ -288,8 +288,8 @@ impl List {
 
 #[class(name = "list_reverseiterator", export = "PyListRevIter_Type", methods = [REVERSE_ITERATOR, SELF_ITERATOR], gc)]
 pub struct ReverseIterator {
-    remaining: Cell<usize>,
-    list: Field<Option<Obj<List>>>,
+    pub remaining: Cell<usize>,
+    pub list: Field<Option<Obj<List>>>,
 }
 
 #[methods(REVERSE_ITERATOR)]

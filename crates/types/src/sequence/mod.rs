@@ -9,6 +9,7 @@ mod structure;
 mod tuple;
 
 use imugi_core::{List, Range, RangeIterator, Slice, Tuple};
+pub use list::ReverseIterator as ReverseListIterator;
 pub use range::new_range;
 pub use sort::{is_less, sort_list};
 pub use structure::StructSequence;
