@@ -12,7 +12,10 @@ fn layout_script() -> String {
             names.map(|name| format!(".text.{name} .text.hot.{name} .text.unlikely.{name}\n")).collect();
         format!("*({sections})\n")
     });
-    format!("SECTIONS {{ .text.hot : {{ {} }} }} INSERT BEFORE .text;", groups.collect::<String>())
+    let listed: String = groups.collect();
+    // The compiler sorts the other functions into sections by the execution profile.
+    let sections = format!(".text.hot : {{ {listed} *(.text.hot.*) }} .text.unlikely : {{ *(.text.unlikely.*) }}");
+    format!("SECTIONS {{ {sections} }} INSERT BEFORE .text;")
 }
 
 fn main() {
