@@ -15,8 +15,8 @@ from statistics import geometric_mean
 
 ROOT = Path(__file__).resolve().parent.parent
 GROUPS = {"core": "Core", "library": "Library", "apps": "Applications"}
-ROW_HEIGHT, LEFT, DOUBLING, WIDTH = 13, 160, 78, 790
-TICKS = [0.5, 1, 2, 4, 8, 16, 32, 64]
+ROW_HEIGHT, LEFT, DOUBLING, WIDTH = 13, 160, 76, 790
+TICKS = [0.25, 0.5, 1, 2, 4, 8, 16, 32, 64]
 IMUGI, PYPY = "#0b6bcb", "#d9770b"
 
 
@@ -58,7 +58,7 @@ def table(groups: dict[str, list[Row]]) -> Iterator[str]:
 
 def chart(groups: dict[str, list[Row]]) -> Iterator[str]:
     def across(ratio: float) -> int:
-        return round(LEFT + DOUBLING * (1.5 + math.log2(ratio)))
+        return round(LEFT + DOUBLING * (2 + math.log2(ratio)))
 
     height = ROW_HEIGHT * (sum(len(rows) + 2 for rows in groups.values()) + 4)
     yield f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="11">'
