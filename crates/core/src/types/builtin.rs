@@ -1,6 +1,6 @@
 //! Builtin types: their static declarations, and what is made from those on first use.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
@@ -159,7 +159,7 @@ impl Type {
             instance_size: Cell::new(basic_size),
             layout: (spec.layout)(),
             builtin_base: this,
-            mro: RefCell::new(self.base_chain().map(std::ptr::from_ref).collect()),
+            mro: Cell::new(self.base_chain().map(std::ptr::from_ref).collect()),
             natives,
             id,
             heap: None,

@@ -1,6 +1,6 @@
 //! The storage of classes made at run time. `type.__new__` decides what goes in it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ptr::null;
 use std::sync::atomic::Ordering;
 
@@ -119,7 +119,7 @@ impl Type {
             instance_size: Cell::new(self.basic_size()),
             layout: builtin_base.layout(),
             builtin_base,
-            mro: RefCell::new([self].into_iter().chain(base.base_chain()).map(std::ptr::from_ref).collect()),
+            mro: Cell::new([self].into_iter().chain(base.base_chain()).map(std::ptr::from_ref).collect()),
             natives: Vec::new(),
             id: MAX_BUILTIN_TYPES + index,
             heap: Some(parts),
@@ -170,7 +170,7 @@ impl Type {
         if !types_in(&mro).all(|other| self.base_chain().any(|class| covers(class, other.solid_base()))) {
             return false;
         }
-        *self.parts().mro.borrow_mut() = types_in(&mro).map(std::ptr::from_ref).collect();
+        self.parts().mro.set(types_in(&mro).map(std::ptr::from_ref).collect());
         let collections = flags::SEQUENCE | flags::MAPPING;
         if let Some(kind) = types_in(&mro).skip(1).map(|class| class.flags() & collections).find(|&kind| kind != 0) {
             self.flags.set(self.flags() & !collections | kind);
@@ -183,14 +183,8 @@ impl Type {
                 .iter()
                 .filter_map(|(name, _)| Special::from_name(name.downcast::<Str>()?.as_ascii()?))
                 .collect();
-            if !base
-                .parts()
-                .mro
-                .borrow()
-                .iter()
-                .map(|&class| class as usize)
-                .eq(types_in(&mro).skip(1).map(Object::address))
-            {
+            let inherited = (0..).map_while(|index| base.ancestor(index)).map(|class| class.address());
+            if !inherited.eq(types_in(&mro).skip(1).map(Object::address)) {
                 let is_agreed = |special: Special| {
                     let slot = base.slot(special);
                     slot != Slot::DYNAMIC && types_in(&mro).all(|class| class.slot(special) == slot)
@@ -285,7 +279,7 @@ impl Trace for Type {
     fn clear_references(&self) {
         let Some(parts) = self.heap_parts() else { return };
         // Only the chain of bases stays alive. The dict is cleared in its own right.
-        *self.parts().mro.borrow_mut() = self.base_chain().map(std::ptr::from_ref).collect();
+        self.parts().mro.set(self.base_chain().map(std::ptr::from_ref).collect());
         self.version.set(Vm::current().interpreter.types.next_version());
         // SAFETY: it is a field of `PyTypeObject`, which borrows the tuple.
         unsafe { self.c_word(Type::C_MRO) }.set(0);

@@ -99,7 +99,8 @@ impl Type {
     /// Asks `find` about the dicts along the method resolution order, from a position on. It runs no Python.
     #[inline]
     fn search_from<T>(&self, vm: &Vm, start: usize, find: impl Fn(&Dict) -> Option<T>) -> Option<T> {
-        self.parts().mro.borrow().iter().skip(start).find_map(|&class| {
+        // SAFETY: only Python code replaces the order.
+        unsafe { &*self.parts().mro.as_ptr() }.iter().skip(start).find_map(|&class| {
             // SAFETY: a type keeps its ancestors alive.
             let class = unsafe { &*class };
             class.heap_parts().map_or_else(|| find(&class.dict(vm)), |parts| find(&parts.dict))
@@ -108,7 +109,7 @@ impl Type {
 
     /// The first attribute called `name` after `start` in the method resolution order: what `super` finds.
     pub fn lookup_after(&self, vm: &Vm, start: &Type, name: &Str) -> Option<Value> {
-        let position = self.parts().mro.borrow().iter().position(|&class| std::ptr::eq(class, start))?;
+        let position = (0..).map_while(|index| self.ancestor(index)).position(|class| class.is(start))?;
         self.search_from(vm, position + 1, |dict| dict.get_str(name))
     }
 

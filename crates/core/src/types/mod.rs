@@ -8,7 +8,7 @@ mod heap_type;
 mod lookup;
 mod special;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub use builtin::TypeSpec;
@@ -108,7 +108,8 @@ struct Class {
     layout: &'static Type,
     builtin_base: &'static Type,
     /// The type itself, then its ancestors. None of these is counted: `HeapParts::mro` keeps them alive.
-    mro: RefCell<Box<[*const Type]>>,
+    /// Interpreters read a builtin type's at the same time, so it cannot have a `RefCell`'s flag.
+    mro: Cell<Box<[*const Type]>>,
     natives: Vec<&'static crate::Native>,
     /// A small number by which profiles name the type without keeping it alive.
     id: u32,
