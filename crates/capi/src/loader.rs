@@ -74,7 +74,11 @@ fn find_function(vm: &Vm, path: &CString, symbol: &str) -> Result<Result<usize, 
     let name = CString::new(symbol).unwrap_or_default();
     // SAFETY: the texts end with NULs. The library's constructors are trusted, as the module itself is.
     unsafe {
-        let library = libc::dlopen(path.as_ptr(), flags as c_int);
+        let library = match imugi_bundle::load_library(path.as_bytes(), flags as c_int) {
+            Some(Ok(library)) => library,
+            Some(Err(problem)) => return Ok(Err(problem)),
+            None => libc::dlopen(path.as_ptr(), flags as c_int),
+        };
         if library.is_null() {
             return Ok(Err(CText::new(libc::dlerror()).map(CText::lossy).unwrap_or_default().into()));
         }

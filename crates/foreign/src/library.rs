@@ -42,6 +42,12 @@ pub fn find_in(vm: &Vm, library: &Value, symbol: &Value, class: &Type, kind: &st
 fn dlopen(vm: &Vm, name: &Value, flag: i32) -> Result<usize> {
     let path = (!name.is_none()).then(|| FsPath::new(vm, name)).transpose()?;
     audit!(vm, "ctypes.dlopen", name)?;
+    // SAFETY: the program vouches for the library.
+    let bundled =
+        path.as_ref().and_then(|path| unsafe { imugi_bundle::load_library(path.as_bytes(), flag | libc::RTLD_NOW) });
+    if let Some(result) = bundled {
+        return result.map(|handle| handle as usize).map_err(|problem| vm.error(&exc::OSError, problem));
+    }
     // SAFETY: the name is null or a C string, and the program vouches for the library.
     let handle = unsafe { libc::dlopen(path.as_ref().map_or(std::ptr::null(), FsPath::as_ptr), flag | libc::RTLD_NOW) };
     if handle.is_null() { Err(raise_last_error(vm, &exc::OSError, "dlopen() error")) } else { Ok(handle as usize) }

@@ -60,6 +60,10 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
     {
         let mut letters = match &option.as_bytes()[1..] {
             b"-" => break,
+            b"-build" => {
+                (config.program, config.safe_path) = (Program::Module("_builder".into()), true);
+                continue;
+            }
             b"-help" => b"h",
             b"-help-all" => return help(&[&options, variables, extras]),
             b"-help-env" => return help(&[variables]),

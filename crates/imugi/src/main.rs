@@ -5,6 +5,7 @@
 
 mod allocator;
 mod arguments;
+mod built;
 mod environment;
 mod locale;
 
@@ -60,7 +61,12 @@ fn run(mut config: Config) -> Exit {
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> i32 {
-    let status = match arguments::parse(std::env::args_os().collect()) {
+    let given = std::env::args_os().collect();
+    let request = match imugi_bundle::Bundle::current() {
+        Some(bundle) => built::parse(bundle, given),
+        None => arguments::parse(given),
+    };
+    let status = match request {
         Ok(Request::Run(config)) => match stacker::grow(STACK_SIZE, || run(*config)) {
             Exit::Status(status) => status,
             Exit::Interrupted => {

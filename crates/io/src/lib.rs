@@ -3,6 +3,7 @@
 #[macro_use]
 extern crate imugi_platform as system;
 
+mod bundled;
 mod errno;
 mod posix;
 mod resource;

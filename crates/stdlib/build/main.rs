@@ -24,6 +24,8 @@ const LEFT_OUT: &[&str] = &[
 const ADDED: &[(&str, &str)] = &[
     ("files/EXTERNALLY-MANAGED", "EXTERNALLY-MANAGED"),
     ("files/Python.h", "config/Python.h"),
+    ("python/bundle_importer.py", "_bundle_importer.py"),
+    ("python/bundle_resources.py", "_bundle_resources.py"),
     ("python/cprofile.py", "cProfile.py"),
     ("python/library_importer.py", "_library_importer.py"),
     ("python/sysconfigdata.py", "_sysconfigdata__linux_x86_64-linux-gnu.py"),
@@ -32,8 +34,9 @@ const ADDED: &[(&str, &str)] = &[
 /// The modules that most programs import, in the order of how many do. Their bytecode lies together, because the kernel
 /// maps a file's pages in large groups.
 const COMMON: &str = "
-    importlib/_bootstrap importlib/_bootstrap_external _library_importer abc stat _collections_abc genericpath posixpath
-    os _sitebuiltins site linecache codecs io encodings/__init__ encodings/aliases encodings/utf_8 encodings/utf_8_sig
+    importlib/_bootstrap importlib/_bootstrap_external _library_importer _bundle_importer abc stat _collections_abc
+    genericpath posixpath os _sitebuiltins site linecache codecs io encodings/__init__ encodings/aliases encodings/utf_8
+    encodings/utf_8_sig
     __future__ types enum re/ keyword operator reprlib collections/ functools copyreg _weakrefset weakref copy contextlib
     _py_warnings warnings gettext locale argparse json/ bisect heapq random datetime struct numbers decimal string/ typing
     fnmatch compression/ bz2 lzma shutil ast annotationlib _opcode_metadata opcode dis importlib/__init__
@@ -72,6 +75,7 @@ fn main() {
     let mut files = BTreeMap::new();
     collect(Path::new(rustpython_pylib::LIB_PATH), "", &mut files);
     restore::undo_changes(&mut files);
+    collect(Path::new("python/_builder"), "_builder/", &mut files);
     files.extend(ADDED.iter().map(|(file, path)| (path.to_string(), fs::read(file).unwrap())));
 
     let (mut blobs, mut spans) = ([const { Vec::<u8>::new() }; 3], BTreeMap::new());

@@ -12,6 +12,11 @@ static BYTECODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/bytecode"));
 /// Each file's start and length in the three blobs, in the order of the paths.
 static INDEX: &[[[u32; 2]; 3]] = &include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
+/// All the files' contents. `None` in a built program, from whose executable they have been cut.
+pub fn sources() -> Option<&'static [u8]> {
+    imugi_bundle::Bundle::current().is_none().then_some(SOURCES)
+}
+
 /// A file of the library.
 #[derive(Clone, Copy)]
 pub struct File(usize);
@@ -44,8 +49,8 @@ impl File {
         &PATHS[self.range(0)]
     }
 
-    pub fn source(self) -> &'static [u8] {
-        &SOURCES[self.range(1)]
+    pub fn source(self) -> Option<&'static [u8]> {
+        Some(&sources()?[self.range(1)])
     }
 
     /// A module's marshalled code, with empty file names. A data file has none.

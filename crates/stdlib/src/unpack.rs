@@ -40,7 +40,7 @@ fn write_sources(prefix: &Path) -> io::Result<()> {
     for file in File::all() {
         let path = library.join(file.path());
         fs::create_dir_all(path.parent().unwrap_or(&library))?;
-        fs::write(path, file.source())?;
+        fs::write(path, file.source().ok_or(io::ErrorKind::NotFound)?)?;
     }
     fs::create_dir(library.join("site-packages"))
 }

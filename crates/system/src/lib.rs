@@ -16,6 +16,7 @@ mod sys;
 
 pub use config::{Config, ExtensionLoader, ModuleInitializer, Program};
 pub use imugi_interpreter::tier::JitMode;
+pub use imugi_stdlib::LIBRARY_FOLDER;
 pub use lifecycle::{Exit, compile_program, create_vm, finish, invoked_path, main_globals, run, start_subinterpreter};
 pub use modules::signal::{die_of_interrupt, take_interrupt};
 pub use support::namespace;
@@ -24,6 +25,7 @@ pub use sys::{VERSION, long_version};
 use support::*;
 
 static MODULES: &[(&str, ModuleInitializer)] = &[
+    ("_bundle", import::bundle::initialize),
     ("_imp", import::imp::initialize),
     ("_remote_debugging", modules::remote_debugging::initialize),
     ("_signal", modules::signal::initialize),

@@ -4,6 +4,7 @@ use std::ffi::{CString, OsString, c_char, c_int, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::ptr::{null, null_mut};
 
+use imugi_bundle::DiskPath;
 use imugi_core::{
     Bytes, Dict, IntoValue, Obj, Raised, Result, Special, Str, Tuple, Value, Vm, exc, function, methods, name,
 };
@@ -32,9 +33,10 @@ pub fn get_default_verify_paths(vm: &Vm) -> Obj<Tuple> {
     Tuple::new(vm, parts.map(|part| fs_decode(vm, part).into()))
 }
 
-fn path(vm: &Vm, value: &Value, name: &str) -> Result<FsPath> {
+fn path(vm: &Vm, value: &Value, name: &str) -> Result<DiskPath> {
     let path = vm.suppress(&exc::TypeError, FsPath::new(vm, value))?;
-    path.ok_or_else(|| vm.type_error(format!("{name} should be a valid filesystem path")))
+    let path = path.ok_or_else(|| vm.type_error(format!("{name} should be a valid filesystem path")))?;
+    DiskPath::new(path.as_bytes()).map_err(|error| vm.os_error(&error, &[&path.object]))
 }
 
 fn password_bytes(vm: &Vm, password: &Value, complaint: &str) -> Result<Vec<u8>> {
@@ -174,7 +176,7 @@ impl Context {
         let file = cafile.map(|file| path(vm, file, "cafile")).transpose()?;
         let folder = capath.map(|folder| path(vm, folder, "capath")).transpose()?;
         cadata.map(|data| self.load_data(vm, data)).transpose()?;
-        match [&file, &folder].map(|path| path.as_ref().map_or(null(), FsPath::as_ptr)) {
+        match [&file, &folder].map(|path| path.as_ref().map_or(null(), DiskPath::as_ptr)) {
             [file, folder] if file.is_null() && folder.is_null() => Ok(()),
             [file, folder] => check(vm, openssl!(SSL_CTX_load_verify_locations(self.raw(), file, folder))),
         }

@@ -25,3 +25,13 @@ fn the_repl_works_in_a_terminal() {
 fn several_first_runs_share_one_library() {
     check("first_runs.py");
 }
+
+#[test]
+fn a_built_program_runs_without_its_sources() {
+    check("building.py");
+}
+
+#[test]
+fn a_failed_build_names_the_place_and_keeps_the_output() {
+    check("building_errors.py");
+}

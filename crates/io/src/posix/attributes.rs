@@ -54,6 +54,11 @@ fn removexattr(vm: &Vm, path: Target, attribute: FsPath, follow_symlinks: bool) 
 fn listxattr(vm: &Vm, path: Option<Target>, follow_symlinks: bool) -> Result<Vec<Value>> {
     audit!(vm, "os.listxattr", path.as_ref())?;
     let path = path.map_or_else(|| FsPath::new(vm, &name!(".").into()).map(Target::Path), Ok)?;
+    if let Target::Path(path) = &path
+        && crate::bundled::call(vm, path, Ok)?.is_some()
+    {
+        return Ok(Vec::new());
+    }
     let mut names = vec![0_u8; LARGEST];
     let space = names.as_mut_ptr().cast();
     let length = on_target!(vm, path, follow_symlinks, [listxattr llistxattr flistxattr](space, LARGEST))?;

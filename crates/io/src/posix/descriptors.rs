@@ -46,6 +46,9 @@ pub static FUNCTIONS: &[&Native] = functions![
 #[function(signature = "(path, flags, mode=0o777, *, dir_fd=None)")]
 fn open(vm: &Vm, path: FsPath, flags: i32, mode: i32, dir_fd: Option<i32>) -> Result<i32> {
     audit!(vm, "open", &path, (), flags | libc::O_CLOEXEC)?;
+    if let Some(fd) = crate::bundled::open(vm, &path, flags)? {
+        return Ok(fd);
+    }
     system!(vm, openat(base(dir_fd), path.as_ptr(), flags | libc::O_CLOEXEC, mode), &path.object)
 }
 

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::io::Error;
 use std::ptr::NonNull;
 
+use imugi_bundle::Entry;
 use imugi_core::{
     Field, Header, Native, Obj, Object, Result, Type, Value, Vm, class, exc, function, functions, methods, name,
 };
@@ -14,9 +15,14 @@ use super::files;
 
 pub static FUNCTIONS: &[&Native] = functions![listdir, scandir];
 
+enum Stream {
+    System(NonNull<libc::DIR>),
+    Bundled(std::vec::IntoIter<Entry>),
+}
+
 /// An open directory stream.
 struct Directory {
-    stream: NonNull<libc::DIR>,
+    stream: Stream,
     target: Target,
 }
 
@@ -25,6 +31,9 @@ impl Directory {
         audit!(vm, event, target.as_ref())?;
         let target = target.map_or_else(|| FsPath::new(vm, &name!(".").into()).map(Target::Path), Ok)?;
         let fd = match &target {
+            Target::Path(path) if let Some(entries) = crate::bundled::call(vm, path, Entry::children)? => {
+                return Ok(Directory { stream: Stream::Bundled(entries.into_iter()), target });
+            }
             Target::Path(path) => system!(vm, open(path.as_ptr(), libc::O_DIRECTORY | libc::O_CLOEXEC), &path.object)?,
             Target::Descriptor(fd) => system!(vm, fcntl(*fd, libc::F_DUPFD_CLOEXEC, 0))?,
         };
@@ -34,16 +43,23 @@ impl Directory {
             drop(attempt!(close(fd)));
             return Err(vm.os_error(&error, &[]));
         };
-        Ok(Directory { stream, target })
+        Ok(Directory { stream: Stream::System(stream), target })
     }
 
     /// The next name other than `.` and `..`, with its file type and inode.
     fn next(&mut self) -> std::io::Result<Option<(Vec<u8>, u8, u64)>> {
+        let stream = match &mut self.stream {
+            Stream::System(stream) => stream,
+            Stream::Bundled(entries) => {
+                let kind = |entry: Entry| if entry.is_folder() { libc::DT_DIR } else { libc::DT_REG };
+                return Ok(entries.next().map(|entry| (entry.name().to_vec(), kind(entry), entry.inode())));
+            }
+        };
         loop {
             // SAFETY: the stream is open. An entry may be shorter than its struct, so only its fields are read.
             let entry = unsafe {
                 *libc::__errno_location() = 0;
-                let entry = libc::readdir(self.stream.as_ptr());
+                let entry = libc::readdir(stream.as_ptr());
                 if entry.is_null() {
                     return if *libc::__errno_location() == 0 { Ok(None) } else { Err(Error::last_os_error()) };
                 }
@@ -66,12 +82,13 @@ impl Directory {
 
 impl Drop for Directory {
     fn drop(&mut self) {
+        let Stream::System(stream) = self.stream else { return };
         // SAFETY: the stream is open, and is not used again. The caller's descriptor shares its position.
         unsafe {
             if let Target::Descriptor(_) = self.target {
-                libc::rewinddir(self.stream.as_ptr());
+                libc::rewinddir(stream.as_ptr());
             }
-            libc::closedir(self.stream.as_ptr());
+            libc::closedir(stream.as_ptr());
         }
     }
 }

@@ -32,6 +32,9 @@ pub fn stat(vm: &Vm, path: Target, dir_fd: Option<i32>, follow_symlinks: bool) -
     check_options(vm, "stat", &path, dir_fd, follow_symlinks)?;
     let (mut status, flags) = (libc::stat::zeroed(), follow_flag(follow_symlinks));
     match path {
+        Target::Path(path) if let Some(status) = crate::bundled::call(vm, &path, |entry| Ok(entry.status()))? => {
+            return stat_result(vm, &status);
+        }
         Target::Path(path) => system!(vm, fstatat(base(dir_fd), path.as_ptr(), &raw mut status, flags), &path.object),
         Target::Descriptor(fd) => system!(vm, fstat(fd, &raw mut status), &fd.into()),
     }?;
@@ -60,6 +63,9 @@ pub fn statvfs(vm: &Vm, path: Target) -> Result<Value> {
 /// Whether the user may access a file in the given ways.
 #[function(signature = "(path, mode, *, dir_fd=None, effective_ids=False, follow_symlinks=True)")]
 fn access(path: FsPath, mode: i32, dir_fd: Option<i32>, effective_ids: bool, follow_symlinks: bool) -> bool {
+    if let Some(entry) = imugi_bundle::find(path.as_bytes()) {
+        return entry.is_ok_and(|entry| entry.allows(mode));
+    }
     let flags = follow_flag(follow_symlinks) | if effective_ids { libc::AT_EACCESS } else { 0 };
     attempt!(faccessat(base(dir_fd), path.as_ptr(), mode, flags)).is_ok()
 }

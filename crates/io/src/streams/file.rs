@@ -59,7 +59,10 @@ fn parse_mode(vm: &Vm, mode: &str) -> Result<i32> {
 
 fn open_path(vm: &Vm, file: &Value, flags: i32, opener: Option<&Value>) -> Result<i32> {
     let path = FsPath::new(vm, file)?;
-    let Some(opener) = opener else { return system!(vm, open(path.as_ptr(), flags, 0o666), file) };
+    let Some(opener) = opener else {
+        return crate::bundled::open(vm, &path, flags)?
+            .map_or_else(|| system!(vm, open(path.as_ptr(), flags, 0o666), file), Ok);
+    };
     let fd = vm.call(opener, &[file.clone(), flags.into()])?;
     if !fd.is_int() {
         return Err(vm.type_error("expected integer from opener"));

@@ -57,5 +57,5 @@ fn library_code(vm: &Vm, path: &Str) -> Result<Obj<Code>> {
 
 #[function]
 fn library_data(vm: &Vm, path: &Str) -> Option<Vec<u8>> {
-    Some(File::find(&relative(vm, path)?)?.source().to_vec())
+    Some(File::find(&relative(vm, path)?)?.source()?.to_vec())
 }

@@ -1,5 +1,6 @@
 //! `__import__`. Modules that are not loaded yet are left to the standard library's `importlib`.
 
+pub mod bundle;
 pub mod frozen;
 pub mod imp;
 pub mod library;

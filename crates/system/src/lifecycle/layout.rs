@@ -42,9 +42,11 @@ impl Layout {
     pub fn find(config: &Config) -> Layout {
         let real = std::env::current_exe().unwrap_or_default();
         let executable = invoked_path(config).unwrap_or(real.clone());
+        let bundle = imugi_bundle::Bundle::current().map(|_| PathBuf::from(imugi_bundle::ROOT));
+        let mut folders = executable.ancestors().skip(1).take(if bundle.is_some() { 0 } else { 2 });
+        let environment = folders.find(|folder| folder.join("pyvenv.cfg").is_file());
         // Without a cache, the library appears to lie inside the executable, where nobody can plant files.
-        let base_prefix = config.home.clone().or_else(imugi_stdlib::cached_prefix).unwrap_or(real.clone());
-        let environment = executable.ancestors().skip(1).take(2).find(|folder| folder.join("pyvenv.cfg").is_file());
+        let base_prefix = bundle.or(config.home.clone()).or_else(imugi_stdlib::cached_prefix).unwrap_or(real.clone());
         Layout {
             library: base_prefix.join(imugi_stdlib::LIBRARY_FOLDER),
             prefix: environment.map_or(base_prefix.clone(), Path::to_owned),

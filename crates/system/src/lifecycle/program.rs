@@ -108,7 +108,14 @@ fn run_module(vm: &Vm, name: &Str, sets_argv: bool) -> Result<Exit> {
 }
 
 fn run_path(vm: &Vm, path: &Path) -> Result<Exit> {
-    let (filename, content) = (os_text(vm, path), std::fs::read(path));
+    let filename = os_text(vm, path);
+    if let Some(code) = crate::import::bundle::find_code(vm, &filename)? {
+        vm.audit("cpython.run_file", || [filename.clone().into()])?;
+        set_main_loader(vm, "SourceFileLoader", &filename)?;
+        name_main_file(vm, &filename)?;
+        return execute(vm, &code);
+    }
+    let content = std::fs::read(path);
     // A Zip archive may follow any prefix, but ends with a record that has NULs, which source cannot.
     if content.as_ref().map_or(true, |bytes| bytes.contains(&0)) {
         let finder = vm.import_from("_frozen_importlib_external", "PathFinder")?;
@@ -134,10 +141,7 @@ fn run_path(vm: &Vm, path: &Path) -> Result<Exit> {
     };
     add_first_path(vm, path.canonicalize().as_deref().unwrap_or(path).parent().unwrap_or(path))?;
     let is_compiled = path.as_os_str().as_bytes().ends_with(b".pyc") || bytes.starts_with(&PYC_MAGIC);
-    let loader = if is_compiled { "SourcelessFileLoader" } else { "SourceFileLoader" };
-    let loader = vm.import_from("_frozen_importlib_external", loader)?;
-    main_globals(vm)?
-        .set_str(name!("__loader__"), vm.call(&loader, &[name!("__main__").into(), filename.clone().into()])?);
+    set_main_loader(vm, if is_compiled { "SourcelessFileLoader" } else { "SourceFileLoader" }, &filename)?;
     if !is_compiled {
         return run_source(vm, &bytes, &filename);
     }
@@ -146,6 +150,12 @@ fn run_path(vm: &Vm, path: &Path) -> Result<Exit> {
     name_main_file(vm, &filename)?;
     let code = crate::marshal::loads(vm, &body, true)?;
     execute(vm, code.downcast().ok_or_else(|| vm.runtime_error("Bad code object in .pyc file"))?)
+}
+
+fn set_main_loader(vm: &Vm, class: &str, filename: &Str) -> Result<()> {
+    let class = vm.import_from("_frozen_importlib_external", class)?;
+    main_globals(vm)?.set_str(name!("__loader__"), vm.call(&class, &[name!("__main__").into(), filename.into()])?);
+    Ok(())
 }
 
 fn name_main_file(vm: &Vm, filename: &Str) -> Result<()> {

@@ -74,6 +74,9 @@ fn start_importlib(vm: &Vm, sys: Obj<Module>) -> Result<Value> {
     vm.call_method(importlib, name!("_install"), &[sys.into(), imp.into()])?;
     vm.call_method(importlib, name!("_install_external_importers"), &[])?;
     vm.import("_library_importer")?;
+    if imugi_bundle::Bundle::current().is_some() {
+        vm.import("_bundle_importer")?;
+    }
     Ok(importlib.clone())
 }
 

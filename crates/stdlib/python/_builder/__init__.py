@@ -1,0 +1,1 @@
+"""`imugi --build`: makes one executable of a program. docs/build.md describes its stages."""

@@ -1,0 +1,49 @@
+"""The files that go into an executable."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(eq=False)
+class File:
+    path: str
+    """Where it is in the bundle."""
+    origin: Path
+    reason: str
+    """What brought it in."""
+    is_installed: bool = False
+    """Whether it came from a wheel, and so is not the user's to correct."""
+    is_imported: bool = False
+    is_required: bool = False
+    """Whether a chain of unconditional imports leads to it."""
+    has_content: bool = True
+    bytecode: bytes | None = None
+    needs: list[str] = field(default_factory=list)
+    """The bundled libraries that a shared library links to."""
+
+    @property
+    def is_module(self) -> bool:
+        return self.path.endswith(".py")
+
+
+@dataclass
+class Contents:
+    main: File
+    files: dict[str, File]
+    folders: set[str] = field(default_factory=set)
+    """These exist even if they hold no file."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """The conditional imports that were not found, each with its first place."""
+    system_libraries: set[str] = field(default_factory=set)
+
+    def listing(self) -> str:
+        lines = [f"{path}\t{file.origin}\t{file.reason}" for path, file in sorted(self.files.items())]
+        lines += ["", "# Conditional imports that were not found"]
+        lines += [f"{name}\t{place}" for name, place in sorted(self.missing.items())]
+        lines += ["", "# Shared libraries that the system must have", *sorted(self.system_libraries)]
+        return "\n".join(["# Path, origin and reason. The standard library is always included.", *lines, ""])
+
+    def holds(self, path: Path) -> bool:
+        status = path.stat()
+        return any(os.path.samestat(status, file.origin.stat()) for file in self.files.values())

@@ -1,0 +1,13 @@
+"""The native module in crates/system/src/import/bundle.rs."""
+
+from types import CodeType
+
+ROOT: str
+LIBRARY_FOLDER: str
+SEGMENT_TYPE: int
+IS_BUILT: bool
+
+def find_code(path: str, /) -> CodeType | None: ...
+def compile(content: bytes, filename: str, /) -> bytes: ...
+def library_files() -> list[tuple[str, bytes]]: ...
+def library_extent() -> tuple[int, int]: ...
