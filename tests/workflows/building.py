@@ -99,9 +99,9 @@ FILES = {
     "shop/data/empty": "",
     "space/inner.py": "NAME = 'inner'",
     "space/notes.txt": "notes",
-    "the_shop-1.2.dist-info/METADATA": "Name: the-shop\nVersion: 1.2\n",
-    "the_shop-1.2.dist-info/RECORD": "shop/__init__.py,,\n",
-    "the_shop-1.2.dist-info/entry_points.txt": "[tills]\nfirst = shop.prices:total\n",
+    "the_shop.egg-info/PKG-INFO": "Name: the-shop\nVersion: 1.2\n",
+    "the_shop.egg-info/top_level.txt": "shop\n",
+    "the_shop.egg-info/entry_points.txt": "[tills]\nfirst = shop.prices:total\n",
 }
 COMMANDS = [
     ["modules"],
@@ -145,8 +145,8 @@ for command, outcome in zip(COMMANDS, expected, strict=True):
 line = PROGRAM.splitlines().index("    shop.prices.total(None)") + 1
 status, _, errors = run(app, "fail", env={})
 assert status == 1 and errors.splitlines()[2:] == [
-    f'  File "/imugi-bundle/app.py", line {line}, in fail',
-    '  File "/imugi-bundle/shop/prices.py", line 4, in total',
+    f'  File "/imugi-bundle/program/app.py", line {line}, in fail',
+    '  File "/imugi-bundle/program/shop/prices.py", line 4, in total',
     "TypeError: 'NoneType' object is not iterable",
 ], errors
 assert "    return sum(prices)\n" in run(readable, "fail", env={})[2]

@@ -1,8 +1,8 @@
 //! The files that a built program carries in its executable. They appear as a read-only folder, [`ROOT`].
 //!
-//! `_builder/bundle.py` writes the bundle: a header, a table of entries in the order of their paths, and the bytes that
-//! those name. The kernel maps it with the rest of the executable, so finding it takes no system call. It is only ever
-//! read by the runtime that wrote it, so the format has no version.
+//! `_imugi_builder/bundle.py` writes the bundle: a header, a table of entries in the order of their paths, and the
+//! bytes that those name. The kernel maps it with the rest of the executable, so finding it takes no system call. It is
+//! only ever read by the runtime that wrote it, so the format has no version.
 
 mod files;
 mod libraries;

@@ -61,7 +61,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
         let mut letters = match &option.as_bytes()[1..] {
             b"-" => break,
             b"-build" => {
-                (config.program, config.safe_path) = (Program::Module("_builder".into()), true);
+                (config.program, config.safe_path) = (Program::Module("_imugi_builder".into()), true);
                 continue;
             }
             b"-help" => b"h",

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use imugi_bundle::{Bundle, ROOT};
-use imugi_system::Program;
+use imugi_system::{LIBRARY_FOLDER, Program};
 
 use crate::arguments::{self, Complaint, Request};
 
@@ -45,13 +45,14 @@ pub fn parse(bundle: Bundle, given: Vec<OsString>) -> Result<Request, Complaint>
         Program::File(path) if *path == executed => true,
         _ => return Err(Complaint { message: format!("{OPTIONS_VARIABLE} may hold only options"), status: 2 }),
     };
-    let root = Path::new(ROOT);
-    if runs_main {
-        config.program = Program::File(root.join(OsStr::from_bytes(bundle.main().path())));
-        config.safe_path = true;
-    }
+    let [main, library] =
+        [OsStr::from_bytes(bundle.main().path()), LIBRARY_FOLDER.as_ref()].map(|path| Path::new(ROOT).join(path));
     // What is installed on the machine has no say in what the program imports.
-    config.fixed_path = Some(vec![root.into(), root.join(imugi_system::LIBRARY_FOLDER)]);
+    let (own, installed) = (main.parent().unwrap_or(&main).to_owned(), library.join("site-packages"));
+    config.fixed_path = Some(vec![own, library, installed]);
+    if runs_main {
+        (config.program, config.safe_path) = (Program::File(main), true);
+    }
     (config.home, config.no_site, config.no_user_site) = (None, true, true);
     config.optimize = bundle.optimize();
     Ok(request)

@@ -75,7 +75,7 @@ fn main() {
     let mut files = BTreeMap::new();
     collect(Path::new(rustpython_pylib::LIB_PATH), "", &mut files);
     restore::undo_changes(&mut files);
-    collect(Path::new("python/_builder"), "_builder/", &mut files);
+    collect(Path::new("python/_imugi_builder"), "_imugi_builder/", &mut files);
     files.extend(ADDED.iter().map(|(file, path)| (path.to_string(), fs::read(file).unwrap())));
 
     let (mut blobs, mut spans) = ([const { Vec::<u8>::new() }; 3], BTreeMap::new());

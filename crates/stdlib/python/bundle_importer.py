@@ -10,7 +10,7 @@ import _sitebuiltins
 import builtins
 import sys
 
-import _bundle
+import _imugi_bundle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ open_file = _io.open_code
 
 
 def get_code(self: external.SourceFileLoader, fullname: str) -> CodeType | None:
-    return _bundle.find_code(str(self.get_filename(fullname))) or external.SourceLoader.get_code(self, fullname)
+    return _imugi_bundle.find_code(str(self.get_filename(fullname))) or external.SourceLoader.get_code(self, fullname)
 
 
 def get_data(self: external.SourceFileLoader, path: str) -> bytes:
@@ -34,7 +34,7 @@ def get_source(self: external.SourceFileLoader, fullname: str) -> str | None:
     try:
         return external.SourceLoader.get_source(self, fullname)
     except ImportError:
-        if _bundle.find_code(str(self.get_filename(fullname))):
+        if _imugi_bundle.find_code(str(self.get_filename(fullname))):
             return None
         raise
 
@@ -44,7 +44,7 @@ def open_code(path: str) -> IO[bytes]:
     try:
         return open_file(path)
     except FileNotFoundError:
-        if code := _bundle.find_code(path):
+        if code := _imugi_bundle.find_code(path):
             return _io.BytesIO(external._code_to_timestamp_pyc(code))  # type: ignore[attr-defined]
         raise
 

@@ -7,14 +7,14 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import _bundle
+import _imugi_bundle
 
 
 @importlib.resources.as_file.register(Path)  # type: ignore[attr-defined,untyped-decorator]
 @contextlib.contextmanager
 def as_file(path: Path) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
-        if path.is_relative_to(_bundle.ROOT):
+        if path.is_relative_to(_imugi_bundle.ROOT):
             # On a machine with nowhere to write, this process can still read the original.
             with contextlib.suppress(FileNotFoundError):
                 copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.name)

@@ -25,7 +25,7 @@ pub use sys::{VERSION, long_version};
 use support::*;
 
 static MODULES: &[(&str, ModuleInitializer)] = &[
-    ("_bundle", import::bundle::initialize),
+    ("_imugi_bundle", import::bundle::initialize),
     ("_imp", import::imp::initialize),
     ("_remote_debugging", modules::remote_debugging::initialize),
     ("_signal", modules::signal::initialize),

@@ -1,4 +1,4 @@
-//! `_bundle`: the native half of `_bundle_importer`, which runs built programs, and of `_builder`, which makes them.
+//! `_imugi_bundle`: the native half of what makes built programs, `_imugi_builder`, and of their `_bundle_importer`.
 
 use imugi_bundle::{Bundle, ROOT, SEGMENT_TYPE};
 use imugi_compiler::Options;

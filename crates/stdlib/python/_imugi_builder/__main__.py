@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import _bundle
+import _imugi_bundle
 
 from . import bytecode
 from .bundle import write_bundle
@@ -65,7 +65,7 @@ def build(options: argparse.Namespace, program: Path, output: Path, temps: Path,
 
 def main(console: Console) -> None:
     options = parse_arguments(sys.argv[1:])
-    if _bundle.IS_BUILT:
+    if _imugi_bundle.IS_BUILT:
         raise BuildError("error: a built program cannot build another")
     program = options.program / "__main__.py" if options.program.is_dir() else options.program
     program.open("rb").close()

@@ -13,10 +13,10 @@ from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from pathlib import Path
 from subprocess import DEVNULL
 
-import _bundle
+import _imugi_bundle
 
 from .console import BuildError, Console, diagnostic, shown
-from .contents import Contents, File
+from .contents import Contents, File, place
 from .distributions import Distribution, find_distributions, normalized
 from .imports import Certainty, Import, find_imports
 
@@ -38,7 +38,7 @@ class Resolver:
         self.console, self.excluded = console, excluded
         self.folder = program.resolve().parent
         self.search_path = [str(self.folder), *sys.path]
-        self.library = {path for path, _ in _bundle.library_files()}
+        self.library = {path for path, _ in _imugi_bundle.library_files()}
         # A command such as `black` has the name of the package that it imports.
         main = File(program.name if program.suffix == ".py" else "__main__.py", program, "the program")
         self.contents = Contents(main, {main.path: main})
@@ -88,7 +88,7 @@ class Resolver:
         # A link may lead back to a folder above it.
         if origin.is_symlink() and any(map(origin.samefile, origin.parents)):
             return
-        self.contents.folders.add(path)
+        self.contents.folders[path] = place(path, is_installed)
         for child in sorted(origin.iterdir()):
             inner = f"{path}/{child.name}"
             name = inner.removesuffix(".py").replace("/", ".")
@@ -187,15 +187,15 @@ class Resolver:
                 self.report_missing(name, found, importer)
 
     def report_missing(self, name: str, found: Import, importer: File) -> None:
-        place, problem = (importer.origin, found.line, found.column), f"no module named {name!r}"
+        position, problem = (importer.origin, found.line, found.column), f"no module named {name!r}"
         if importer.is_required and found.certainty is Certainty.UNCONDITIONAL:
             if not self.is_made_at_run_time(name, importer):
-                self.errors.append(diagnostic("error", problem, *place))
+                self.errors.append(diagnostic("error", problem, *position))
         elif name not in self.contents.missing:
             self.contents.missing[name] = f"{shown(importer.origin)}:{found.line}"
             is_unguarded = not importer.is_installed and found.certainty is not Certainty.GUARDED
             if is_unguarded and importer.is_required and not self.is_made_at_run_time(name, importer):
-                self.console.say(diagnostic("warning", problem, *place))
+                self.console.say(diagnostic("warning", problem, *position))
 
     def include(self, name: str) -> None:
         """Adds a module, a file or folder within the program's folder, or a distribution."""

@@ -4,11 +4,18 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import _imugi_bundle
+
+
+def place(path: str, is_installed: bool) -> str:
+    """Where a file or folder is in the bundle."""
+    return f"{_imugi_bundle.LIBRARY_FOLDER}/site-packages/{path}" if is_installed else f"program/{path}"
+
 
 @dataclass(eq=False)
 class File:
     path: str
-    """Where it is in the bundle."""
+    """From its entry of `sys.path`."""
     origin: Path
     reason: str
     """What brought it in."""
@@ -19,8 +26,12 @@ class File:
     """Whether a chain of unconditional imports leads to it."""
     has_content: bool = True
     bytecode: bytes | None = None
-    needs: list[str] = field(default_factory=list)
+    needs: list[File] = field(default_factory=list)
     """The bundled libraries that a shared library links to."""
+
+    @property
+    def place(self) -> str:
+        return place(self.path, self.is_installed)
 
     @property
     def is_module(self) -> bool:
@@ -31,8 +42,8 @@ class File:
 class Contents:
     main: File
     files: dict[str, File]
-    folders: set[str] = field(default_factory=set)
-    """These exist even if they hold no file."""
+    folders: dict[str, str] = field(default_factory=dict)
+    """Each folder's place, by its path. It exists even if it holds no file."""
     missing: dict[str, str] = field(default_factory=dict)
     """The conditional imports that were not found, each with its first place."""
     system_libraries: set[str] = field(default_factory=set)

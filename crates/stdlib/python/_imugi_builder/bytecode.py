@@ -4,7 +4,7 @@ import dis
 import warnings
 from pathlib import Path
 
-import _bundle
+import _imugi_bundle
 
 from .console import BuildError, Console, diagnostic
 from .contents import Contents, File
@@ -28,7 +28,7 @@ def compile_modules(contents: Contents, keeps_source: bool, console: Console) ->
         file.has_content = keeps_source
         try:
             with warnings.catch_warnings(action="ignore" if file.is_installed else "always", record=True) as issued:
-                file.bytecode = _bundle.compile(file.origin.read_bytes(), str(file.origin))
+                file.bytecode = _imugi_bundle.compile(file.origin.read_bytes(), str(file.origin))
         except (SyntaxError, ValueError, MemoryError, RecursionError) as error:
             if file.is_required or (file.is_imported and not file.is_installed):
                 errors.append(describe("error", error, file))

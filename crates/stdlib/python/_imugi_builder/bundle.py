@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-import _bundle
+import _imugi_bundle
 
 from .console import Console
 from .contents import Contents
@@ -33,13 +33,14 @@ class Entry:
 def list_entries(contents: Contents, keeps_source: bool) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     # The library's bytecode is in the runtime. Its files are listed too, for `pkgutil` and for the few that are data.
-    for path, content in _bundle.library_files():
+    for path, content in _imugi_bundle.library_files():
         is_kept = keeps_source or not path.endswith((".py", ".whl"))
-        entries[f"{_bundle.LIBRARY_FOLDER}/{path}"] = Entry(stat.S_IFREG | 0o644, content if is_kept else None)
-    for path, file in contents.files.items():
+        entries[f"{_imugi_bundle.LIBRARY_FOLDER}/{path}"] = Entry(stat.S_IFREG | 0o644, content if is_kept else None)
+    for file in contents.files.values():
         mode = stat.S_IFREG | (0o755 if file.origin.stat().st_mode & stat.S_IXUSR else 0o644)
-        entries[path] = Entry(mode, file.origin if file.has_content else None, file.bytecode, file.needs)
-    paths = {*entries, *contents.folders}
+        needs = [library.place for library in file.needs]
+        entries[file.place] = Entry(mode, file.origin if file.has_content else None, file.bytecode, needs)
+    paths = {*entries, *contents.folders.values()}
     paths |= {path[:end] for path in paths for end, character in enumerate(path) if character == "/"}
     entries |= {path: Entry(stat.S_IFDIR | 0o755) for path in {"", *paths} - entries.keys()}
     for path in sorted(paths):
@@ -81,7 +82,7 @@ def write_bundle(
 
     end = output.tell()
     output.seek(start)
-    output.write(HEADER.pack(len(entries), indices[contents.main.path], sys.flags.optimize, *object_span))
+    output.write(HEADER.pack(len(entries), indices[contents.main.place], sys.flags.optimize, *object_span))
     rows = zip(entries.values(), paths, data, bytecode, links, strict=True)
     output.writelines(ENTRY.pack(entry.mode, *itertools.chain(*spans)) for entry, *spans in rows)
     output.truncate(output.seek(end))

@@ -3,7 +3,7 @@
 import ast
 import enum
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 
@@ -46,23 +46,19 @@ def tests_for_main(test: ast.expr) -> bool:
     return False
 
 
-def statements(body: Iterable[ast.AST], certainty: Certainty, is_main: bool) -> Iterator[tuple[ast.AST, Certainty]]:
-    """The import statements that can run."""
-    for node in body:
-        match node:
-            case ast.Import() | ast.ImportFrom():
-                yield node, certainty
-            case ast.If() if last_name(node.test) == "TYPE_CHECKING":
-                yield from statements(node.orelse, certainty, is_main)
-            case ast.If() if tests_for_main(node.test):
-                yield from statements(node.body if is_main else node.orelse, certainty, is_main)
-            case ast.ClassDef():
-                yield from statements(node.body, certainty, is_main)
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                yield from statements(node.body, min(certainty, Certainty.DEFERRED), is_main)
-            case _:
-                for part in "body", "orelse", "finalbody", "handlers", "cases":
-                    yield from statements(getattr(node, part, ()), Certainty.GUARDED, is_main)
+def inner_statements(node: ast.AST, certainty: Certainty, is_main: bool) -> tuple[Sequence[ast.AST], Certainty]:
+    """Those that can run."""
+    match node:
+        case ast.If() if last_name(node.test) == "TYPE_CHECKING":
+            return node.orelse, certainty
+        case ast.If() if tests_for_main(node.test):
+            return node.body if is_main else node.orelse, certainty
+        case ast.Module() | ast.ClassDef():
+            return node.body, certainty
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return node.body, min(certainty, Certainty.DEFERRED)
+    parts = "body", "handlers", "cases", "orelse", "finalbody"
+    return [inner for part in parts for inner in getattr(node, part, ())], Certainty.GUARDED
 
 
 def find_imports(source: bytes, package: str, is_main: bool) -> Iterator[Import]:
@@ -72,13 +68,19 @@ def find_imports(source: bytes, package: str, is_main: bool) -> Iterator[Import]
             tree = ast.parse(source)
     except SyntaxError, ValueError, MemoryError, RecursionError:
         return
-    for node, certainty in statements(tree.body, Certainty.UNCONDITIONAL, is_main):
+    # A chain of `elif` nests too deeply to recurse on.
+    pending: list[tuple[ast.AST, Certainty]] = [(tree, Certainty.UNCONDITIONAL)]
+    while pending:
+        node, certainty = pending.pop()
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield Import(alias.name, (), certainty, alias.lineno, alias.col_offset + 1)
         elif isinstance(node, ast.ImportFrom):
             module = absolute(node.module or "", node.level, package)
             yield Import(module, tuple(alias.name for alias in node.names), certainty, node.lineno, node.col_offset + 1)
+        else:
+            body, certainty = inner_statements(node, certainty, is_main)
+            pending += [(inner, certainty) for inner in reversed(body)]
     if b"import_module" in source or b"__import__" in source:
         for call in ast.walk(tree):
             match call:

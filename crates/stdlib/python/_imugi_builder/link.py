@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-import _bundle
+import _imugi_bundle
 
 from . import elf
 from .console import BuildError
@@ -30,7 +30,7 @@ def readable(kind: int, offset: int, address: int, size: int) -> elf.Segment:
 
 def cut_sources(image: bytearray, segments: list[elf.Segment]) -> elf.Segment:
     """Removes the library's sources, and returns the place that this leaves for the program headers."""
-    address, size = _bundle.library_extent()
+    address, size = _imugi_bundle.library_extent()
     host = elf.segment_at(segments, address)
     shift = host.offset - host.address
     image[address + shift : address + shift + size] = bytes(size)
@@ -64,7 +64,9 @@ def link(output: BinaryIO, write_bundle: Callable[[], dict[str, range]]) -> str:
     offset = output.seek(round_up(len(image), GRAIN))
     address = round_up(max(segment.address + segment.size for segment in segments), GRAIN)
     parts = write_bundle()
-    bundle = [readable(kind, offset, address, output.tell() - offset) for kind in (elf.LOAD, _bundle.SEGMENT_TYPE)]
+    bundle = [
+        readable(kind, offset, address, output.tell() - offset) for kind in (elf.LOAD, _imugi_bundle.SEGMENT_TYPE)
+    ]
     loaded = [segment for segment in segments if segment.kind == elf.LOAD]
     segments = [table if segment.kind == elf.PROGRAM_HEADERS else segment for segment in segments] + bundle
 

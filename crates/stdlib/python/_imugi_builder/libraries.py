@@ -41,7 +41,8 @@ class Libraries:
             )
             if path.startswith("../"):
                 path = f"{OUTSIDE_FOLDER}/{origin.name}"
-            self.known[real] = self.contents.files.setdefault(path, File(path, origin, f"needed by {user.path}"))
+            file = File(path, origin, f"needed by {user.path}", user.is_installed)
+            self.known[real] = self.contents.files.setdefault(path, file)
         return self.known[real]
 
     def visit(self, file: File, inherited: list[Path]) -> None:
@@ -66,7 +67,7 @@ class Libraries:
             if self.own_names[needed] != name:
                 problem = f"{file.path} needs this library to have the SONAME {name}; link it with -Wl,-soname,{name}"
                 raise BuildError(diagnostic("error", problem, os.path.normpath(found)))
-            file.needs.append(needed.path)
+            file.needs.append(needed)
 
 
 def add_shared_libraries(contents: Contents) -> None:
