@@ -80,7 +80,15 @@ def fail():
 
 
 def write():
-    open(__file__, "w")
+    import errno, os, pathlib
+
+    new = pathlib.Path(__file__).with_name("new")
+    new.parent.mkdir(exist_ok=True)
+    for action in lambda: open(__file__, "r+"), new.touch, lambda: new.mkdir(parents=True), lambda: os.chdir(new.parent):
+        try:
+            action()
+        except OSError as error:
+            print(errno.errorcode[error.errno])
 
 
 if __name__ == "__main__":
@@ -150,7 +158,7 @@ assert status == 1 and errors.splitlines()[2:] == [
     "TypeError: 'NoneType' object is not iterable",
 ], errors
 assert "    return sum(prices)\n" in run(readable, "fail", env={})[2]
-assert "Read-only file system" in run(app, "write", env={})[2]
+assert run(app, "write", env={})[1].split() == ["EROFS", "EROFS", "EROFS", "ENOTSUP"]
 
 # Nothing is unpacked, and nothing on the machine takes the place of what is bundled.
 Path("json.py").write_text("raise SystemExit('planted')")

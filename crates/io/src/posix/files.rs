@@ -2,6 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
+use imugi_bundle::Entry;
 use imugi_core::{BinaryOp, Native, Result, Special, Tuple, Value, Vm, function, functions};
 use system::{FsPath, Id, Plain, Target, base, present};
 
@@ -75,6 +76,9 @@ fn access(path: FsPath, mode: i32, dir_fd: Option<i32>, effective_ids: bool, fol
 pub fn chdir(vm: &Vm, path: Target) -> Result<()> {
     audit!(vm, "os.chdir", &path)?;
     match path {
+        Target::Path(path) if crate::bundled::call(vm, &path, Entry::children)?.is_some() => {
+            Err(system::raise_code(vm, libc::ENOTSUP, &[&path.object]))
+        }
         Target::Path(path) => system!(vm, chdir(path.as_ptr()), &path.object).map(drop),
         Target::Descriptor(fd) => system!(vm, fchdir(fd)).map(drop),
     }
@@ -101,6 +105,7 @@ fn getcwdb(vm: &Vm) -> Result<Value> {
 #[function(signature = "(path, mode=0o777, *, dir_fd=None)")]
 fn mkdir(vm: &Vm, path: FsPath, mode: i32, dir_fd: Option<i32>) -> Result<()> {
     audit!(vm, "os.mkdir", &path, mode, dir_fd.unwrap_or(-1))?;
+    crate::bundled::refuse_creation(vm, &path, libc::EEXIST)?;
     system!(vm, mkdirat(base(dir_fd), path.as_ptr(), mode as u32), &path.object).map(drop)
 }
 

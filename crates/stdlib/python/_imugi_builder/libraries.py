@@ -65,7 +65,7 @@ class Libraries:
             needed = self.add(found, file)
             self.visit(needed, inherited)
             if self.own_names[needed] != name:
-                problem = f"{file.path} needs this library to have the SONAME {name}; link it with -Wl,-soname,{name}"
+                problem = f"{file.path} needs this library to have the SONAME {name}; `patchelf --set-soname` adds one"
                 raise BuildError(diagnostic("error", problem, os.path.normpath(found)))
             file.needs.append(needed)
 
