@@ -4,7 +4,7 @@
 //! it preserves only `rbp` and `r15` (which holds `vm` throughout). So one compiled function calls another directly,
 //! as it would a C function, and Rust calls through `Stubs::enter`.
 
-use imugi_ir::{Layout, Place};
+use imugi_ir::{BlockId, Layout, Node, Place};
 
 /// The runtime's offsets and entry points.
 #[derive(Clone, Copy)]
@@ -99,8 +99,27 @@ pub struct ExitMap {
     pub owned: Vec<Location>,
 }
 
+/// What a stretch of code is for.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Part {
+    Prologue,
+    /// A block's start, with any moves before its first instruction.
+    Block(BlockId),
+    Instruction(Node),
+    /// Takes no room. The instruction or terminator that it follows may take the exit with this index.
+    Check(u32),
+    Terminator(BlockId),
+    SlowPath(Node),
+    Exit(u32),
+    /// What all exits share.
+    Leave,
+    Constants,
+}
+
 #[derive(Debug)]
 pub struct MachineCode {
     pub bytes: Vec<u8>,
     pub exits: Vec<ExitMap>,
+    /// Each part's offset, in order, if the graph is listed.
+    pub parts: Vec<(u32, Part)>,
 }

@@ -35,13 +35,15 @@ pub struct Threads {
     waiters: RefCell<Vec<(usize, *const Vm)>>,
     /// What native modules do in a forked child, where the other threads are gone.
     pub fork_handlers: RefCell<Vec<fn(&Vm)>>,
+    /// What each new thread does once it has the lock.
+    pub start_handler: Cell<Option<fn(&Vm)>>,
 }
 
 impl Threads {
     pub(crate) fn new() -> Threads {
-        let (turns, is_shared, is_closed, states, waiters, fork_handlers) = Default::default();
+        let (turns, is_shared, is_closed, states, waiters, fork_handlers, start_handler) = Default::default();
         let switch_interval = AtomicU64::new(5_000_000);
-        Threads { turns, switch_interval, is_shared, is_closed, states, waiters, fork_handlers }
+        Threads { turns, switch_interval, is_shared, is_closed, states, waiters, fork_handlers, start_handler }
     }
 
     pub fn all(&self) -> Vec<&'static Vm> {

@@ -182,6 +182,7 @@ impl ThreadSeed {
         vm.recursion_limit.set(self.recursion_limit);
         threads.acquire(vm);
         threads.add(vm);
+        threads.start_handler.get().inspect(|handler| handler(vm));
         vm
     }
 }

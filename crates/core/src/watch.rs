@@ -1,6 +1,6 @@
 //! Watchpoints: compiled code treats globals and class attributes as constants until they are written.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Weak;
 
 use hashbrown::HashMap;
@@ -40,6 +40,8 @@ pub struct Watchpoints {
     by_owner: RefCell<HashMap<usize, HashMap<Fact, Watched>>>,
     /// The addresses of the classes that an object has been taken out of by assigning `__class__`.
     left_classes: RefCell<Vec<usize>>,
+    /// The owner and the fact whose dependents are being invalidated.
+    pub firing: Cell<Option<(usize, Fact)>>,
 }
 
 impl Watchpoints {
@@ -92,7 +94,7 @@ impl Watchpoints {
                 watched.changes = watched.changes.saturating_add(1);
                 std::mem::take(&mut watched.dependents)
             });
-        invalidate(vm, dependents.unwrap_or_default());
+        self.invalidate(vm, (owner, fact), dependents.unwrap_or_default());
     }
 
     /// Fires the facts about `owner` that `affected` picks, without counting that against them.
@@ -103,15 +105,17 @@ impl Watchpoints {
                 dependents.append(&mut watched.dependents);
             }
         }
-        invalidate(vm, dependents);
+        self.invalidate(vm, (owner, Fact::Other), dependents);
+    }
+
+    fn invalidate(&self, vm: &Vm, cause: (usize, Fact), dependents: Vec<Weak<dyn Dependent>>) {
+        let outer = self.firing.replace(Some(cause));
+        dependents.iter().filter_map(Weak::upgrade).for_each(|dependent| dependent.invalidate(vm));
+        self.firing.set(outer);
     }
 
     /// Dependents keep their owners alive, so none is left to tell.
     pub fn forget(&self, owner: usize) {
         self.by_owner.borrow_mut().remove(&owner);
     }
-}
-
-fn invalidate(vm: &Vm, dependents: Vec<Weak<dyn Dependent>>) {
-    dependents.iter().filter_map(Weak::upgrade).for_each(|dependent| dependent.invalidate(vm));
 }

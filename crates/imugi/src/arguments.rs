@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use imugi_system::{Config, Program};
 
-use crate::environment;
+use crate::{environment, insight};
 
 pub enum Request {
     Run(Box<Config>),
@@ -78,6 +78,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
                 continue;
             }
             b"-version" => b"V",
+            [b'-', ..] if insight::take_option(&mut config.insight, option, &mut rest).map_err(misuse)? => continue,
             [b'-', ..] => return Err(misuse(format!("Unknown option: {}", option.display()))),
             letters => letters,
         };
@@ -107,6 +108,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request, Complaint> {
         _ => return Ok(Request::Print(format!("Python {}", imugi_system::long_version()))),
     }
 
+    insight::check(&mut config.insight).map_err(misuse)?;
     let first = match config.program {
         Program::Command(_) => "-c".into(),
         Program::Module(_) => "-m".into(),

@@ -120,6 +120,7 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
         let frames = if frames.is_empty() { Ok(1) } else { frames.parse() };
         config.tracemalloc = frames.map_err(|_| format!("{source}: invalid number of frames"))?;
     }
+    config.insight.perf = option("perf").is_some() || level("PYTHONPERFSUPPORT") > 0;
     config.jit_stats = option("jit-stats").is_some();
     config.jit = match option("jit").as_deref() {
         None if text("PYTHON_JIT").is_some_and(|setting| setting.starts_with('0')) => JitMode::Off,

@@ -7,6 +7,7 @@ mod allocator;
 mod arguments;
 mod built;
 mod environment;
+mod insight;
 mod locale;
 
 use std::io::Write;

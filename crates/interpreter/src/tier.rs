@@ -77,7 +77,9 @@ pub struct EntryPoint {
     /// How many temporaries are live.
     pub depth: u32,
     pub compilations: Cell<u32>,
-    compiled: RefCell<Option<Rc<dyn Trace>>>,
+    /// The visits so far, plus the countdown. Compiled code adds to it only while it is observed.
+    pub visit_base: Cell<i64>,
+    compiled: Cell<Option<Rc<dyn Trace>>>,
 }
 
 impl EntryPoint {
@@ -85,14 +87,32 @@ impl EntryPoint {
         let countdown = Cell::new(Tier::of(vm).map_or(i32::MAX, |tier| tier.thresholds[usize::from(is_loop)]));
         let (code, compilations, compiled) = Default::default();
         let call_target = Cell::new(crate::run::interpret_call as *const () as usize);
-        EntryPoint { countdown, index, code, call_target, depth, compilations, compiled }
+        let visit_base = Cell::new(countdown.get().into());
+        EntryPoint { countdown, index, code, call_target, depth, compilations, visit_base, compiled }
+    }
+
+    pub fn visits(&self) -> i64 {
+        self.visit_base.get() - i64::from(self.countdown.get())
+    }
+
+    #[inline]
+    pub(crate) fn count_visit(&self) {
+        match self.countdown.get() {
+            0 => self.visit_base.update(|base| base + 1),
+            left => self.countdown.set(left - 1),
+        }
+    }
+
+    pub(crate) fn restart(&self, countdown: i32) {
+        self.visit_base.set(self.visits() + i64::from(countdown));
+        self.countdown.set(countdown);
     }
 
     /// `compiled` keeps the code at `address` alive.
     pub fn install(&self, address: usize, compiled: Rc<dyn Trace>) {
         self.code.set(address);
         self.call_target.set(address);
-        self.countdown.set(0);
+        self.restart(0);
         self.compiled.replace(Some(compiled));
     }
 
@@ -100,18 +120,20 @@ impl EntryPoint {
     pub fn discard(&self, countdown: i32) {
         self.code.set(0);
         self.call_target.set(crate::run::interpret_call as *const () as usize);
-        self.countdown.set(countdown);
+        self.restart(countdown);
         drop(self.compiled.take());
     }
 
     /// Keeps what code that is still being compiled relies on, and asks again after `countdown` more visits.
     pub fn postpone(&self, countdown: i32, compiled: Rc<dyn Trace>) {
-        self.countdown.set(countdown);
+        self.restart(countdown);
         self.compiled.replace(Some(compiled));
     }
 
     pub fn compiled(&self) -> Option<Rc<dyn Trace>> {
-        self.compiled.borrow().clone()
+        let compiled = self.compiled.take();
+        self.compiled.set(compiled.clone());
+        compiled
     }
 }
 
@@ -121,10 +143,19 @@ pub(crate) fn interpreted(vm: &Vm, frame: &'static Frame) -> &'static Frame {
 
 /// The live bodies. Call profiles name them by address, without keeping them alive.
 #[derive(Default)]
-struct Bodies(RefCell<HashSet<usize>>);
+struct Bodies(RefCell<HashSet<usize>>, Cell<Option<BodyWatcher>>);
+
+type BodyWatcher = fn(&Vm, &Body);
+
+/// Shows `watcher` each body that there is, and each new one before it runs.
+pub fn watch_bodies(vm: &Vm, watcher: BodyWatcher) {
+    vm.state::<Bodies>().1.set(Some(watcher));
+    live_bodies(vm).into_iter().for_each(|body| watcher(vm, body));
+}
 
 pub(crate) fn remember_body(vm: &Vm, body: &Body) {
     vm.state::<Bodies>().0.borrow_mut().insert(std::ptr::from_ref(body) as usize);
+    vm.state::<Bodies>().1.get().inspect(|watcher| watcher(vm, body));
 }
 
 pub(crate) fn forget_body(vm: &Vm, body: &Body) {

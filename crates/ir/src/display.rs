@@ -53,7 +53,8 @@ fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {
 }
 
 impl Graph {
-    fn show(&self, node: Node) -> String {
+    /// A value, as it is written in an operand.
+    pub fn show(&self, node: Node) -> String {
         match (self[node].op, self[node].repr) {
             (Op::Const(bits), Repr::Float) => format!("{:?}", f64::from_bits(bits)),
             (Op::Const(0), Repr::Object(_)) => "null".into(),

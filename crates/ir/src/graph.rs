@@ -15,6 +15,11 @@ pub struct BlockId(pub u32);
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct StateId(pub u32);
 
+impl StateId {
+    /// The origin of what passes add on their own account.
+    pub const NONE: StateId = StateId(u32::MAX);
+}
+
 /// One interpreter frame. Many instructions, and the states of inlined callees, may share it.
 #[derive(Clone, Debug)]
 pub struct State {
@@ -38,6 +43,8 @@ pub struct Instruction {
     pub repr: Repr,
     pub operands: SmallVec<[Node; 3]>,
     pub exit: Option<Exit>,
+    /// A state at the source instruction that this was made for. Only listings read it, and never its slots.
+    pub origin: StateId,
 }
 
 #[derive(Clone, Debug)]
@@ -99,6 +106,10 @@ pub struct Graph {
     pub singletons: Singletons,
     /// `None` until the graph is optimised.
     pub ownership: Option<Ownership>,
+    /// The origin of the instructions that are added next.
+    pub origin: StateId,
+    /// Whether the back end is to say what each part of the code is for.
+    pub is_listed: bool,
     constants: HashMap<(u64, Repr), Node>,
 }
 
@@ -112,6 +123,8 @@ impl Graph {
             scratch_size: 0,
             singletons,
             ownership: None,
+            origin: StateId::NONE,
+            is_listed: false,
             constants: HashMap::default(),
         }
     }
@@ -136,7 +149,7 @@ impl Graph {
 
     /// Makes an instruction that is in no block yet.
     pub fn add_node(&mut self, op: Op, repr: Repr, operands: &[Node], exit: Option<Exit>) -> Node {
-        self.nodes.push(Instruction { op, repr, operands: operands.into(), exit });
+        self.nodes.push(Instruction { op, repr, operands: operands.into(), exit, origin: self.origin });
         Node(self.nodes.len() as u32 - 1)
     }
 

@@ -11,9 +11,11 @@ use imugi_interpreter::body::{Body, Instr, seen};
 use imugi_interpreter::cache::Case;
 use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::tier::{EntryPoint, JitMode};
+use imugi_ir::StateId;
 
 use crate::Jit;
 use crate::exit_table::{Exit, ExitTable};
+use crate::observer::{Decision, Listing};
 
 /// The visits that the interpreter gets, to bring the profiles up to date, before discarded code is compiled again.
 const REPROFILE: i32 = 300;
@@ -48,12 +50,15 @@ pub(crate) struct Assumptions {
     pub memos: Vec<Box<[Cell<u32>]>>,
     /// Whether the code looks for a frame object before it returns.
     pub checks_frame_object: bool,
+    /// Only for an observer.
+    pub decisions: Vec<(StateId, Decision)>,
 }
 
 /// What the back end made, and the time that compiling took.
 pub(crate) struct Output {
     pub code: Result<(Executable, ExitTable), String>,
     pub time: std::time::Duration,
+    pub listing: Option<Box<Listing>>,
 }
 
 pub(crate) struct Compiled {
@@ -73,7 +78,7 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub fn new(vm: &Vm, entry: &EntryPoint, assumptions: Assumptions) -> Rc<Compiled> {
-        let Assumptions { sites, held, watched, memos, checks_frame_object } = assumptions;
+        let Assumptions { sites, held, watched, memos, checks_frame_object, .. } = assumptions;
         let (code, abandoned, output) = Default::default();
         let compiled = Rc::new_cyclic(|this| Compiled {
             this: this.clone(),
@@ -141,6 +146,7 @@ impl Dependent for Compiled {
         let Some(entry) = (unsafe { self.entry.replace(std::ptr::null()).as_ref() }) else { return };
         let jit = Jit::of(vm);
         jit.statistics.borrow_mut().invalidations += 1;
+        jit.observer.get().inspect(|observer| observer.discarded(vm, self.address()));
         // SAFETY: a compiled frame's counter is its stack pointer.
         Frame::interpret_where(vm, |frame| self.contains(unsafe { *return_slot(frame) }));
         entry.discard(if jit.mode == JitMode::Eager { 0 } else { REPROFILE << entry.compilations.get().min(12) });

@@ -18,8 +18,9 @@ const TOLERATED_FAILURES: u32 = 100;
 
 macro_rules! reasons {
     ($($name:ident $text:literal)*) => {
-        #[derive(Clone, Copy, PartialEq, Eq)]
-        pub(crate) enum Reason { $($name),* }
+        /// Why compiled code hands a frame to the interpreter.
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub enum Reason { $($name),* }
 
         impl Reason {
             pub const ALL: [Reason; [$($text),*].len()] = [$(Reason::$name),*];
@@ -227,6 +228,10 @@ pub(crate) extern "C" fn take_exit(
     };
     frame.make_top(vm);
     link_generators(vm, root, frame);
+    if let Some(observer) = jit.observer.get() {
+        let has_raised = matches!(map.kind, ExitKind::Call { .. }) && registers.general[0] == 0;
+        observer.exited(vm, compiled.address(), index, if has_raised { Reason::Raised } else { reason }, frame);
+    }
     let mut step = Step::Continue;
     match (map.kind, registers.general[0]) {
         (ExitKind::Call { .. }, 0) => (reason, step) = (Reason::Raised, Step::Raise),

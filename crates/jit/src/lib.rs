@@ -6,9 +6,10 @@ mod compiled;
 mod exit;
 mod exit_table;
 mod helpers;
+pub mod observer;
 mod statistics;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 use std::rc::{Rc, Weak};
@@ -22,6 +23,7 @@ use imugi_interpreter::frame::Frame;
 use imugi_interpreter::tier::{Compiler, EntryPoint, JitMode, Tier};
 
 use crate::compiled::{Compiled, Output};
+use crate::observer::{Listing, Observer, Unit};
 use crate::statistics::Statistics;
 
 /// The calls, and the loop iterations, after which compiling is likely to pay.
@@ -54,6 +56,7 @@ struct Jit {
     /// The code that exited last, which is still being returned through.
     exiting: RefCell<Option<Rc<Compiled>>>,
     statistics: RefCell<Statistics>,
+    observer: Cell<Option<&'static dyn Observer>>,
 }
 
 /// Turns the JIT on for an interpreter that has run no code yet. Other processors keep interpreting.
@@ -63,7 +66,7 @@ pub fn install(vm: &Vm, mode: JitMode) {
         let chosen = std::env::var("IMUGI_JIT_THRESHOLD").ok().and_then(|text| text.parse::<u16>().ok());
         let thresholds =
             if mode == JitMode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
-        let (backend, code, abandoned, exiting, statistics) = Default::default();
+        let (backend, code, abandoned, exiting, statistics, observer) = Default::default();
         let compiler: &Jit = Box::leak(Box::new(Jit {
             mode,
             backend,
@@ -72,6 +75,7 @@ pub fn install(vm: &Vm, mode: JitMode) {
             abandoned,
             exiting,
             statistics,
+            observer,
         }));
         Tier { compiler, enter: Default::default(), thresholds }.install(vm);
     }
@@ -143,25 +147,27 @@ impl Jit {
         let (start, backend) = (Instant::now(), self.backend(vm)?);
         let prunes = self.mode == JitMode::On && entry.compilations.get() < SPECULATIVE_COMPILATIONS;
         entry.compilations.set(entry.compilations.get() + 1);
-        let (mut graph, assumptions) = build::build(vm, frame, entry, prunes);
+        let (mut graph, mut assumptions) = build::build(vm, frame, entry, prunes, self.observer.get());
+        let decisions = std::mem::take(&mut assumptions.decisions);
         let is_shown = std::env::var_os("IMUGI_DUMP_IR")
             .is_some_and(|name| frame.body().code().fields.name.as_ascii() == name.to_str());
         let compiled = Compiled::new(vm, entry, assumptions);
         let (context, output, building) = (Rc::as_ptr(&compiled) as u64, compiled.output.clone(), start.elapsed());
-        let mut job = move || {
+        let job = move || {
             let start = Instant::now();
             imugi_ir::optimize(&mut graph);
             if is_shown {
                 eprintln!("{graph}");
             }
             let mut backend = backend.lock().unwrap();
+            let mut listing = None;
             let code = backend.compile(&graph, context).and_then(|code| {
-                Ok((
-                    backend.install(&code.bytes).map_err(|error| error.to_string())?,
-                    exit_table::ExitTable::new(&code.exits),
-                ))
+                let executable = backend.install(&code.bytes).map_err(|error| error.to_string())?;
+                let exits = exit_table::ExitTable::new(&code.exits);
+                listing = graph.is_listed.then(|| Box::new(Listing { graph, code, decisions }));
+                Ok((executable, exits))
             });
-            *output.lock().unwrap() = Some(Output { code, time: building + start.elapsed() });
+            *output.lock().unwrap() = Some(Output { code, time: building + start.elapsed(), listing });
         };
         if self.is_concurrent {
             imugi_core::background::run(job)
@@ -178,7 +184,8 @@ impl Compiler for Jit {
         let pending = entry.compiled().map(|pending| unsafe { Rc::from_raw(Rc::into_raw(pending).cast::<Compiled>()) });
         let record =
             |outcome, time| self.statistics.borrow_mut().record_compilation(frame.body(), entry, outcome, time);
-        let refuse = |problem| {
+        let refuse = |problem: String| {
+            self.observer.get().inspect(|observer| observer.refused(vm, frame.body(), entry, &problem));
             entry.discard(i32::MAX);
             record(Err(problem), Duration::ZERO);
         };
@@ -190,11 +197,14 @@ impl Compiler for Jit {
         match output {
             None => entry.postpone(PATIENCE, compiled),
             Some(Output { code: Err(problem), .. }) => refuse(problem),
-            Some(Output { code: Ok((executable, exits)), time }) => {
+            Some(Output { code: Ok((executable, exits)), time, listing }) => {
                 let address = executable.address();
                 record(Ok(executable.len()), time);
                 compiled.set_code(executable, exits);
                 self.code.borrow_mut().insert(address, Rc::downgrade(&compiled));
+                if let Some((observer, listing)) = self.observer.get().zip(listing) {
+                    observer.installed(vm, frame.body(), entry, Unit(compiled.clone()), *listing, time);
+                }
                 entry.install(address, compiled);
             }
         }

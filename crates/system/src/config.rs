@@ -30,6 +30,17 @@ pub struct ExtensionLoader {
     pub execute: fn(&Vm, &Value) -> Result<()>,
 }
 
+/// What the user wants to learn about the run.
+#[derive(Clone, Default)]
+pub struct Insight {
+    /// The function to explain. An empty name asks for the hottest few.
+    pub explain: Option<String>,
+    pub profile: bool,
+    pub report: Option<PathBuf>,
+    /// Whether to name compiled code for Linux's `perf`.
+    pub perf: bool,
+}
+
 /// Fields that `sys.flags` shows have its names.
 #[derive(Clone, Default)]
 pub struct Config {
@@ -83,6 +94,7 @@ pub struct Config {
     pub x_options: Vec<String>,
     pub jit: JitMode,
     pub jit_stats: bool,
+    pub insight: Insight,
     /// How many frames `tracemalloc` keeps from the start, or 0.
     pub tracemalloc: u16,
     /// The native modules of the crates that this one does not know, and what they add to `builtins`.

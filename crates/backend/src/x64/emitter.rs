@@ -6,7 +6,7 @@ use regalloc2::{Allocation, Block, Edit, Function, Inst, InstOrEdit, OperandKind
 use super::assembler::*;
 use super::lower::{Action, Lowered};
 use super::stubs::{SharedCode, SlowPaths};
-use crate::{ExitKind, ExitMap, Location, MachineCode, Target, exit_map};
+use crate::{ExitKind, ExitMap, Location, MachineCode, Part, Target, exit_map};
 
 const PAGE_SIZE: i32 = 4096;
 
@@ -26,9 +26,12 @@ pub(super) struct Emitter<'a> {
     inputs: Vec<Allocation>,
     held: Vec<Allocation>,
     result: Allocation,
-    slow_code: Vec<(Label, SlowCode)>,
+    slow_code: Vec<(Label, Node, SlowCode)>,
     exits: Vec<ExitMap>,
     exit_labels: Vec<Label>,
+    /// The instruction being emitted.
+    node: Node,
+    parts: Vec<(u32, Part)>,
 }
 
 pub(crate) fn emit(
@@ -66,11 +69,14 @@ pub(crate) fn emit(
         slow_code: Vec::new(),
         exits: Vec::new(),
         exit_labels: Vec::new(),
+        node: Node(0),
+        parts: Vec::new(),
     };
     emitter.prologue();
     emitter.blocks();
     emitter.out_of_line(shared, context);
-    Ok(MachineCode { bytes: emitter.asm.finish()?, exits: emitter.exits })
+    emitter.begin(Part::Constants);
+    Ok(MachineCode { bytes: emitter.asm.finish()?, exits: emitter.exits, parts: emitter.parts })
 }
 
 fn value_in(allocation: Allocation) -> Value {
@@ -82,7 +88,14 @@ fn value_in(allocation: Allocation) -> Value {
 }
 
 impl Emitter<'_> {
+    fn begin(&mut self, part: Part) {
+        if self.graph.is_listed {
+            self.parts.push((self.asm.offset() as u32, part));
+        }
+    }
+
     fn prologue(&mut self) {
+        self.begin(Part::Prologue);
         if self.saves_rbp {
             self.asm.push(RBP);
         }
@@ -125,6 +138,7 @@ impl Emitter<'_> {
                 self.asm.align();
             }
             self.asm.bind(labels[index]);
+            self.begin(Part::Block(block.id));
             for item in allocation.block_insts_and_edits(lowered, Block::new(index)) {
                 match item {
                     InstOrEdit::Edit(Edit::Move { from, to }) => self.copy(value_in(*to), value_in(*from)),
@@ -135,6 +149,7 @@ impl Emitter<'_> {
                     },
                 }
             }
+            self.begin(Part::Terminator(block.id));
             let next = order.get(position + 1).map(|&next| labels[next]);
             let target = |successor: usize| labels[destinations[block.successors[successor].index()]];
             let last = match *self.graph.terminator(block.id) {
@@ -161,20 +176,23 @@ impl Emitter<'_> {
     }
 
     fn out_of_line(&mut self, shared: &SharedCode, context: u64) {
-        for (label, code) in std::mem::take(&mut self.slow_code) {
+        for (label, node, code) in std::mem::take(&mut self.slow_code) {
+            self.begin(Part::SlowPath(node));
             self.asm.bind(label);
             code(&mut self.asm);
         }
         let common = self.asm.label();
-        for (index, (map, &label)) in self.exits.iter_mut().zip(&self.exit_labels).enumerate() {
+        for (index, label) in std::mem::take(&mut self.exit_labels).into_iter().enumerate() {
+            self.begin(Part::Exit(index as u32));
             self.asm.bind(label);
-            if let ExitKind::Call { landing, .. } = &mut map.kind {
+            if let ExitKind::Call { landing, .. } = &mut self.exits[index].kind {
                 *landing = self.asm.offset() as u32;
             }
             self.asm.mov(R11, index as i32);
             self.asm.jump(common);
         }
         self.asm.bind(common);
+        self.begin(Part::Leave);
         self.asm.mov(R10, Value::Constant(context));
         self.asm.call(shared.exit());
         self.epilogue();
@@ -198,6 +216,8 @@ impl Emitter<'_> {
     }
 
     fn instruction(&mut self, node: Node) {
+        self.node = node;
+        self.begin(Part::Instruction(node));
         let instruction = &self.graph[node];
         let operands = &instruction.operands[..];
         match instruction.op {
@@ -284,7 +304,7 @@ impl Emitter<'_> {
     /// Places code after the function's blocks, and returns its label.
     pub fn slow(&mut self, code: impl FnOnce(&mut Assembler) + 'static) -> Label {
         let label = self.asm.label();
-        self.slow_code.push((label, Box::new(code)));
+        self.slow_code.push((label, self.node, Box::new(code)));
         label
     }
 
@@ -307,6 +327,7 @@ impl Emitter<'_> {
             self.exits.push(map);
             self.exit_labels.push(self.asm.label());
         }
+        self.begin(Part::Check(self.exits.len() as u32 - 1));
         self.exit_labels[self.exits.len() - 1]
     }
 }

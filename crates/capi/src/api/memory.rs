@@ -82,6 +82,7 @@ fn observer() -> Option<&'static dyn heap::Observer> {
 /// Returns -2 if allocations are not being traced.
 #[api]
 fn PyTraceMalloc_Track(_domain: u32, block: usize, size: usize) -> c_int {
+    Vm::try_current().filter(|vm| vm.holds_lock()).inspect(|vm| vm.heap().note_allocation(size));
     observer().map(|observer| observer.allocated(block, size)).map_or(-2, |()| 0)
 }
 

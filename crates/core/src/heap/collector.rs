@@ -4,6 +4,7 @@
 //! know nothing of the Rust stack or of compiled code's registers.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::destroy::{needs_finalizer, queue_finalizer};
 use super::trace::clear_object;
@@ -32,6 +33,8 @@ pub struct Collector {
     pub saved_garbage: Field<Option<Obj<List>>>,
     /// Whether a collection that runs Python is under way, or has been asked of the delegate.
     pub is_busy: Cell<bool>,
+    /// Whether the thread with the lock is in `collect`. A profiler's signal handler reads it.
+    pub is_collecting: AtomicBool,
     bytes_after_full: Cell<usize>,
 }
 
@@ -47,6 +50,7 @@ impl Collector {
             debug: Cell::new(0),
             saved_garbage: Field::empty(),
             is_busy: Cell::new(false),
+            is_collecting: AtomicBool::new(false),
             bytes_after_full: Cell::new(0),
         }
     }
@@ -245,6 +249,7 @@ fn objects_where(vm: &Vm, is_wanted: impl Fn(&Header) -> bool) -> Vec<Value> {
 /// Collects the young objects, or all. It runs no Python: finalisers are left for `Vm::run_deferred`.
 pub fn collect(vm: &Vm, full: bool) {
     let (heap, collector) = (vm.heap(), &vm.interpreter.collector);
+    collector.is_collecting.store(true, SeqCst);
     let young_pages = heap.take_young_pages();
     let first_young = heap.age_large_cells();
     let mut candidates = Vec::new();
@@ -260,6 +265,7 @@ pub fn collect(vm: &Vm, full: bool) {
     }
     keep_unreachable(&mut candidates, 0, if full { PreHeader::OLD } else { PreHeader::OLD | PreHeader::MIDDLE_AGED });
     dispose(vm, &candidates);
+    collector.is_collecting.store(false, SeqCst);
     let count = &collector.collections[usize::from(full)];
     count.set(count.get() + 1);
     if full {

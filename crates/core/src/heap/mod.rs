@@ -3,6 +3,7 @@
 mod allocate;
 pub mod collector;
 mod destroy;
+mod meter;
 mod pages;
 mod trace;
 

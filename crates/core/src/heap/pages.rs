@@ -1,15 +1,16 @@
 //! Size-class pages. Compiled code pops their free lists inline, so `Heap` and `Page` begin as it expects.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
+use super::meter::Meter;
 use crate::{Interrupt, Vm};
 
 pub const LARGEST_CELL: usize = 512;
 const GRAIN: usize = 16;
-const SIZES: usize = LARGEST_CELL / GRAIN;
+pub(super) const SIZES: usize = LARGEST_CELL / GRAIN;
 const PAGE_SIZE: usize = 16 << 10;
 const PAGE_HEADER: usize = 64;
 /// Address space is made usable this much at a time.
@@ -38,12 +39,12 @@ enum Stage {
 
 #[repr(C)]
 pub(super) struct Page {
-    free: Cell<*mut u8>,
+    pub(super) free: Cell<*mut u8>,
     /// `free` calls `advance` when this reaches zero. With `held_back`, it is the number of cells in use.
-    countdown: Cell<i32>,
+    pub(super) countdown: Cell<i32>,
     held_back: Cell<i32>,
     heap: *const Heap,
-    class: usize,
+    pub(super) class: usize,
     /// The position in the heap's list of partial pages of this class.
     position: Cell<usize>,
     stage: Cell<Stage>,
@@ -51,7 +52,7 @@ pub(super) struct Page {
 }
 
 impl Page {
-    fn cell_size(&self) -> usize {
+    pub(super) fn cell_size(&self) -> usize {
         (self.class % SIZES + 1) * GRAIN
     }
 
@@ -118,6 +119,7 @@ pub struct Heap {
     observer: Cell<Option<&'static dyn Observer>>,
     /// Trades places with `current` while there is an observer, so that every allocation takes the slow path.
     parked: [Cell<*const Page>; 2 * SIZES],
+    meter: OnceCell<Box<Meter>>,
 }
 
 /// Hears of each block that is allocated while it observes, and of their freeing. It may hear of others' freeing.
@@ -185,6 +187,7 @@ impl Heap {
             young_bytes: Cell::new(0),
             observer: Cell::new(None),
             parked: std::array::from_fn(|_| Cell::new((&raw const NO_PAGE).cast())),
+            meter: OnceCell::new(),
         }
     }
 
@@ -199,6 +202,26 @@ impl Heap {
     #[inline(always)]
     pub fn observer(&self) -> Option<&'static dyn Observer> {
         self.observer.get()
+    }
+
+    /// From now on, `report` hears of the bytes that are allocated, up to a page at a time. It must not use the heap.
+    pub fn start_meter(&self, report: fn(usize)) {
+        if self.meter.set(Box::new(Meter::new(report))).is_ok() {
+            for (class, current) in self.current.iter().enumerate() {
+                self.current_page(class).inspect(|page| current.set(self.offer(page)));
+            }
+        }
+    }
+
+    /// What to allocate from, for a page that has become current.
+    fn offer(&self, page: &'static Page) -> *const Page {
+        self.meter.get().map_or(page, |meter| meter.lend(page))
+    }
+
+    /// Tells the meter of a block.
+    #[inline(always)]
+    pub fn note_allocation(&self, bytes: usize) {
+        self.meter.get().inspect(|meter| (meter.report)(bytes));
     }
 
     /// Where in the heap the current page for cells of `size` bytes (1 to `LARGEST_CELL`) is found.
@@ -260,6 +283,10 @@ impl Heap {
     /// # Safety
     /// `block` is null or came from here.
     unsafe fn resize_block(&self, block: *mut u8, size: usize) -> *mut u8 {
+        if let Some(meter) = self.meter.get() {
+            // SAFETY: the caller's promise.
+            (meter.report)(size.saturating_sub(unsafe { libc::malloc_usable_size(block.cast()) }));
+        }
         // SAFETY: the caller's promise. The size is rounded as a cell's would be, since strings grow into that room.
         let moved = unsafe { libc::realloc(block.cast(), size.next_multiple_of(GRAIN)) };
         if let Some(observer) = self.observer() {
@@ -281,6 +308,13 @@ impl Heap {
         }
         if let Some(full) = self.current_page(class) {
             let quarter = full.capacity() as i32 / 4;
+            if let Some(meter) = self.meter.get() {
+                meter.settle(full);
+                if full.countdown.get() - CURRENT < 3 * quarter {
+                    self.current[class].set(meter.lend(full));
+                    return self.allocate_cell(class * size_of::<usize>());
+                }
+            }
             full.held_back.set(full.countdown.replace(quarter) - CURRENT - quarter);
             full.stage.set(Stage::Full);
         }
@@ -288,7 +322,7 @@ impl Heap {
         let page = partial.unwrap_or_else(|| self.empty_page(class));
         page.stage.set(Stage::Current);
         let used = page.countdown.replace(page.countdown.get() + CURRENT);
-        self.current[class].set(page);
+        self.current[class].set(self.offer(page));
         if page.is_traced() {
             self.mark_young(page);
             self.note_growth(PAGE_SIZE - used as usize * page.cell_size());
@@ -298,6 +332,7 @@ impl Heap {
 
     fn current_page(&self, class: usize) -> Option<&'static Page> {
         let page = self.current[class].get();
+        let page = self.meter.get().and_then(|meter| meter.lender(class, page)).unwrap_or(page);
         // SAFETY: pages are never unmapped.
         (page != (&raw const NO_PAGE).cast()).then(|| unsafe { &*page })
     }

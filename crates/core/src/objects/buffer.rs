@@ -28,6 +28,9 @@ fn extent(bytes: &Vec<u8>) -> (usize, usize) {
 /// These blocks are not the heap's, but its observer should know of them.
 #[inline(always)]
 fn note_move(vm: &Vm, from: (usize, usize), to: (usize, usize)) {
+    if to.1 > from.1 {
+        vm.heap().note_allocation(to.1 - from.1);
+    }
     if let Some(observer) = vm.heap().observer().filter(|_| from != to) {
         observer.freed(from.0);
         if to.1 != 0 {

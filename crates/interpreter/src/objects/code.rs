@@ -275,7 +275,7 @@ impl Code {
     }
 
     /// Those with probes too.
-    pub(crate) fn all_bodies(&self) -> Vec<&Body> {
+    pub fn all_bodies(&self) -> Vec<&Body> {
         let mut bodies: Vec<&Body> = self.bodies.iter().filter_map(OnceCell::get).map(Box::as_ref).collect();
         if let Some(monitor) = self.monitor.get() {
             // SAFETY: the bodies are boxed, and none is removed while the code lives.

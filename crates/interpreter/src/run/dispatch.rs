@@ -5,7 +5,7 @@ use imugi_core::{Value, Vm};
 
 use super::machine::{Machine, destroy, needs_attention, variant_of};
 use super::{Step, calls, generic, unwind};
-use crate::body::{Instr, Op, for_each_op};
+use crate::body::{Body, Instr, Op, for_each_op};
 use crate::frame::Frame;
 
 pub(crate) type Handler = fn(&Vm, &'static Frame, &'static Instr, *const u8) -> Step;
@@ -13,6 +13,27 @@ pub(crate) type Handler = fn(&Vm, &'static Frame, &'static Instr, *const u8) -> 
 pub(crate) fn own_handler(instr: &Instr, local_count: usize) -> Handler {
     static HANDLERS: [[Handler; 4]; Op::ALL.len()] = for_each_op!(handle);
     HANDLERS[instr.op as usize][usize::from(variant_of(instr, local_count))]
+}
+
+impl Body {
+    /// Makes an instruction save the frame's counter, which fast paths keep in a machine register.
+    pub fn save_counter_at(&self, index: usize) {
+        static HANDLERS: [[Handler; 4]; Op::ALL.len()] = for_each_op!(handle_saving);
+        let instr = &self.instrs[index];
+        if !self.is_diverted.get() {
+            instr.handler.set(HANDLERS[instr.op as usize][usize::from(variant_of(instr, self.local_count))]);
+        }
+    }
+}
+
+fn handle_saving<const OP: usize, const VARIANT: u8>(
+    vm: &Vm,
+    frame: &'static Frame,
+    instr: &'static Instr,
+    constants: *const u8,
+) -> Step {
+    frame.pc.set(instr);
+    handle::<OP, VARIANT>(vm, frame, instr, constants)
 }
 
 /// The handler of every instruction of a diverted body.
@@ -54,6 +75,7 @@ impl Machine<'_> {
     }
 }
 
+#[inline(never)]
 fn handle<const OP: usize, const VARIANT: u8>(
     vm: &Vm,
     frame: &'static Frame,

@@ -375,7 +375,7 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
         return Step::Raise;
     }
     let entry = instr.entry_point();
-    entry.countdown.set((entry.countdown.get() - 1).max(0));
+    entry.count_visit();
     frame.advance(if instr.op == Op::Loop { instr.x } else { 0 });
     match Tier::of(vm).filter(|_| frame.body().events.is_empty()) {
         Some(_) if frame.body().is_diverted.get() => {}
@@ -387,6 +387,8 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
             }
             if entry.code.get() != 0 {
                 frame.is_hosted.set(true);
+                // Compiled code begins by running an `Enter` again.
+                entry.visit_base.update(|base| base - i64::from(instr.op == Op::Enter));
                 // SAFETY: the code was compiled for this entry point, and returns a reference or one of these signals.
                 return match unsafe { tier.run(vm, frame, entry.code.get()) } {
                     0 => super::unwind::leave(vm, frame).unwrap_or(Step::Raise),
@@ -397,7 +399,7 @@ fn enter(vm: &Vm, frame: &'static Frame, instr: &Instr) -> Step {
                 };
             }
         }
-        None if entry.countdown.get() == 0 => entry.countdown.set(i32::MAX),
+        None if entry.countdown.get() == 0 => entry.restart(i32::MAX),
         _ => {}
     }
     frame.advance(i32::from(instr.op == Op::Enter));

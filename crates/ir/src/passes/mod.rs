@@ -12,7 +12,7 @@ mod tidy;
 mod unbox_params;
 
 use crate::rewrite::Substitution;
-use crate::{Graph, Kinds, Op, Repr, verify};
+use crate::{Graph, Kinds, Op, Repr, StateId, verify};
 use simplify::Stage;
 
 /// Each round can remove one level of nested objects.
@@ -39,6 +39,7 @@ pub fn optimize(graph: &mut Graph) {
 }
 
 fn run<T>(graph: &mut Graph, name: &str, pass: impl FnOnce(&mut Graph) -> T) -> T {
+    graph.origin = StateId::NONE;
     let result = pass(graph);
     check(graph, name);
     result

@@ -120,6 +120,7 @@ impl Sinker<'_> {
             }
         }
         let copy = graph.add_node(graph[node].op, graph[node].repr, &[graph[node].operands[0]], None);
+        graph[copy].origin = graph[node].origin;
         self.body.push(copy);
         self.copies.push((node, copy));
         copy

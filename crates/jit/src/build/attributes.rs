@@ -16,6 +16,7 @@ use super::emit::{NULLABLE, OBJECT, POINTER, place, region};
 use super::objects::SHAPE_OFFSET;
 use crate::exit::Reason;
 use crate::helpers;
+use crate::observer::Decision;
 
 /// One kind of subject, and what to do with it.
 struct Plan {
@@ -159,6 +160,7 @@ impl Builder<'_> {
             }
         }
         let (vm, instr) = (self.pure(Op::Vm, &[]), self.address(self.instr()));
+        self.note(Decision::Dynamic);
         self.finish_by_calling(helpers::load_global as _, &[vm, self.scope.function, instr, inputs[0]]);
     }
 

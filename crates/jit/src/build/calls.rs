@@ -12,7 +12,7 @@ use imugi_core::{
 use imugi_interpreter::body::{Body, Op as Bytecode, seen};
 use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::{Function, cache, tier};
-use imugi_ir::{Condition, Effects, Kinds, Node, Op, Repr, Width};
+use imugi_ir::{Condition, Effects, Kinds, Node, Op, Repr, StateId, Width};
 
 use super::emit::{NULLABLE, OBJECT, place, region, register_place};
 use super::objects::MAX_INLINE_TUPLE;
@@ -20,6 +20,7 @@ use super::specials::Expected;
 use super::{Builder, MAX_INLINE_DEPTH, Path, Scope, flow};
 use crate::exit::Reason;
 use crate::helpers;
+use crate::observer::Decision;
 
 /// The most instructions in an inlined function, without a loop and with one.
 const MAX_INLINED: [usize; 2] = [90, 30];
@@ -164,6 +165,7 @@ impl Builder<'_> {
 
     /// A scope for inlining a body at the current instruction.
     pub(super) fn inner_scope(&mut self, body: &'static Body, function: Node, continuation: Continuation) -> Scope {
+        self.note(Decision::Inlined(std::ptr::from_ref(body) as usize));
         let known = self.value_of(function).and_then(|function| function.into_obj::<Function>().ok());
         let guess = || (self.likely_globals(body), self.scope.builtins.clone());
         let (globals, builtins) =
@@ -196,6 +198,7 @@ impl Builder<'_> {
 
     /// Continues with the caller's registers, on the paths that have left an inlined body. Gives what they bring.
     pub(super) fn come_back(&mut self, paths: Vec<Path>, registers: Vec<Node>) -> Option<Node> {
+        self.graph.origin = self.scope.state.unwrap_or(StateId::NONE);
         let classes: Vec<_> = paths.iter().map(|path| self.class_on(path, path.registers[0])).collect();
         self.merge(paths).then(|| {
             let result = std::mem::replace(&mut self.path.registers, registers)[0];
@@ -215,6 +218,7 @@ impl Builder<'_> {
 
     /// Calls the callee's compiled code, or the interpreter, with a frame in this one's scratch space.
     pub(super) fn call_directly(&mut self, callee: &Callee, continuation: Continuation) -> Node {
+        self.note(Decision::Direct(std::ptr::from_ref(callee.body) as usize));
         let (body, slot) =
             (self.address(callee.body), self.address(&raw const callee.body.entry_points[0].call_target));
         let (target, frame) = (
@@ -299,6 +303,7 @@ impl Builder<'_> {
         arguments: &[Node],
         names: Option<&Tuple>,
     ) -> [Node; 6] {
+        self.note(Decision::Builtin(native.name()));
         let array = self.lend(&[&[receiver], arguments].concat());
         let (vm, first) = (self.pure(Op::Vm, &[]), self.pure(Op::Scratch(size_of::<Value>() as u32), &[]));
         let count = self.int((arguments.len() - names.map_or(0, Tuple::len)) as i64);

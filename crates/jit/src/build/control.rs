@@ -12,6 +12,7 @@ use super::emit::{NULLABLE, OBJECT, region};
 use super::{Builder, Path, flow};
 use crate::exit::Reason;
 use crate::helpers;
+use crate::observer::Decision;
 
 impl Builder<'_> {
     pub(super) fn jump(&mut self, target: usize) {
@@ -164,6 +165,7 @@ impl Builder<'_> {
 
     /// Runs the instruction as the interpreter's slow path would.
     pub(super) fn generic(&mut self) {
+        self.note(Decision::Dynamic);
         let (instr, inputs) = (self.instr(), self.inputs());
         let (vm, address, count) = (self.pure(Op::Vm, &[]), self.address(instr), self.int(inputs.len() as i64));
         match (instr.op, &inputs[..]) {
@@ -202,10 +204,20 @@ impl Builder<'_> {
         }
     }
 
+    fn count_visit(&mut self, instr: &Instr) {
+        let counter = self.address(instr.entry_point().visit_base.as_ptr());
+        let count = self.load_word(counter, 0, region::VOLATILE, Repr::Int);
+        let count = self.add_constant(count, 1);
+        self.store(counter, 0, Width::Word, region::VOLATILE, count);
+    }
+
     pub(super) fn control(&mut self, instr: &Instr, inputs: &[Node]) {
         let polls = instr.op == Bytecode::Loop || instr.op == Bytecode::Enter && self.scope.caller.is_none();
         if polls {
             self.append(Op::Poll, Repr::Void, &[], Some(Reason::Interrupt));
+        }
+        if self.counts_visits && matches!(instr.op, Bytecode::Loop | Bytecode::Enter) {
+            self.count_visit(instr);
         }
         match instr.op {
             Bytecode::Loop | Bytecode::Jump => self.jump(flow::jump_target(self.scope.body, self.scope.index)),

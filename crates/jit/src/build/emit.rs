@@ -11,6 +11,7 @@ use imugi_ir::{
 use super::{Builder, Path};
 use crate::compiled::{Site, fingerprint};
 use crate::exit::Reason;
+use crate::observer::Decision;
 
 pub const OBJECT: Repr = Repr::Object(Kinds::VALUE);
 pub const NULLABLE: Repr = Repr::Object(Kinds::ANY);
@@ -280,6 +281,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn boundary(&mut self) {
+        self.graph.origin = self.exit(Reason::NotANumber).state;
         // A boundary's reason is only used for the NaN checks that the passes move to it.
         self.append(Op::Boundary, Repr::Void, &[], Some(Reason::NotANumber));
         if std::mem::take(&mut self.needs_poll) {
@@ -289,6 +291,7 @@ impl Builder<'_> {
 
     /// Ends the path by leaving the instruction to the interpreter.
     pub(super) fn leave(&mut self, reason: Reason) {
+        self.note(Decision::Left);
         let exit = self.exit(reason);
         self.graph.terminate(self.path.block, Terminator::Exit(exit));
     }
@@ -328,6 +331,7 @@ impl Builder<'_> {
         let (count, state) = (options.len(), self.exit(Reason::Type).state);
         for (position, option) in options.into_iter().enumerate() {
             self.scope.misses = (is_open || position + 1 < count).then(Vec::new);
+            self.note(Decision::Specialised);
             build(self, option);
             let misses = self.scope.misses.take().unwrap_or_default();
             self.scope.state = Some(state);

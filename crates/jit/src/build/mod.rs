@@ -40,6 +40,7 @@ use self::flow::{Element, Flow};
 use self::specials::Expected;
 use crate::compiled::Assumptions;
 use crate::exit::Reason;
+use crate::observer::{Decision, Observer};
 
 const MAX_INLINE_DEPTH: usize = 5;
 /// The most instructions that are inlined in one unit.
@@ -116,6 +117,8 @@ struct Builder<'a> {
     inline_budget: usize,
     /// Whether the instruction made a call that could have queued finalisers.
     needs_poll: bool,
+    /// Whether the code counts its visits to entry points.
+    counts_visits: bool,
 
     /// What each register of the unit's frame held on entry.
     taken: Vec<Node>,
@@ -165,11 +168,18 @@ impl Scope {
     }
 }
 
-pub(crate) fn build(vm: &Vm, frame: &Frame, entry: &EntryPoint, prunes: bool) -> (Graph, Assumptions) {
+pub(crate) fn build(
+    vm: &Vm,
+    frame: &Frame,
+    entry: &EntryPoint,
+    prunes: bool,
+    observer: Option<&dyn Observer>,
+) -> (Graph, Assumptions) {
     let (body, function) = (frame.body(), frame.function());
     let (true_word, false_word) = (Value::from(true).word(), Value::from(false).word());
     let mut graph =
         Graph::new(Singletons { true_word, false_word, float_type: Float::declared_type().address() as u64 });
+    graph.is_listed = observer.is_some();
     let null = graph.constant(0, Repr::Object(Kinds::NULL));
     let has_handlers = (0..body.instrs.len()).any(|index| flow::hot_handler(body, index).is_some());
     let mut builder = Builder {
@@ -186,6 +196,7 @@ pub(crate) fn build(vm: &Vm, frame: &Frame, entry: &EntryPoint, prunes: bool) ->
         prunes,
         inline_budget: INLINE_BUDGET,
         needs_poll: false,
+        counts_visits: observer.is_some_and(Observer::wants_visits),
 
         taken: Vec::new(),
         allocated: HashMap::new(),
@@ -237,6 +248,13 @@ impl Builder<'_> {
 
     fn instr(&self) -> &'static Instr {
         &self.scope.body.instrs[self.scope.index]
+    }
+
+    /// Tells an observer how the instruction is being compiled.
+    fn note(&mut self, decision: Decision) {
+        if self.graph.is_listed {
+            self.assumptions.decisions.push((self.graph.origin, decision));
+        }
     }
 
     fn inputs(&mut self) -> Vec<Node> {

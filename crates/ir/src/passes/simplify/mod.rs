@@ -148,6 +148,7 @@ impl Simplifier<'_> {
     fn visit_block(&mut self, block: BlockId) {
         let mut terminator = self.graph.terminator(block).clone();
         for node in std::mem::take(&mut self.graph.block_mut(block).body) {
+            self.graph.origin = self.graph[node].origin;
             match self.visit(node) {
                 Outcome::Same(value) => self.substitution.insert(node, value),
                 Outcome::Keep | Outcome::Remove => {}
