@@ -169,4 +169,9 @@ assert os.listdir(empty) == []
 
 assert "compil" in run(app, "arguments", env={"IMUGI_OPTIONS": "-X jit-stats"})[2]
 assert run(app, "arguments", env={"IMUGI_OPTIONS": "-c pass"}) == (2, "", "IMUGI_OPTIONS may hold only options\n")
+
+Path("folder").mkdir()
+Path("folder/__main__.py").write_text("import shlex, sys\nassert False\nprint(shlex.quote('a b'), sys.flags.optimize)")
+assert run(sys.executable, "-O", "--build", "folder", "-o", "optimized")[0] == 0
+assert run("./optimized", env={}) == (0, "'a b' 1\n", "")
 print("done")

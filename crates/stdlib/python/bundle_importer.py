@@ -6,7 +6,6 @@ that a module's file may have bytecode and no content.
 
 import _frozen_importlib_external as external
 import _io
-import _sitebuiltins
 import builtins
 import sys
 
@@ -57,14 +56,20 @@ def adapting_resources[Loader](get_reader: Callable[[Loader, str], object]) -> C
     return get_resource_reader
 
 
-for function in get_code, get_data, get_source:
-    setattr(external.SourceFileLoader, function.__name__, function)
-for loader in external.FileLoader, external.NamespaceLoader:
-    loader.get_resource_reader = adapting_resources(loader.get_resource_reader)  # type: ignore
-_io.open_code = open_code
+def add_site_builtins() -> None:
+    import _sitebuiltins
 
-vars(builtins).update(
-    {name: _sitebuiltins.Quitter(name, "Ctrl-D (i.e. EOF)") for name in ("exit", "quit")},
-    help=_sitebuiltins._Helper(),
-    copyright=_sitebuiltins._Printer("copyright", sys.copyright),
-)
+    vars(builtins).update(
+        {name: _sitebuiltins.Quitter(name, "Ctrl-D (i.e. EOF)") for name in ("exit", "quit")},
+        help=_sitebuiltins._Helper(),
+        copyright=_sitebuiltins._Printer("copyright", sys.copyright),
+    )
+
+
+if _imugi_bundle.IS_BUILT:
+    for function in get_code, get_data, get_source:
+        setattr(external.SourceFileLoader, function.__name__, function)
+    for loader in external.FileLoader, external.NamespaceLoader:
+        loader.get_resource_reader = adapting_resources(loader.get_resource_reader)  # type: ignore
+    _io.open_code = open_code
+    add_site_builtins()

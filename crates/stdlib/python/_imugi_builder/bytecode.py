@@ -14,9 +14,9 @@ def describe(severity: str, error: Exception, file: File) -> str:
     if not isinstance(error, SyntaxError):
         return diagnostic(severity, str(error), file.origin)
     message = diagnostic(severity, error.msg, file.origin, error.lineno, error.offset)
-    if not error.text or not error.offset:
+    line = (error.text or "").rstrip("\n")
+    if not line or not error.offset or not line.expandtabs().isprintable():
         return message
-    line = error.text.rstrip("\n")
     margin = "".join(character if character.isspace() else " " for character in line[: error.offset - 1])
     return f"{message}\n    {line}\n    {margin}^"
 

@@ -9,6 +9,7 @@ pub const MODULES: &[(&str, &str)] = &[
     ("_frozen_importlib", "importlib._bootstrap"),
     ("_frozen_importlib_external", "importlib._bootstrap_external"),
     ("_library_importer", ""),
+    ("_bundle_importer", ""),
     ("zipimport", ""),
     ("abc", ""),
     ("codecs", ""),
@@ -33,7 +34,7 @@ pub const MODULES: &[(&str, &str)] = &[
 ];
 
 /// These come first in `MODULES`, and are frozen even when `PYTHONHOME` selects another library.
-const ESSENTIAL: usize = 4;
+const ESSENTIAL: usize = 5;
 
 /// Whether the other modules are frozen, if the program has said.
 #[derive(Default)]
