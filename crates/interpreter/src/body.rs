@@ -4,11 +4,12 @@
 //! and clears a temporary that it consumes, so a frame can be traced or unwound at any point without a map.
 
 use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
 
 use imugi_core::{Field, Value, Vm};
 
 use crate::Code;
-use crate::cache::Case;
+use crate::cache::Pool;
 use crate::frame::Frame;
 use crate::monitor::{Boundary, Event, Events};
 use crate::runtime::Routine;
@@ -218,7 +219,7 @@ pub struct Instr {
     pub args: [Operand; 3],
     /// A jump's distance in instructions, a list's start, or an index.
     pub x: i32,
-    /// The first `Case`, an `EntryPoint`, or a call's profile.
+    /// The first `Case`, an `EntryPoint`, a call's profile, or where a global is.
     pub cache: Cell<usize>,
 }
 
@@ -257,7 +258,7 @@ impl Instr {
     }
 
     pub fn has_cases(&self) -> bool {
-        !matches!(self.op, Op::Enter | Op::Loop | Op::Runtime | Op::Call | Op::Probe)
+        !matches!(self.op, Op::Enter | Op::Loop | Op::Runtime | Op::Call | Op::Probe | Op::LoadGlobal | Op::StoreGlobal)
     }
 
     /// For `Enter` and `Loop`.
@@ -297,26 +298,28 @@ pub struct Origin {
     pub handler: Option<Handler>,
 }
 
+/// What every call reads comes first, side by side.
+#[repr(C)]
 pub struct Body {
-    pub(crate) code: *const Code,
-    pub instrs: Box<[Instr]>,
-    pub origins: Box<[Origin]>,
-    pub(crate) operands: Box<[Operand]>,
-    /// In reverse order.
-    pub(crate) constants: Box<[Option<Value>]>,
-    pub(crate) constants_end: *const u8,
-    /// The first is the function's.
-    pub entry_points: Box<[EntryPoint]>,
-    /// The variables, then the namespace if there is one. Temporaries follow.
-    pub local_count: usize,
+    /// The number of parameters if all are positional, or else `usize::MAX`.
+    pub plain_count: usize,
     /// The last register holds an instance while its `__init__` runs.
     pub register_count: usize,
     /// How many registers a frame has memory for: enough for any translation of the code.
     pub register_room: usize,
+    /// The variables, then the namespace if there is one. Temporaries follow.
+    pub local_count: usize,
+    pub(crate) constants_end: *const u8,
+    pub instrs: Box<[Instr]>,
+    pub(crate) operands: Box<[Operand]>,
+    pub(crate) code: *const Code,
+    pub origins: Box<[Origin]>,
+    /// In reverse order.
+    pub(crate) constants: Box<[Option<Value>]>,
+    /// The first is the function's.
+    pub entry_points: Box<[EntryPoint]>,
     /// The parameters, `*args` and `**kwargs` included.
     pub parameter_count: usize,
-    /// The number of parameters if all are positional, or else `usize::MAX`.
-    pub plain_count: usize,
     /// The variables that have registers. The rest are free, and read from the function's closure.
     pub variable_count: usize,
     pub has_namespace: bool,
@@ -327,6 +330,7 @@ pub struct Body {
     /// Whether tools may want other events, so that its frames look for another translation.
     pub(crate) is_diverted: Cell<bool>,
     pub(crate) boundaries: OnceCell<Box<[Boundary]>>,
+    pub(crate) cases: Rc<Pool>,
 }
 
 impl Body {
@@ -334,6 +338,16 @@ impl Body {
     pub fn code(&self) -> &Code {
         // SAFETY: the code owns its bodies.
         unsafe { &*self.code }
+    }
+
+    /// Starts to fetch what the first instructions read. In cold code, each would otherwise wait for memory in turn.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        let instrs = self.instrs.as_ptr().cast::<u8>();
+        prefetch(instrs.wrapping_add(64));
+        prefetch(instrs.wrapping_add(128));
+        prefetch(self.operands.as_ptr().cast());
+        prefetch(self.constants_end.wrapping_sub(16));
     }
 
     #[inline(always)]
@@ -411,9 +425,18 @@ impl Body {
 
 impl Drop for Body {
     fn drop(&mut self) {
-        self.instrs.iter().filter(|instr| instr.has_cases()).for_each(Case::free_all);
+        self.instrs.iter().filter(|instr| instr.has_cases()).for_each(|instr| self.cases.reclaim(instr));
         crate::tier::forget_body(Vm::current(), self);
     }
 }
 
 pub type Register = Field<Option<Value>>;
+
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, and any address is allowed.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
+}

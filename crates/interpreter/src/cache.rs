@@ -1,6 +1,8 @@
 //! Inline caches. A case is data, a guard and an action: the interpreter runs it and the JIT lowers it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
 
 use imugi_core::ops::AttributeProtocol;
 use imugi_core::shape::Shape;
@@ -68,26 +70,68 @@ pub enum Action {
     Generic,
 }
 
-#[repr(C)]
+/// It fills one line of the processor's cache.
+#[repr(C, align(64))]
 pub struct Case {
-    /// The version of the subject's type. For a global, that of the globals.
+    /// The version of the subject's type.
     pub version: Cell<u32>,
     /// The same, if the action is the instruction's usual one and the guard at most a shape. Otherwise 0.
     plain_version: Cell<u32>,
     /// For such a case: the shape or `ANY_SHAPE`, and the field's offset or the method's word.
     plain_shape: Cell<Shape>,
     plain_word: Cell<u64>,
-    pub class_id: u32,
-    pub guard: Cell<Guard>,
-    pub action: Cell<Action>,
     next: Cell<*const Case>,
+    pub action: Cell<Action>,
+    pub guard: Cell<Guard>,
+    pub class_id: u32,
+}
+
+const _: () = assert!(size_of::<Case>() == 64);
+
+/// Hands out cases side by side, so that they lie in the order in which the program first needed them.
+#[derive(Default)]
+pub(crate) struct Pool {
+    blocks: RefCell<Vec<Vec<Case>>>,
+    /// A list of those that dead code has given back.
+    spare: Cell<Option<NonNull<Case>>>,
+}
+
+impl Pool {
+    const BLOCK: usize = 128;
+
+    /// The interpreter's. Each body holds it too, since its code may be the last thing to go.
+    pub fn of(vm: &Vm) -> &Rc<Pool> {
+        vm.state()
+    }
+
+    /// Takes back an instruction's cases.
+    pub fn reclaim(&self, instr: &Instr) {
+        if let Some(last) = Case::all(instr).last() {
+            let others = self.spare.replace(NonNull::new(instr.cache.take() as *mut Case));
+            last.next.set(others.map_or(std::ptr::null(), |case| case.as_ptr()));
+        }
+    }
+
+    fn place(&self, case: Case) -> *const Case {
+        if let Some(spare) = self.spare.get() {
+            // SAFETY: a spare case is in a block, and nothing else refers to it.
+            self.spare.set(NonNull::new(unsafe { spare.replace(case) }.next.get().cast_mut()));
+            return spare.as_ptr();
+        }
+        let mut blocks = self.blocks.borrow_mut();
+        let block = match blocks.last_mut() {
+            Some(block) if block.len() < Pool::BLOCK => block,
+            _ => blocks.push_mut(Vec::with_capacity(Pool::BLOCK)),
+        };
+        block.push_mut(case)
+    }
 }
 
 impl Case {
     /// An instruction's cases, oldest first.
     #[inline(always)]
     pub fn all(instr: &Instr) -> impl Iterator<Item = &Case> {
-        // SAFETY: the instruction owns a list of boxes.
+        // SAFETY: the instruction owns a list of cases.
         std::iter::successors(Case::first(instr), |case| unsafe { case.next.get().as_ref() })
     }
 
@@ -96,14 +140,6 @@ impl Case {
         debug_assert!(instr.has_cases());
         // SAFETY: the field is null or the instruction's first case.
         unsafe { (instr.cache.get() as *const Case).as_ref() }
-    }
-
-    pub(crate) fn free_all(instr: &Instr) {
-        let mut next = instr.cache.take() as *mut Case;
-        while !next.is_null() {
-            // SAFETY: each case is a box that only the one before points to.
-            next = unsafe { Box::from_raw(next) }.next.get().cast_mut();
-        }
     }
 
     fn fill(&self, instr: &Instr, version: u32, guard: Guard, action: Action) {
@@ -129,7 +165,7 @@ impl Case {
     #[inline(always)]
     pub(crate) fn find_plain(instr: &Instr, subject: &imugi_core::Header) -> Option<u64> {
         let (mut case, version) = (Case::first(instr)?, subject.class().version());
-        // SAFETY: a case has a shape only for types whose instances do, and the instruction owns a list of boxes.
+        // SAFETY: a case has a shape only for types whose instances do, and the instruction owns a list of cases.
         unsafe {
             let has_shape = |shape| shape == ANY_SHAPE || subject.known_pre_header().shape.get() == shape;
             while case.plain_version.get() != version || !has_shape(case.plain_shape.get()) {
@@ -147,7 +183,7 @@ impl Case {
                 && match (case.guard.get(), guard) {
                     (Guard::ClassVersion(_, old), Guard::ClassVersion(_, new)) => old == new,
                     (Guard::ModuleVersion(_), Guard::ModuleVersion(_)) => true,
-                    (old, new) => old == new || class_id == 0,
+                    (old, new) => old == new,
                 }
         };
         if let Some(case) = Case::all(instr).find(is_same) {
@@ -158,7 +194,7 @@ impl Case {
         }
         let (version_cell, plain_version, plain_word, next) = Default::default();
         let (guard_cell, action_cell, plain_shape) = (guard.into(), action.into(), ANY_SHAPE.into());
-        let case = Box::new(Case {
+        let case = Case {
             version: version_cell,
             plain_version,
             plain_shape,
@@ -167,11 +203,12 @@ impl Case {
             guard: guard_cell,
             action: action_cell,
             next,
-        });
+        };
         case.fill(instr, version, guard, action);
+        let case = Pool::of(Vm::current()).place(case);
         match Case::all(instr).last() {
-            Some(last) => last.next.set(Box::into_raw(case)),
-            None => instr.cache.set(Box::into_raw(case) as usize),
+            Some(last) => last.next.set(case),
+            None => instr.cache.set(case as usize),
         }
     }
 
@@ -180,7 +217,7 @@ impl Case {
     pub(crate) fn matching(instr: &Instr, version: u32, fits: impl Fn(Guard) -> bool) -> Option<&Case> {
         let mut case = Case::first(instr)?;
         while case.version.get() != version || !fits(case.guard.get()) {
-            // SAFETY: the instruction owns a list of boxes.
+            // SAFETY: the instruction owns a list of cases.
             case = unsafe { case.next.get().as_ref() }?;
         }
         Some(case)

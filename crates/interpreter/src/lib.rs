@@ -7,6 +7,7 @@ pub mod attributes;
 pub mod body;
 pub mod cache;
 pub mod frame;
+pub mod globals;
 pub mod monitor;
 pub mod objects;
 mod profile;

@@ -180,8 +180,8 @@ pub extern "C" fn is_iterator(value: Borrowed) -> u64 {
     value.slot(Special::Next).is_defined().into()
 }
 
-pub extern "C" fn load_global(vm: &Vm, function: &Function, instr: &Instr, name: Borrowed) -> Result<Value> {
-    run::load_global(vm, function, instr, &name)
+pub extern "C" fn load_global(vm: &Vm, function: &Function, instr: &Instr, name: &Str) -> Result<Value> {
+    imugi_interpreter::globals::load(vm, function, instr, name)
 }
 
 pub extern "C" fn store_global(function: &Function, name: &Str, value: Borrowed) -> Value {

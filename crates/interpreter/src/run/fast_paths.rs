@@ -207,7 +207,7 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn global_cell(self) -> Option<&'static crate::body::Register> {
-        super::generic::global_cell(self.instr, self.frame.function())
+        crate::globals::cached_cell(self.instr, self.frame.function(), || self.input(0).word())
     }
 
     #[inline(always)]
@@ -275,6 +275,7 @@ impl Machine<'_> {
                 (left & right & 1 == 1).then(|| self.branch(instr.args[2].0 >> outcome & 1 == 1, seen::INT))
             }
             Op::Call => {
+                crate::body::prefetch(instr.target() as *const u8);
                 // SAFETY: a call has at least two operands.
                 let callable = self.optional(*unsafe { self.frame.body().list_of(op, instr).get_unchecked(0) });
                 callable.as_ref().and_then(Value::exact::<Function>).is_none().then_some(false)

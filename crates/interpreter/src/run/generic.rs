@@ -1,6 +1,6 @@
 //! Every instruction in full. `evaluate` is the semantics, which compiled code calls too, and `finish` stores a result.
 
-use imugi_core::{Args, BinaryOp, CompareOp, Dict, Object, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc};
+use imugi_core::{Args, BinaryOp, CompareOp, Object, Raised, Result, Special, Str, Tuple, Type, Value, Vm, exc};
 
 use super::{Aliases, COMPILED_STACK_MARGIN, Step, calls};
 use crate::body::{Instr, Op, Operand, detail, seen};
@@ -8,7 +8,7 @@ use crate::cache::{self, Action, Case, Guard};
 use crate::frame::{Continuation, Frame};
 use crate::runtime::{collections, names};
 use crate::tier::{self, Tier};
-use crate::{Function, GeneratorCore, GeneratorState, Resumed, attributes};
+use crate::{Function, GeneratorCore, GeneratorState, Resumed, attributes, globals};
 
 /// What `ForIter` evaluates to at the end: an immortal object that no program can hold.
 #[inline(always)]
@@ -307,54 +307,6 @@ fn super_method(vm: &Vm, instr: &Instr, inputs: &[Value]) -> Option<Action> {
     })
 }
 
-/// Where the instruction's cache says that its global is.
-#[inline(always)]
-pub(super) fn global_cell(instr: &Instr, function: &Function) -> Option<&'static crate::body::Register> {
-    let case = Case::first(instr)?;
-    let builtins_hold = || match case.guard.get() {
-        Guard::ModuleVersion(version) => {
-            function.builtins.exact::<Dict>().is_some_and(|builtins| builtins.has_version(version))
-        }
-        _ => true,
-    };
-    match case.action.get() {
-        Action::Cell(cell) if function.globals.has_version(case.version.get()) && builtins_hold() => {
-            // SAFETY: the dicts have the versions for which the cell was found.
-            Some(unsafe { &*cell })
-        }
-        _ => None,
-    }
-}
-
-/// `LoadGlobal`, for compiled code that runs with many dicts of globals.
-pub fn load_global(vm: &Vm, function: &Function, instr: &Instr, name: &Value) -> Result<Value> {
-    let cached = global_cell(instr, function).and_then(|cell| cell.get());
-    cached.map_or_else(|| global(vm, function, instr, std::slice::from_ref(name)), Ok)
-}
-
-fn global(vm: &Vm, function: &Function, instr: &Instr, inputs: &[Value]) -> Result<Value> {
-    let name = name(&inputs[0]);
-    let globals = &function.globals;
-    if let Some(value) = inputs.get(1) {
-        globals.set_str(name, value.clone());
-    }
-    if instr.saw(seen::RAN) && globals.as_value().exact::<Dict>().is_some() {
-        let builtins = function.builtins.exact::<Dict>();
-        let in_builtins = || {
-            builtins.and_then(|builtins| Some((Guard::ModuleVersion(builtins.version(vm)), builtins.value_cell(name)?)))
-        };
-        if let Some((guard, cell)) = globals.value_cell(name).map(|cell| (Guard::None, cell)).or_else(in_builtins) {
-            if instr.op == Op::StoreGlobal {
-                // The cache writes without telling anyone.
-                vm.interpreter.watchpoints.make_volatile(vm, globals.address(), name);
-            }
-            Case::record(instr, globals.version(vm), 0, guard, Action::Cell(cell));
-        }
-    }
-    instr.note(seen::RAN);
-    if instr.op == Op::StoreGlobal { Ok(Value::none()) } else { names::load_global(vm, function, name) }
-}
-
 /// `left + right` for strings, in place when the left one is about to be dropped or overwritten.
 fn concatenate(vm: &Vm, frame: &Frame, instr: &Instr) -> Option<Result<Value>> {
     let [left, right, _] = instr.args;
@@ -478,7 +430,12 @@ pub(super) fn slow_path(vm: &Vm, op: Op, frame: &'static Frame, instr: &'static 
     match op {
         Op::GetAttr | Op::GetMethod | Op::SetAttr => return attribute(vm, op, frame, instr, inputs),
         Op::LoadGlobal | Op::StoreGlobal => {
-            return conclude(vm, op, frame, global(vm, frame.function(), instr, inputs));
+            return conclude(
+                vm,
+                op,
+                frame,
+                globals::access(vm, frame.function(), instr, name(&inputs[0]), inputs.get(1)),
+            );
         }
         Op::GetSuperMethod => match super_method(vm, instr, inputs) {
             Some(action) => {

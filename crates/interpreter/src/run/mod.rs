@@ -18,7 +18,7 @@ pub use calls::{call, call_with_namespace, complete, constructor, eval_code, int
 pub use dispatch::interpret;
 pub(crate) use dispatch::{Handler, handle_diverted, own_handler};
 pub(crate) use generic::conclude;
-pub use generic::{evaluate, evaluate_rest, exhausted, load_global, special_for};
+pub use generic::{evaluate, evaluate_rest, exhausted, special_for};
 use imugi_core::{Raised, Result, Value, Vm};
 
 use crate::body::{Instr, Op, Operand};

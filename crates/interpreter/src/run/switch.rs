@@ -69,6 +69,7 @@ impl Machine<'_> {
         };
         // SAFETY: the field is null or the function's body.
         let body = unsafe { function.body.get().as_ref() }?;
+        body.prefetch();
         let (memory, registers) = (vm.frame_top.get(), body.register_count);
         let top = memory.wrapping_add(body.frame_words());
         // SAFETY: nothing runs while the defaults are borrowed.

@@ -276,6 +276,7 @@ impl<'a> Translator<'a> {
             events: self.events,
             is_diverted: Cell::new(false),
             boundaries: Default::default(),
+            cases: crate::cache::Pool::of(vm).clone(),
         })
     }
 }
