@@ -11,6 +11,8 @@ pub struct Disassembled {
     pub target: Option<usize>,
     /// The 64-bit constant that it names, in itself or among the code's constants. It may be an address.
     pub constant: Option<u64>,
+    /// The offset of that constant, if it is among the code's.
+    pub pooled_at: Option<usize>,
 }
 
 /// Decodes `code[..length]`. The rest is the constants that follow the instructions.
@@ -27,10 +29,8 @@ pub fn disassemble(code: &[u8], length: usize) -> Vec<Disassembled> {
         let mut text = String::new();
         formatter.format(&instruction, &mut text);
         let has = |kind| instruction.op_kinds().any(|own| own == kind);
-        let pooled = instruction
-            .is_ip_rel_memory_operand()
-            .then(|| code.get(instruction.ip_rel_memory_address() as usize..)?.first_chunk().copied())
-            .flatten();
+        let pooled_at = instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address() as usize);
+        let pooled = pooled_at.and_then(|offset| code.get(offset..)?.first_chunk().copied());
         let kinds = [OpKind::Immediate64, OpKind::Immediate32, OpKind::Immediate32to64];
         let immediate = kinds.into_iter().any(has).then(|| instruction.immediate(instruction.op_count() - 1));
         Disassembled {
@@ -39,6 +39,7 @@ pub fn disassemble(code: &[u8], length: usize) -> Vec<Disassembled> {
             text,
             target: has(OpKind::NearBranch64).then(|| instruction.near_branch64() as usize),
             constant: pooled.map(u64::from_le_bytes).or(immediate),
+            pooled_at,
         }
     };
     Decoder::new(64, &code[..length], DecoderOptions::NONE).into_iter().map(describe).collect()

@@ -2,9 +2,9 @@
 //!
 //! Compiled code is position-independent and is called as `fn(vm, frame) -> word` with the C convention, except that
 //! it preserves only `rbp` and `r15` (which holds `vm` throughout). So one compiled function calls another directly,
-//! as it would a C function, and Rust calls through `Stubs::enter`.
+//! as it would a C function, and Rust calls through `Linker::enter`.
 
-use imugi_ir::{BlockId, Layout, Node, Place};
+use imugi_ir::{BlockId, Layout, Node, Place, SymbolId};
 
 /// The runtime's offsets and entry points.
 #[derive(Clone, Copy)]
@@ -38,9 +38,10 @@ pub struct Registers {
 }
 
 /// Where 64 bits are at an exit.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Location {
     Constant(u64),
+    Symbol(SymbolId),
     General(u8),
     Float(u8),
     /// At this many bytes above the body's stack pointer.
@@ -116,9 +117,26 @@ pub enum Part {
     Constants,
 }
 
+/// A word that the code reads from among its constants, and that is only known when it is linked.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Reference {
+    Symbol(SymbolId),
+    /// The address of a piece of the code that all functions share.
+    Stub(u8),
+    /// What exits pass to `Target::exit`.
+    Context,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u32,
+    pub reference: Reference,
+}
+
 #[derive(Debug)]
 pub struct MachineCode {
     pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
     pub exits: Vec<ExitMap>,
     /// Each part's offset, in order, if the graph is listed.
     pub parts: Vec<(u32, Part)>,

@@ -122,6 +122,8 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
     }
     config.insight.perf = option("perf").is_some() || level("PYTHONPERFSUPPORT") > 0;
     config.jit_stats = option("jit-stats").is_some();
+    config.aot_record = option("aot-record").map(Into::into);
+    config.aot_load = option("aot-load").map(Into::into);
     config.jit = match option("jit").as_deref() {
         None if text("PYTHON_JIT").is_some_and(|setting| setting.starts_with('0')) => JitMode::Off,
         None | Some("on") => JitMode::On,

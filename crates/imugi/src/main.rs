@@ -3,6 +3,7 @@
 // Rust's own entry point would open /dev/null in place of a closed standard stream, which Python shows as `None`.
 #![cfg_attr(not(test), no_main)]
 
+mod ahead;
 mod allocator;
 mod arguments;
 mod built;
@@ -49,10 +50,15 @@ fn run(mut config: Config) -> Exit {
     config.open_stream = Some(imugi_io::standard_stream);
     #[cfg(target_arch = "x86_64")]
     imugi_capi::install(&mut config);
-    let (jit, reports_jit) = (config.jit, config.jit_stats);
+    let (jit, reports_jit, ahead) = (config.jit, config.jit_stats, ahead::Plan::new(&mut config));
     let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
     imugi_jit::install(vm, jit);
-    let exit = imugi_system::run(vm);
+    let run = |()| Ok(imugi_system::run(vm));
+    let exit =
+        ahead.start(vm).and_then(run).and_then(|exit| ahead.finish(vm).map(|()| exit)).unwrap_or_else(|problem| {
+            _ = writeln!(std::io::stderr(), "imugi: {problem}");
+            Exit::Status(1)
+        });
     imugi_subinterpreters::close_all();
     if reports_jit {
         _ = write!(std::io::stderr(), "{}", imugi_jit::report(vm));

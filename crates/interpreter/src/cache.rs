@@ -12,7 +12,7 @@ use imugi_core::{
     type_flags,
 };
 
-use crate::body::{Instr, Op, seen};
+use crate::body::{Body, Instr, Op, seen};
 use crate::{Function, GeneratorCore};
 
 const MAX_CASES: usize = 8;
@@ -212,6 +212,16 @@ impl Case {
         }
     }
 
+    /// Puts cases that fit no subject yet, each a class's id, a guard and an action, before those that there are.
+    pub fn presume(vm: &Vm, instr: &Instr, cases: impl Iterator<Item = (u32, Guard, Action)>) {
+        let describe = |case: &Case| (case.version.get(), case.class_id, case.guard.get(), case.action.get());
+        let met: Vec<_> = Case::all(instr).map(describe).collect();
+        Pool::of(vm).reclaim(instr);
+        for (version, class_id, guard, action) in cases.map(|(id, guard, action)| (0, id, guard, action)).chain(met) {
+            Case::record(instr, version, class_id, guard, action);
+        }
+    }
+
     /// The first case for this version of a type that `fits`.
     #[inline(always)]
     pub(crate) fn matching(instr: &Instr, version: u32, fits: impl Fn(Guard) -> bool) -> Option<&Case> {
@@ -251,8 +261,14 @@ impl Guard {
     const SOURCE_BITS: usize = 10;
 
     #[inline(always)]
-    pub(crate) fn of_generator(core: &GeneratorCore) -> Guard {
-        Guard::Other((core.frame().body.get() as usize >> 4) as u32)
+    pub fn of_generator(body: *const Body) -> Guard {
+        Guard::Other((body as usize >> 4) as u32)
+    }
+
+    /// For an iterator that draws on instances of the classes with these ids.
+    #[inline(always)]
+    pub fn of_sources(ids: impl DoubleEndedIterator<Item = u32>) -> Guard {
+        Guard::Other(ids.rfold(0, |ids, id| ids << Guard::SOURCE_BITS | id.min((1 << Guard::SOURCE_BITS) - 1)))
     }
 
     #[inline(always)]
@@ -261,9 +277,8 @@ impl Guard {
         let counted =
             || iterator.exact::<imugi_core::Enumerate>().map(|counter| std::slice::from_ref(&counter.iterator));
         let sources = zipped.or_else(counted).filter(|sources| sources.len() <= 3).unwrap_or_default();
-        let id = |source: &Value| source.class().id().min((1 << Guard::SOURCE_BITS) - 1);
-        let ids = sources.iter().rfold(0, |ids, source| ids << Guard::SOURCE_BITS | id(source));
-        GeneratorCore::of(iterator).map_or(Guard::Other(ids), Guard::of_generator)
+        let of_sources = Guard::of_sources(sources.iter().map(|source| source.class().id()));
+        GeneratorCore::of(iterator).map_or(of_sources, |core| Guard::of_generator(core.frame().body.get()))
     }
 
     /// The ids of the classes that the `zip` or `enumerate` of this case drew on.

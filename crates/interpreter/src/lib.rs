@@ -10,7 +10,7 @@ pub mod frame;
 pub mod globals;
 pub mod monitor;
 pub mod objects;
-mod profile;
+pub mod profile;
 pub mod run;
 pub mod runtime;
 pub mod tier;

@@ -7,7 +7,8 @@ use crate::body::{Instr, seen};
 use crate::runtime::Routine;
 
 const TAG_SHIFT: u32 = 48;
-const VARIED: usize = 0xffff;
+/// The tag of an instruction that has had several.
+pub const VARIED: usize = 0xffff;
 
 impl Instr {
     /// What was called last: a body, a builtin's declaration, a class's id or that of an instance's class, as `seen` says.
@@ -17,7 +18,7 @@ impl Instr {
     }
 
     #[inline(always)]
-    pub(crate) fn note_target(&self, target: usize, kind: u16) {
+    pub fn note_target(&self, target: usize, kind: u16) {
         if self.target() != target {
             self.note(kind | if self.target() == 0 { 0 } else { seen::MANY });
             self.cache.set(self.cache.get() - self.target() + target);
@@ -26,11 +27,15 @@ impl Instr {
 
     /// The tag, unless it has varied: how many arguments an unpacking call had, or else the id of a class.
     pub fn tag(&self) -> Option<usize> {
-        Some(self.cache.get() >> TAG_SHIFT).filter(|&tag| tag != VARIED)?.checked_sub(1)
+        (self.cache.get() >> TAG_SHIFT).checked_sub(1).filter(|_| !self.has_varied_tag())
+    }
+
+    pub fn has_varied_tag(&self) -> bool {
+        self.cache.get() >> TAG_SHIFT == VARIED
     }
 
     #[inline(always)]
-    fn note_tag(&self, tag: usize) {
+    pub fn note_tag(&self, tag: usize) {
         let (known, tag) = (self.cache.get() >> TAG_SHIFT, (tag + 1).min(VARIED));
         if known != tag {
             self.cache.set(self.target() | if known == 0 { tag } else { VARIED } << TAG_SHIFT);

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use hashbrown::HashSet;
 use imugi_core::{Trace, Vm};
 
+use crate::Code;
 use crate::body::Body;
 use crate::frame::Frame;
 
@@ -39,6 +40,8 @@ pub struct Tier {
     pub enter: Cell<usize>,
     /// How many calls, and how many iterations, make code hot.
     pub thresholds: [i32; 2],
+    /// Is shown each new code object, which may be one that was compiled ahead of time.
+    pub on_new_code: Cell<Option<fn(&Vm, &Code)>>,
 }
 
 impl Tier {
@@ -103,7 +106,8 @@ impl EntryPoint {
         }
     }
 
-    pub(crate) fn restart(&self, countdown: i32) {
+    /// Asks the compiler after this many more visits.
+    pub fn restart(&self, countdown: i32) {
         self.visit_base.set(self.visits() + i64::from(countdown));
         self.countdown.set(countdown);
     }

@@ -64,6 +64,7 @@ impl Graph {
                 _ => format!("<{word:#x}>"),
             },
             (Op::Const(bits), _) => (bits as i64).to_string(),
+            (Op::Symbol(id, _), _) => format!("${}", id.0),
             (op, _) if op.is_recipe() => format!("{op}{{{}}}", self.show_all(&self[node].operands)),
             _ => format!("v{}", node.0),
         }

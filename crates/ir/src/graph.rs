@@ -1,9 +1,12 @@
 //! Blocks, instructions and the interpreter states that exits rebuild.
 
+use std::hash::Hash;
+
 use foldhash::{HashMap, HashSet};
+use siphasher::sip128::{Hasher128, SipHasher13};
 use smallvec::SmallVec;
 
-use crate::{Kinds, Layout, LayoutId, Op, Repr};
+use crate::{Kinds, Layout, LayoutId, Op, Repr, SymbolId, Width};
 
 /// An instruction, and the value that it defines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -21,7 +24,7 @@ impl StateId {
 }
 
 /// One interpreter frame. Many instructions, and the states of inlined callees, may share it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Hash, Debug)]
 pub struct State {
     pub caller: Option<StateId>,
     /// Says which code and instruction this is. Passes carry it along unread.
@@ -30,14 +33,14 @@ pub struct State {
 }
 
 /// A way back to the interpreter.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Exit {
     pub state: StateId,
     /// Says why. Passes carry it along unread.
     pub reason: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Hash, Debug)]
 pub struct Instruction {
     pub op: Op,
     pub repr: Repr,
@@ -47,13 +50,13 @@ pub struct Instruction {
     pub origin: StateId,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Hash, Debug)]
 pub struct Edge {
     pub target: BlockId,
     pub arguments: Vec<Node>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Hash, Debug)]
 pub enum Terminator {
     Jump(Edge),
     /// Goes to `if_true` unless the integer is zero. As built, each target has no other predecessor.
@@ -67,7 +70,7 @@ pub enum Terminator {
     Exit(Exit),
 }
 
-#[derive(Clone, Default, Debug)]
+#[derive(Clone, Default, Hash, Debug)]
 pub struct Block {
     pub params: Vec<Node>,
     pub body: Vec<Node>,
@@ -77,7 +80,7 @@ pub struct Block {
 }
 
 /// The objects that passes must recognise.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Hash, Debug)]
 pub struct Singletons {
     pub true_word: u64,
     pub false_word: u64,
@@ -110,7 +113,10 @@ pub struct Graph {
     pub origin: StateId,
     /// Whether the back end is to say what each part of the code is for.
     pub is_listed: bool,
-    constants: HashMap<(u64, Repr), Node>,
+    /// The symbols' values in this run. No pass reads them.
+    pub symbols: Vec<u64>,
+    symbol_ids: HashMap<u64, SymbolId>,
+    constants: HashMap<(Op, Repr), Node>,
 }
 
 impl Graph {
@@ -125,6 +131,8 @@ impl Graph {
             ownership: None,
             origin: StateId::NONE,
             is_listed: false,
+            symbols: Vec::new(),
+            symbol_ids: HashMap::default(),
             constants: HashMap::default(),
         }
     }
@@ -154,12 +162,38 @@ impl Graph {
     }
 
     pub fn constant(&mut self, bits: u64, repr: Repr) -> Node {
-        if let Some(&node) = self.constants.get(&(bits, repr)) {
+        self.add_constant(Op::Const(bits), repr)
+    }
+
+    pub fn symbol(&mut self, value: u64, width: Width, repr: Repr) -> Node {
+        let id = *self.symbol_ids.entry(value).or_insert(SymbolId(self.symbols.len() as u32));
+        self.symbols.extend((id.0 as usize == self.symbols.len()).then_some(value));
+        self.add_constant(Op::Symbol(id, width), repr)
+    }
+
+    pub(crate) fn add_constant(&mut self, op: Op, repr: Repr) -> Node {
+        if let Some(&node) = self.constants.get(&(op, repr)) {
             return node;
         }
-        let node = self.add_node(Op::Const(bits), repr, &[], None);
-        self.constants.insert((bits, repr), node);
+        let node = self.add_node(op, repr, &[], None);
+        self.constants.insert((op, repr), node);
         node
+    }
+
+    /// Turns symbols into constants, which encode more compactly. The graph then suits this run alone.
+    pub fn fix_symbols(&mut self) {
+        for instruction in &mut self.nodes {
+            if let Op::Symbol(id, _) = instruction.op {
+                instruction.op = Op::Const(self.symbols[id.0 as usize]);
+            }
+        }
+    }
+
+    /// A digest of all that the passes read. Graphs that agree in it compile to the same code, but for its symbols.
+    pub fn fingerprint(&self) -> u128 {
+        let mut hasher = SipHasher13::new();
+        (&self.blocks, &self.nodes, &self.states, &self.layouts, self.scratch_size, self.singletons).hash(&mut hasher);
+        hasher.finish128().as_u128()
     }
 
     pub fn add_param(&mut self, block: BlockId, repr: Repr) -> Node {
@@ -228,6 +262,18 @@ impl Graph {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// The same, or else a symbol's value. It is not for passes.
+    pub fn bits_in_this_run(&self, node: Node) -> Option<u64> {
+        match self[node].op {
+            Op::Symbol(id, _) => Some(self.symbols[id.0 as usize]),
+            _ => self.bits(node),
+        }
+    }
+
+    pub fn is_constant(&self, node: Node) -> bool {
+        self[node].op.is_constant()
     }
 
     /// The forms that a node may take anywhere; none unless it is an object.

@@ -175,6 +175,10 @@ pub struct Layout {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct LayoutId(pub u32);
 
+/// An index into `Graph::symbols`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct SymbolId(pub u32);
+
 /// What a called function may do.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Effects {
@@ -203,6 +207,9 @@ pub enum Op {
     Param,
     /// An integer, a float's bits, or an object word that outlives the code. Constants belong to no block.
     Const(u64),
+    /// A constant that differs from run to run, such as an address. Passes know only its width, that it is no other
+    /// symbol, and that as an object it is no `Const`. So the code that they make suits any such value.
+    Symbol(SymbolId, Width),
     /// The thread state, which is the function's first argument.
     Vm,
     /// The function's second argument.
@@ -298,6 +305,10 @@ impl Op {
             Op::BoxBool => Some(Boxing::Bool),
             _ => None,
         }
+    }
+
+    pub fn is_constant(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Symbol(..))
     }
 
     /// Whether this describes something for exits to make, and is never executed.

@@ -49,7 +49,7 @@ fn check_edges(graph: &Graph, cfg: &Cfg) -> Result<(), String> {
 }
 
 fn check_definitions(graph: &Graph, cfg: &Cfg) -> Result<(), String> {
-    let mut in_scope: Vec<bool> = graph.nodes.iter().map(|node| matches!(node.op, Op::Const(_))).collect();
+    let mut in_scope: Vec<bool> = graph.nodes.iter().map(|node| node.op.is_constant()).collect();
     let mut path: Vec<BlockId> = Vec::new();
     for (id, depth) in cfg.dominator_preorder() {
         for left in path.drain(depth..).map(|left| graph.block(left)) {

@@ -50,6 +50,7 @@ pub(crate) struct Assumptions {
     pub memos: Vec<Box<[Cell<u32>]>>,
     /// Whether the code looks for a frame object before it returns.
     pub checks_frame_object: bool,
+    pub hunches: RefCell<Vec<bool>>,
     /// Only for an observer.
     pub decisions: Vec<(StateId, Decision)>,
 }

@@ -4,30 +4,45 @@ use std::cell::Cell;
 
 use hashbrown::HashMap;
 use imugi_backend::{ExitKind, ExitMap, Location, Source};
+use serde::{Deserialize, Serialize};
 
 /// A source or a location: its form in the lowest bits, then where it is, then the number of that place.
 const FORM_BITS: u32 = 3;
 const PLACE_BITS: u32 = 2;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Exit {
+    #[serde(with = "SavedKind")]
     pub kind: ExitKind,
     pub reason: u8,
     pub frame_count: u8,
     /// The innermost frame's.
     pub tag: u32,
     /// How often it has been taken.
+    #[serde(skip)]
     pub count: Cell<u32>,
     start: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ExitKind")]
+enum SavedKind {
+    Guard,
+    Interrupt,
+    Call { return_address: u32, landing: u32 },
 }
 
 /// An exit's words are, each after a count: its objects, its frames, outermost first, and the references that it holds.
 ///
 /// - An object is its page offset, its prefix and its counted fields, each an offset, a size and a source.
 /// - A frame is its tag and its counted slots, each an index and a source. Null ones are left out.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct ExitTable {
     pub exits: Box<[Exit]>,
     words: Box<[u32]>,
     constants: Box<[u64]>,
+    /// The constants that are symbols' values: each one's position, and the symbol.
+    symbols: Box<[(u32, u32)]>,
     /// Each call's return address and exit, in order.
     calls: Box<[(u32, u32)]>,
 }
@@ -36,7 +51,8 @@ pub(crate) struct ExitTable {
 struct Packer {
     words: Vec<u32>,
     constants: Vec<u64>,
-    numbers: HashMap<u64, u32>,
+    symbols: Vec<(u32, u32)>,
+    numbers: HashMap<Location, u32>,
 }
 
 impl Packer {
@@ -53,12 +69,16 @@ impl Packer {
             Location::Stack(offset) => (0, offset),
             Location::General(number) => (1, number.into()),
             Location::Float(number) => (2, number.into()),
-            Location::Constant(bits) => {
+            Location::Constant(_) | Location::Symbol(_) => {
                 let add = || {
-                    self.constants.push(bits);
-                    self.constants.len() as u32 - 1
+                    let position = self.constants.len() as u32;
+                    self.constants.push(if let Location::Constant(bits) = location { bits } else { 0 });
+                    if let Location::Symbol(id) = location {
+                        self.symbols.push((position, id.0));
+                    }
+                    position
                 };
-                (3, *self.numbers.entry(bits).or_insert_with(add))
+                (3, *self.numbers.entry(location).or_insert_with(add))
             }
         };
         self.words.push((number << PLACE_BITS | place) << FORM_BITS | form);
@@ -104,7 +124,20 @@ impl ExitTable {
         };
         let mut calls: Box<[_]> = maps.iter().zip(0..).filter_map(describe).collect();
         calls.sort_unstable();
-        ExitTable { exits, words: packer.words.into(), constants: packer.constants.into(), calls }
+        ExitTable {
+            exits,
+            words: packer.words.into(),
+            constants: packer.constants.into(),
+            symbols: packer.symbols.into(),
+            calls,
+        }
+    }
+
+    /// Gives the symbols their values.
+    pub fn link(&mut self, values: &[u64]) {
+        for (position, symbol) in std::mem::take(&mut self.symbols) {
+            self.constants[position as usize] = values[symbol as usize];
+        }
     }
 
     /// The exit of the call that returns to this offset in the code.

@@ -1,6 +1,7 @@
 //! The adaptive compiler. It turns hot register code and its profiles into IR, installs the machine code, and hands
 //! frames back to the interpreter when an assumption fails.
 
+pub mod ahead;
 mod build;
 mod compiled;
 mod exit;
@@ -17,11 +18,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use imugi_backend::{Backend, Target};
+use imugi_backend::{Backend, Linker, Target};
 use imugi_core::Vm;
 use imugi_interpreter::frame::Frame;
 use imugi_interpreter::tier::{Compiler, EntryPoint, JitMode, Tier};
 
+use crate::ahead::{Binding, Library, Recorder};
+use crate::build::Request;
 use crate::compiled::{Compiled, Output};
 use crate::observer::{Listing, Observer, Unit};
 use crate::statistics::Statistics;
@@ -47,6 +50,7 @@ struct Jit {
     mode: JitMode,
     /// Made on first use, so that short programs pay nothing.
     backend: OnceCell<Arc<Mutex<Backend>>>,
+    linker: OnceCell<Arc<Linker>>,
     /// Whether the program goes on while its code is optimised and emitted. Tests want it to happen at a known point.
     is_concurrent: bool,
     /// The code that is mapped, by address.
@@ -57,6 +61,9 @@ struct Jit {
     exiting: RefCell<Option<Rc<Compiled>>>,
     statistics: RefCell<Statistics>,
     observer: Cell<Option<&'static dyn Observer>>,
+    /// Code that was compiled ahead of time.
+    library: OnceCell<Library>,
+    recorder: OnceCell<Recorder>,
 }
 
 /// Turns the JIT on for an interpreter that has run no code yet. Other processors keep interpreting.
@@ -66,7 +73,7 @@ pub fn install(vm: &Vm, mode: JitMode) {
         let chosen = std::env::var("IMUGI_JIT_THRESHOLD").ok().and_then(|text| text.parse::<u16>().ok());
         let thresholds =
             if mode == JitMode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
-        let (backend, code, abandoned, exiting, statistics, observer) = Default::default();
+        let (backend, code, abandoned, exiting, statistics, observer, linker, library, recorder) = Default::default();
         let compiler: &Jit = Box::leak(Box::new(Jit {
             mode,
             backend,
@@ -76,8 +83,11 @@ pub fn install(vm: &Vm, mode: JitMode) {
             exiting,
             statistics,
             observer,
+            linker,
+            library,
+            recorder,
         }));
-        Tier { compiler, enter: Default::default(), thresholds }.install(vm);
+        Tier { compiler, enter: Default::default(), thresholds, on_new_code: Default::default() }.install(vm);
     }
 }
 
@@ -130,13 +140,18 @@ impl Jit {
         (code.expect("running code is listed"), address)
     }
 
-    fn backend(&self, vm: &Vm) -> Result<Arc<Mutex<Backend>>, String> {
-        if self.backend.get().is_none() {
-            let backend = Backend::try_new(target()).map_err(|error| error.to_string())?;
-            Tier::of(vm).inspect(|tier| tier.enter.set(backend.stubs().enter));
-            self.backend.get_or_init(|| Arc::new(backend.into()));
+    fn linker(&self, vm: &Vm) -> Result<&Arc<Linker>, String> {
+        if let Some(linker) = self.linker.get() {
+            return Ok(linker);
         }
-        self.backend.get().cloned().ok_or_else(String::new)
+        let linker = Linker::new(&target()).map_err(|error| error.to_string())?;
+        Tier::of(vm).inspect(|tier| tier.enter.set(linker.enter()));
+        Ok(self.linker.get_or_init(|| linker.into()))
+    }
+
+    fn install_code(&self, entry: &EntryPoint, compiled: Rc<Compiled>) {
+        self.code.borrow_mut().insert(compiled.address(), Rc::downgrade(&compiled));
+        entry.install(compiled.address(), compiled);
     }
 
     /// Builds the graph, which reads the program's objects, and sets off the rest, which does not.
@@ -144,10 +159,14 @@ impl Jit {
         if entry.compilations.get() >= MAX_COMPILATIONS || frame.body().instrs.len() > MAX_INSTRUCTIONS {
             return Err("too large, or recompiled too often".into());
         }
-        let (start, backend) = (Instant::now(), self.backend(vm)?);
+        let (start, linker) = (Instant::now(), self.linker(vm)?.clone());
+        let backend = self.backend.get_or_init(|| Arc::new(Backend::new(target()).into())).clone();
         let prunes = self.mode == JitMode::On && entry.compilations.get() < SPECULATIVE_COMPILATIONS;
         entry.compilations.set(entry.compilations.get() + 1);
-        let (mut graph, mut assumptions) = build::build(vm, frame, entry, prunes, self.observer.get());
+        let (function, body, observer) = (frame.function(), frame.body(), self.observer.get());
+        let request = Request { function, body, entry, prunes, observer, hunches: &[] };
+        self.recorder.get().inspect(|recorder| recorder.note(request));
+        let (mut graph, mut assumptions) = build::build(vm, request);
         let decisions = std::mem::take(&mut assumptions.decisions);
         let is_shown = std::env::var_os("IMUGI_DUMP_IR")
             .is_some_and(|name| frame.body().code().fields.name.as_ascii() == name.to_str());
@@ -156,13 +175,14 @@ impl Jit {
         let job = move || {
             let start = Instant::now();
             imugi_ir::optimize(&mut graph);
+            graph.fix_symbols();
             if is_shown {
                 eprintln!("{graph}");
             }
-            let mut backend = backend.lock().unwrap();
-            let mut listing = None;
-            let code = backend.compile(&graph, context).and_then(|code| {
-                let executable = backend.install(&code.bytes).map_err(|error| error.to_string())?;
+            let (code, mut listing) = (backend.lock().unwrap().compile(&graph), None);
+            let code = code.and_then(|mut code| {
+                let executable =
+                    linker.link(&mut code.bytes, &code.relocations, &[], context).map_err(|error| error.to_string())?;
                 let exits = exit_table::ExitTable::new(&code.exits);
                 listing = graph.is_listed.then(|| Box::new(Listing { graph, code, decisions }));
                 Ok((executable, exits))
@@ -189,23 +209,27 @@ impl Compiler for Jit {
             entry.discard(i32::MAX);
             record(Err(problem), Duration::ZERO);
         };
-        let compiled = match pending.map_or_else(|| self.begin(vm, frame, entry), Ok) {
-            Ok(compiled) => compiled,
-            Err(problem) => return refuse(problem),
+        let library = self.library.get().filter(|_| pending.is_none() && self.observer.get().is_none());
+        let compiled = match library.map_or(Binding::Absent, |library| library.bind(vm, self, frame, entry)) {
+            Binding::Bound(compiled) => return self.install_code(entry, compiled),
+            Binding::Later(visits) => return entry.restart(visits),
+            Binding::Absent => match pending.map_or_else(|| self.begin(vm, frame, entry), Ok) {
+                Ok(compiled) => compiled,
+                Err(problem) => return refuse(problem),
+            },
         };
         let output = compiled.output.lock().unwrap().take();
         match output {
             None => entry.postpone(PATIENCE, compiled),
             Some(Output { code: Err(problem), .. }) => refuse(problem),
             Some(Output { code: Ok((executable, exits)), time, listing }) => {
-                let address = executable.address();
                 record(Ok(executable.len()), time);
                 compiled.set_code(executable, exits);
-                self.code.borrow_mut().insert(address, Rc::downgrade(&compiled));
+
                 if let Some((observer, listing)) = self.observer.get().zip(listing) {
                     observer.installed(vm, frame.body(), entry, Unit(compiled.clone()), *listing, time);
                 }
-                entry.install(address, compiled);
+                self.install_code(entry, compiled);
             }
         }
     }

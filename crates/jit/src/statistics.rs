@@ -16,7 +16,10 @@ const SHOWN: usize = 15;
 pub(crate) struct Statistics {
     /// Of functions, and of loops and resumed generators.
     compilations: [usize; 2],
-    time: Duration,
+    /// Binding code that was compiled ahead of time counts too.
+    pub(crate) time: Duration,
+    /// How often such code was bound, and how often it did not suit the program's state.
+    pub(crate) bindings: [usize; 2],
     code_bytes: usize,
     /// Compilations and their time, by function.
     by_function: HashMap<String, (usize, Duration)>,
@@ -27,7 +30,7 @@ pub(crate) struct Statistics {
     failures: HashMap<String, usize>,
 }
 
-fn place(body: &Body, index: usize) -> String {
+pub(crate) fn place(body: &Body, index: usize) -> String {
     let code = body.code();
     let line = code.line_at(body.origins[index].bytecode_index).unwrap_or(code.fields.firstlineno);
     format!(
@@ -86,7 +89,12 @@ impl fmt::Display for Statistics {
             "JIT compilations: {} ({functions} at calls, {loops} in loops and generators)",
             functions + loops
         )?;
-        writeln!(out, "JIT compile time: {milliseconds:.1} ms, for {} KB of code", self.code_bytes / 1024)?;
+        if let [bound, unsuited] = self.bindings
+            && bound + unsuited > 0
+        {
+            writeln!(out, "Compiled ahead of time: {bound} bound; {unsuited} attempts found other assumptions")?;
+        }
+        writeln!(out, "JIT compile time: {milliseconds:.2} ms, for {} KB of code", self.code_bytes / 1024)?;
         writeln!(
             out,
             "JIT deoptimisations: {}; code discarded: {}",

@@ -94,6 +94,9 @@ pub struct Config {
     pub x_options: Vec<String>,
     pub jit: JitMode,
     pub jit_stats: bool,
+    /// The object file to compile hot code into at exit, and one to take machine code from.
+    pub aot_record: Option<PathBuf>,
+    pub aot_load: Option<PathBuf>,
     pub insight: Insight,
     /// How many frames `tracemalloc` keeps from the start, or 0.
     pub tracemalloc: u16,

@@ -6,12 +6,14 @@ use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler};
 use foldhash::HashMap;
 use imugi_ir::Width;
 
+use crate::Reference;
+
 pub(super) use dynasmrt::DynamicLabel as Label;
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(super) struct Reg(pub u8);
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(super) struct Xmm(pub u8);
 
 pub(super) const RAX: Reg = Reg(0);
@@ -33,7 +35,7 @@ pub(super) const XMM15: Xmm = Xmm(15);
 pub(super) const CALLER_SAVED: [Reg; 7] = [RAX, RCX, RDX, RSI, RDI, R8, R9];
 pub(super) const CALLEE_SAVED: [Reg; 5] = [RBX, Reg(12), Reg(13), Reg(14), RBP];
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(super) struct Mem {
     pub base: Reg,
     /// A register and the logarithm of its scale.
@@ -52,13 +54,15 @@ impl Reg {
 }
 
 /// Where a value is, or how to make it.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(super) enum Value {
     Reg(Reg),
     Xmm(Xmm),
     Mem(Mem),
     /// As an instruction's memory operand, this is read from a pool after the code.
     Constant(u64),
+    /// This is always read from the pool.
+    Linked(Reference),
     Address(Mem),
 }
 
@@ -174,8 +178,8 @@ impl Sse {
 /// Moves never change the flags.
 pub(super) struct Assembler {
     bytes: VecAssembler<X64Relocation>,
-    pool: Vec<(Label, u64)>,
-    pooled: HashMap<u64, Label>,
+    pool: Vec<(Label, Value)>,
+    pooled: HashMap<Value, Label>,
 }
 
 impl Assembler {
@@ -183,13 +187,17 @@ impl Assembler {
         Assembler { bytes: VecAssembler::new(0), pool: Vec::new(), pooled: HashMap::default() }
     }
 
-    pub fn finish(mut self) -> Result<Vec<u8>, String> {
+    pub fn finish(mut self) -> Result<(Vec<u8>, Vec<crate::Relocation>), String> {
+        let mut relocations = Vec::new();
         self.bytes.align(8, 0xcc);
-        for (label, bits) in self.pool {
-            self.bytes.dynamic_label(label);
-            self.bytes.push_u64(bits);
+        for (label, value) in std::mem::take(&mut self.pool) {
+            self.bind(label);
+            if let Value::Linked(reference) = value {
+                relocations.push(crate::Relocation { offset: self.offset() as u32, reference });
+            }
+            self.bytes.push_u64(if let Value::Constant(bits) = value { bits } else { 0 });
         }
-        self.bytes.finalize().map_err(|error| error.to_string())
+        Ok((self.bytes.finalize().map_err(|error| error.to_string())?, relocations))
     }
 
     pub fn offset(&self) -> usize {
@@ -242,7 +250,7 @@ impl Assembler {
         let (base, index) = match operand {
             Value::Reg(Reg(number)) | Value::Xmm(Xmm(number)) => (number, 0),
             Value::Mem(memory) => (memory.base.0, memory.index.map_or(0, |(index, _)| index.0)),
-            Value::Constant(_) => (0, 0),
+            Value::Constant(_) | Value::Linked(_) => (0, 0),
             Value::Address(_) => unreachable!("an address is computed into a register first"),
         };
         if prefix != 0 {
@@ -272,9 +280,9 @@ impl Assembler {
                 }
                 self.put(&offset.to_le_bytes()[..length.into()]);
             }
-            Value::Constant(bits) => {
-                let label = *self.pooled.entry(bits).or_insert_with(|| {
-                    self.pool.push((self.bytes.new_dynamic_label(), bits));
+            Value::Constant(_) | Value::Linked(_) => {
+                let label = *self.pooled.entry(operand).or_insert_with(|| {
+                    self.pool.push((self.bytes.new_dynamic_label(), operand));
                     self.pool[self.pool.len() - 1].0
                 });
                 self.bytes.push(field | 5);

@@ -13,7 +13,7 @@ impl Emitter<'_> {
     pub fn call(&mut self, node: Node, effects: Effects) {
         let instruction = &self.graph[node];
         let callee = match self.value(instruction.operands[0]) {
-            constant @ Value::Constant(_) => constant,
+            constant @ (Value::Constant(_) | Value::Linked(_)) => constant,
             computed => {
                 self.asm.mov(R10, computed);
                 R10.into()

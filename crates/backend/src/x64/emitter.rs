@@ -5,8 +5,8 @@ use regalloc2::{Allocation, Block, Edit, Function, Inst, InstOrEdit, OperandKind
 
 use super::assembler::*;
 use super::lower::{Action, Lowered};
-use super::stubs::{SharedCode, SlowPaths};
-use crate::{ExitKind, ExitMap, Location, MachineCode, Part, Target, exit_map};
+use super::stubs::{EXIT, SlowPaths};
+use crate::{ExitKind, ExitMap, Location, MachineCode, Part, Reference, Target, exit_map};
 
 const PAGE_SIZE: i32 = 4096;
 
@@ -34,13 +34,7 @@ pub(super) struct Emitter<'a> {
     parts: Vec<(u32, Part)>,
 }
 
-pub(crate) fn emit(
-    lowered: &Lowered,
-    allocation: &Output,
-    target: &Target,
-    shared: &SharedCode,
-    context: u64,
-) -> Result<MachineCode, String> {
+pub(crate) fn emit(lowered: &Lowered, allocation: &Output, target: &Target) -> Result<MachineCode, String> {
     let moved = allocation.edits.iter().map(|(_, Edit::Move { to, .. })| to);
     let (mut floats, mut saves_rbp) = (0, false);
     for register in allocation.allocs.iter().chain(moved).filter_map(|used| used.as_reg()) {
@@ -58,7 +52,7 @@ pub(crate) fn emit(
         graph,
         lowered,
         target,
-        slow_paths: shared.slow_paths(floats),
+        slow_paths: SlowPaths::saving(floats),
         allocation,
         scratch_offset: scratch_offset as i32,
         frame_size: i32::try_from(size).map_err(|_| "the frame is too large")?,
@@ -74,9 +68,10 @@ pub(crate) fn emit(
     };
     emitter.prologue();
     emitter.blocks();
-    emitter.out_of_line(shared, context);
+    emitter.out_of_line();
     emitter.begin(Part::Constants);
-    Ok(MachineCode { bytes: emitter.asm.finish()?, exits: emitter.exits, parts: emitter.parts })
+    let (bytes, relocations) = emitter.asm.finish()?;
+    Ok(MachineCode { bytes, relocations, exits: emitter.exits, parts: emitter.parts })
 }
 
 fn value_in(allocation: Allocation) -> Value {
@@ -175,7 +170,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn out_of_line(&mut self, shared: &SharedCode, context: u64) {
+    fn out_of_line(&mut self) {
         for (label, node, code) in std::mem::take(&mut self.slow_code) {
             self.begin(Part::SlowPath(node));
             self.asm.bind(label);
@@ -193,8 +188,8 @@ impl Emitter<'_> {
         }
         self.asm.bind(common);
         self.begin(Part::Leave);
-        self.asm.mov(R10, Value::Constant(context));
-        self.asm.call(shared.exit());
+        self.asm.mov(R10, Value::Linked(Reference::Context));
+        self.asm.call(EXIT);
         self.epilogue();
     }
 
@@ -268,7 +263,9 @@ impl Emitter<'_> {
             Value::Reg(to) => self.asm.mov(to, from),
             Value::Xmm(to) => self.asm.mov_float(to, from),
             Value::Mem(to) => self.asm.store(Width::Word, to, from),
-            Value::Constant(_) | Value::Address(_) => unreachable!("only registers and memory are written"),
+            Value::Constant(_) | Value::Linked(_) | Value::Address(_) => {
+                unreachable!("only registers and memory are written")
+            }
         }
     }
 
@@ -279,6 +276,7 @@ impl Emitter<'_> {
     fn value_among(&self, node: Node, allocations: &[Allocation]) -> Value {
         match self.graph[node].op {
             Op::Const(bits) => Value::Constant(bits),
+            Op::Symbol(id, _) => Value::Linked(Reference::Symbol(id)),
             Op::Vm => VM.into(),
             Op::Frame => RSP.at(0).into(),
             Op::StackPointer => Value::Address(RSP.at(0)),
@@ -317,10 +315,11 @@ impl Emitter<'_> {
     pub fn add_exit(&mut self, kind: ExitKind, exit: Exit, owned: &[Node]) -> Label {
         let map = exit_map::describe(self.graph, kind, exit, owned, &|node| match self.value_among(node, &self.held) {
             Value::Constant(bits) => Location::Constant(bits),
+            Value::Linked(Reference::Symbol(id)) => Location::Symbol(id),
             Value::Reg(register) => Location::General(register.0),
             Value::Xmm(register) => Location::Float(register.0),
             Value::Mem(slot) => Location::Stack(slot.offset as u32),
-            Value::Address(_) => unreachable!("lowering rejects addresses in states"),
+            Value::Address(_) | Value::Linked(_) => unreachable!("lowering rejects addresses in states"),
         });
         // The checks of one Python instruction often agree in everything.
         if self.exits.last() != Some(&map) {

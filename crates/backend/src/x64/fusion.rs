@@ -32,7 +32,7 @@ fn is_negation(graph: &Graph, node: Node) -> bool {
 
 /// Whether a value is made afresh wherever it is needed, and so has no register.
 pub(super) fn is_rematerialised(op: Op) -> bool {
-    matches!(op, Op::Const(_) | Op::Vm | Op::Frame | Op::StackPointer | Op::Scratch(_))
+    matches!(op, Op::Const(_) | Op::Symbol(..) | Op::Vm | Op::Frame | Op::StackPointer | Op::Scratch(_))
 }
 
 /// Whether each node has no code of its own. Every use of a comparison as a condition repeats it, and a load that

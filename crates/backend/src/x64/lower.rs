@@ -194,7 +194,7 @@ impl<'a> Lowered<'a> {
         }
         let graph = self.graph;
         graph.visit_state(exit.state, &mut |value| match graph[value].op {
-            Op::Const(_) => {}
+            Op::Const(_) | Op::Symbol(..) => {}
             Op::Vm | Op::StackPointer | Op::Scratch(_) => self.has_native_address_in_state = true,
             _ => self.read(value, Constraint::Any, position),
         });

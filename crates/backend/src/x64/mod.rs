@@ -17,3 +17,4 @@ mod stubs;
 pub(crate) use emitter::emit;
 pub(crate) use lower::{Lowered, registers};
 pub(crate) use stubs::SharedCode;
+pub use stubs::stub_name;

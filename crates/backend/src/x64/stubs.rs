@@ -5,7 +5,7 @@ use std::io;
 use imugi_ir::Width;
 
 use super::assembler::*;
-use crate::{Executable, Registers, Target};
+use crate::{Executable, Reference, Registers, Target};
 
 /// How many float registers each set of slow paths preserves.
 const SAVED_FLOATS: [u8; 3] = [0, 8, 15];
@@ -21,38 +21,50 @@ pub(super) struct SlowPaths {
     pub box_float: Value,
 }
 
+/// Called from a function's body, with its context in `r10` and the exit's index in `r11`.
+pub(super) const EXIT: Value = Value::Linked(Reference::Stub(0));
+
+/// The stubs after the exit are a set of these for each of `SAVED_FLOATS`.
+const SLOW_PATHS: [&str; 5] = ["allocate", "destroy", "poll", "box_int", "box_float"];
+
+impl SlowPaths {
+    /// For a function that uses the float registers below `floats`.
+    pub fn saving(floats: u8) -> SlowPaths {
+        let first = 1 + SLOW_PATHS.len() * SAVED_FLOATS.partition_point(|&saved| saved < floats);
+        let [allocate, destroy, poll, box_int, box_float] =
+            std::array::from_fn(|index| Value::Linked(Reference::Stub((first + index) as u8)));
+        SlowPaths { allocate, destroy, poll, box_int, box_float }
+    }
+}
+
+/// What a stub does.
+pub fn stub_name(stub: u8) -> &'static str {
+    stub.checked_sub(1).map_or("exit", |index| SLOW_PATHS[usize::from(index) % SLOW_PATHS.len()])
+}
+
 pub(crate) struct SharedCode {
     code: Executable,
-    pub enter: usize,
-    exit: usize,
-    slow_paths: [[usize; 5]; 3],
+    offsets: Vec<usize>,
 }
 
 impl SharedCode {
     pub fn new(target: &Target) -> io::Result<SharedCode> {
         let mut asm = Assembler::new();
         enter(&mut asm);
-        let exit = exit(&mut asm, target.exit);
-        let functions = [target.allocate, target.destroy, target.poll, target.box_int, target.box_float];
-        let slow_paths = SAVED_FLOATS.map(|floats| functions.map(|function| slow_path(&mut asm, function, floats)));
-        let code = Executable::new(&asm.finish().map_err(io::Error::other)?)?;
-        Ok(SharedCode { enter: code.address(), code, exit, slow_paths })
+        let mut offsets = vec![exit(&mut asm, target.exit)];
+        for floats in SAVED_FLOATS {
+            let functions = [target.allocate, target.destroy, target.poll, target.box_int, target.box_float];
+            offsets.extend(functions.map(|function| slow_path(&mut asm, function, floats)));
+        }
+        Ok(SharedCode { code: Executable::new(&asm.finish().map_err(io::Error::other)?.0)?, offsets })
     }
 
-    fn address(&self, offset: usize) -> Value {
-        Value::Constant((self.code.address() + offset) as u64)
+    pub fn enter(&self) -> usize {
+        self.code.address()
     }
 
-    /// Called from a function's body, with its context in `r10` and the exit's index in `r11`.
-    pub(super) fn exit(&self) -> Value {
-        self.address(self.exit)
-    }
-
-    /// For a function that uses the float registers below `floats`.
-    pub(super) fn slow_paths(&self, floats: u8) -> SlowPaths {
-        let offsets = self.slow_paths[SAVED_FLOATS.partition_point(|&saved| saved < floats)];
-        let [allocate, destroy, poll, box_int, box_float] = offsets.map(|offset| self.address(offset));
-        SlowPaths { allocate, destroy, poll, box_int, box_float }
+    pub fn stub(&self, stub: u8) -> usize {
+        self.code.address() + self.offsets[usize::from(stub)]
     }
 }
 

@@ -31,7 +31,7 @@ enum Stop {
 }
 
 pub fn evaluate(graph: &Graph, runtime: &mut Runtime) -> Expectation {
-    let values = (0..graph.nodes.len()).map(|node| graph.bits(Node(node as u32)).unwrap_or(0)).collect();
+    let values = (0..graph.nodes.len()).map(|node| graph.bits_in_this_run(Node(node as u32)).unwrap_or(0)).collect();
     let scratch = vec![0; graph.scratch_size as usize / 8];
     let mut evaluator = Evaluator { graph, runtime, values, scratch, expectation: Expectation::default() };
     evaluator.expectation.ending = evaluator.run();

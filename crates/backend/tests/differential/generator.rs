@@ -91,8 +91,10 @@ impl Generator<'_> {
     }
 
     fn singleton(&mut self, cell: u64) -> Node {
-        let kinds = if cell == runtime::GLOBAL { Kinds::MORTAL } else { Kinds::IMMORTAL };
-        self.graph.constant(self.runtime.object(cell), Repr::Object(kinds))
+        match cell {
+            runtime::GLOBAL => self.graph.symbol(self.runtime.object(cell), Width::Size, Repr::Object(Kinds::MORTAL)),
+            _ => self.graph.constant(self.runtime.object(cell), Repr::Object(Kinds::IMMORTAL)),
+        }
     }
 
     fn int_word(&mut self) -> Node {
@@ -260,7 +262,7 @@ impl Generator<'_> {
     }
 
     fn call(&mut self, function: *const (), call: Call, repr: Repr, arguments: &[Node]) -> Node {
-        let operands = [&[self.constant(function as i64)], arguments].concat();
+        let operands = [&[self.graph.symbol(function as u64, Width::Size, Repr::Int)], arguments].concat();
         self.checked(Op::Call(call), repr, &operands)
     }
 

@@ -7,19 +7,18 @@ mod evaluator;
 mod generator;
 mod runtime;
 
-use imugi_backend::{Backend, ExitKind};
+use imugi_backend::{Backend, ExitKind, Linker};
 use runtime::{Ending, Runtime};
 
 const CONTEXT: u64 = 0x1234_5678_9abc;
 
 /// Returns whether the run could be compared to its very end.
-fn run(backend: &Backend, runtime: &mut Runtime, graph: &imugi_ir::Graph, world: u64) -> bool {
+fn run(linker: &Linker, runtime: &mut Runtime, graph: &imugi_ir::Graph, world: u64) -> bool {
     runtime.reset(world, false);
     let expected = evaluator::evaluate(graph, runtime);
     runtime.reset(world, true);
     // SAFETY: this is the stub's documented signature.
-    let enter: extern "C" fn(*mut Runtime, *mut u64, usize) -> u64 =
-        unsafe { std::mem::transmute(backend.stubs().enter) };
+    let enter: extern "C" fn(*mut Runtime, *mut u64, usize) -> u64 = unsafe { std::mem::transmute(linker.enter()) };
     let result = enter(runtime, runtime.frame.as_mut_ptr(), runtime.code);
     let (kind, ending) = runtime
         .ending
@@ -45,6 +44,7 @@ fn compiled_code_agrees_with_the_evaluator() {
     let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut backend = Backend::new(Runtime::target());
     backend.check_allocation();
+    let linker = Linker::new(&Runtime::target()).unwrap();
     let mut runtime = Runtime::new();
     let mut completed = 0;
     for seed in seeds.clone() {
@@ -55,10 +55,14 @@ fn compiled_code_agrees_with_the_evaluator() {
         if seeds.end - seeds.start == 1 {
             println!("{graph}\n{optimised}");
         }
-        let code = backend.compile(&optimised, CONTEXT).unwrap();
-        let executable = backend.install(&code.bytes).unwrap();
+        if seed % 2 == 0 {
+            optimised.fix_symbols();
+        }
+        let mut code = backend.compile(&optimised).unwrap();
+        let executable = linker.link(&mut code.bytes, &code.relocations, &graph.symbols, CONTEXT).unwrap();
+        runtime.symbols.clone_from(&graph.symbols);
         (runtime.code, runtime.exits) = (executable.address(), code.exits);
-        completed += (0..3).filter(|world| run(&backend, &mut runtime, &graph, 3 * seed + world)).count();
+        completed += (0..3).filter(|world| run(&linker, &mut runtime, &graph, 3 * seed + world)).count();
     }
     println!("{completed} runs were compared in full");
     assert!(completed >= seeds.count(), "only {completed} runs could be compared in full");

@@ -48,6 +48,7 @@ pub struct Runtime {
     pub is_counting: bool,
     pub code: usize,
     pub exits: Vec<ExitMap>,
+    pub symbols: Vec<u64>,
     /// The state of the current call, as the evaluator sees it.
     pub call_state: Vec<(u32, Vec<u64>)>,
     pub wants_exit: bool,
@@ -126,6 +127,7 @@ impl Runtime {
             is_counting: false,
             code: 0,
             exits: Vec::new(),
+            symbols: Vec::new(),
             call_state: Vec::new(),
             wants_exit: false,
             ending: None,
@@ -385,8 +387,10 @@ extern "C" fn box_float(runtime: &mut Runtime, bits: u64) -> u64 {
 
 extern "C" fn exit(runtime: &mut Runtime, frame: u64, context: u64, index: usize, registers: &Registers) -> u64 {
     assert_eq!((frame, context), (runtime.frame.as_ptr() as u64, crate::CONTEXT));
+    let symbols = runtime.symbols.clone();
     let fetch = |location| match location {
         Location::Constant(bits) => bits,
+        Location::Symbol(id) => symbols[id.0 as usize],
         Location::General(number) => registers.general[usize::from(number)],
         Location::Float(number) => registers.float[usize::from(number)],
         Location::Stack(offset) => field(registers.general[4], offset as i32),
@@ -414,8 +418,10 @@ pub extern "C" fn reenter(runtime: &mut Runtime, consumed: u64, borrowed: u64, l
         });
         let (index, landing) = found.expect("the call has an exit");
         landing_address = runtime.code as u64 + u64::from(landing);
+        let symbols = runtime.symbols.clone();
         let frames = runtime.rebuild(index, &|location| match location {
             Location::Constant(bits) => bits,
+            Location::Symbol(id) => symbols[id.0 as usize],
             Location::Stack(offset) => field(stack_pointer, offset as i32),
             _ => panic!("a call's state is in a register"),
         });

@@ -71,6 +71,11 @@ impl Type {
         })
     }
 
+    /// The live types that are not builtin.
+    pub fn heap_types(vm: &Vm) -> Vec<Obj<Type>> {
+        vm.interpreter.types.heap_types.borrow().iter().filter_map(|&class| listed(class)).collect()
+    }
+
     /// The type's own attributes. Writing to it updates slots, caches and compiled code.
     pub fn dict(&self, vm: &Vm) -> Obj<Dict> {
         if let Some(parts) = self.heap_parts() {

@@ -1,5 +1,6 @@
 //! Tests the executable as its users run it.
 
+mod ahead_of_time;
 mod command_line;
 mod programs;
 mod workflows;

@@ -14,15 +14,17 @@ fn find_programs(folder: &Path, programs: &mut Vec<PathBuf>) {
     }
 }
 
-fn check_programs(options: &[&str], variables: &[(&str, &str)]) {
+/// Runs each program with each set of options in turn.
+fn check_programs(runs: &[&[&str]], variables: &[(&str, &str)]) {
     let mut programs = Vec::new();
     find_programs(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").canonicalize().unwrap(), &mut programs);
     assert!(!programs.is_empty());
     programs.sort();
-    let failures = programs.iter().filter_map(|program| {
+    let runs = programs.iter().flat_map(|program| runs.iter().map(move |options| (program, options)));
+    let failures = runs.filter_map(|(program, options)| {
         let outcome = run(imugi()
             .envs(variables.iter().copied())
-            .args(options)
+            .args(*options)
             .arg(program)
             .current_dir(program.parent().unwrap()));
         let expected = std::fs::read_to_string(program.with_extension("out")).unwrap();
@@ -38,20 +40,22 @@ fn check_programs(options: &[&str], variables: &[(&str, &str)]) {
 
 #[test]
 fn without_the_jit() {
-    check_programs(&["-X", "jit=off"], &[]);
+    check_programs(&[&["-X", "jit=off"]], &[]);
 }
 
 #[test]
 fn with_default_settings() {
-    check_programs(&[], &[]);
+    check_programs(&[&[]], &[]);
 }
 
 #[test]
 fn with_the_eager_jit() {
-    check_programs(&["-X", "jit=eager"], &[]);
+    check_programs(&[&["-X", "jit=eager"]], &[]);
 }
 
 #[test]
-fn with_hasty_speculation() {
-    check_programs(&[], &[("IMUGI_JIT_THRESHOLD", "3")]);
+fn with_hasty_speculation_and_then_with_its_code_saved() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let [record, load] = ["record", "load"].map(|verb| format!("-Xaot-{verb}={}/hot.o", folder.path().display()));
+    check_programs(&[&[], &[&record], &[&load]], &[("IMUGI_JIT_THRESHOLD", "3")]);
 }

@@ -134,12 +134,18 @@ impl Code {
         if code.parameter_count() > code.variable_count() - code.free_count() {
             return Err(vm.value_error("code: co_varnames is too small"));
         }
-        Ok(code)
+        Ok(Code::announce(vm, code))
+    }
+
+    #[inline]
+    fn announce(vm: &Vm, code: Obj<Code>) -> Obj<Code> {
+        crate::tier::Tier::of(vm).and_then(|tier| tier.on_new_code.get()).inspect(|notice| notice(vm, &code));
+        code
     }
 
     /// Code from the compiler, whose contents are read when they are first needed.
     pub fn deferred(vm: &Vm, fields: CodeFields, contents: Deferred) -> Obj<Code> {
-        Code::with_parts(vm, fields, true, Some(contents))
+        Code::announce(vm, Code::with_parts(vm, fields, true, Some(contents)))
     }
 
     #[inline]
@@ -272,6 +278,11 @@ impl Code {
             body.divert();
         }
         Ok(cell.get_or_init(|| body))
+    }
+
+    /// The body that a function would run, if that has been translated.
+    pub fn existing_body(&self) -> Option<&Body> {
+        self.bodies[0].get().map(Box::as_ref)
     }
 
     /// Those with probes too.

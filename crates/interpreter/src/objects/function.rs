@@ -100,6 +100,12 @@ impl Function {
         Ok(unsafe { &*self.body.get() })
     }
 
+    /// The body, unless no function with this code has needed it.
+    pub fn existing_body(&self, vm: &Vm) -> Option<&Body> {
+        self.code().existing_body()?;
+        self.body(vm).inspect_err(|_| drop(vm.take_exception())).ok()
+    }
+
     #[inline(never)]
     fn prepare(&self, vm: &Vm) -> Result<()> {
         let (code, closure) = (self.code(), self.closure.get());

@@ -33,7 +33,7 @@ impl Machine<'_> {
             if is_send { GeneratorCore::of(self.input(0))? } else { &self.input(0).exact::<crate::Generator>()?.core };
         core.is_plainly_resumable(if is_send { self.input(1) } else { &none }).then_some(())?;
         // The slow path records which generators come here.
-        let (version, guard) = (core.header().class().version(), Guard::of_generator(core));
+        let (version, guard) = (core.header().class().version(), Guard::of_generator(core.frame().body.get()));
         let is_known =
             || self.instr.saw(seen::MANY) || Case::matching(self.instr, version, |known| known == guard).is_some();
         (self.needs_no_profile() || is_known()).then_some(())?;

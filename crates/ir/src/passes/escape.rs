@@ -288,7 +288,7 @@ impl<'a> Attempt<'a> {
                         self.substitution.insert(node, value);
                         return false;
                     }
-                    Some(value) if place.width.size() < 8 || self.graph.bits(value).is_some() => {
+                    Some(value) if place.width.size() < 8 || self.graph.is_constant(value) => {
                         self.conversions.push((node, value));
                     }
                     _ => self.failed.push(base),
@@ -378,8 +378,8 @@ impl<'a> Attempt<'a> {
 fn convert(graph: &mut Graph, block: BlockId, load: Node, value: Node) -> Node {
     let Op::Load(Place { width, .. }) = graph[load].op else { unreachable!("only loads are converted") };
     let spare_bits = 64 - 8 * width.size() as u64;
-    if let (0, Some(bits)) = (spare_bits, graph.bits(value)) {
-        return graph.constant(bits, graph[load].repr);
+    if spare_bits == 0 && graph.is_constant(value) {
+        return graph.add_constant(graph[value].op, graph[load].repr);
     }
     let mut append = |op, left, right| {
         let right = graph.constant(right, Repr::Int);

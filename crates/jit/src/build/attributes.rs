@@ -88,10 +88,13 @@ impl Builder<'_> {
         !self.prunes || self.instr().saw(seen::MANY | seen::FAILED)
     }
 
-    /// The base and place of a dict's value. Neighbours share a base, so that stores to one leave the others known.
+    /// The base and place of a dict's value. Each has an offset of its own, so that stores to one leave the others known.
     fn cell_place(&mut self, cell: AttributeCell) -> (Node, Place) {
-        const OFFSET: usize = (1 << 30) - 1;
-        (self.int((cell as usize & !OFFSET) as i64), place(cell as usize & OFFSET, Width::Word, region::GLOBAL))
+        let count = self.cells.len();
+        let number = *self.cells.entry(cell).or_insert(count);
+        // An odd base is no object's address, which would make the two one symbol in some runs.
+        let offset = 2 * number + 1;
+        (self.address(cell.wrapping_byte_sub(offset)), place(offset, Width::Word, region::GLOBAL))
     }
 
     fn watch_name(&mut self, dict: &Dict, fact: Fact) {
@@ -104,7 +107,8 @@ impl Builder<'_> {
     pub(super) fn read_binding(&mut self, dict: &Dict, name: &Str) -> Option<Node> {
         self.watch_name(dict, Fact::Place(name.address()));
         let cell = dict.value_cell(name)?;
-        if self.vm.interpreter.watchpoints.is_volatile(dict.address(), name) {
+        let is_volatile = self.vm.interpreter.watchpoints.is_volatile(dict.address(), name);
+        if self.hunch(is_volatile) || is_volatile {
             let (base, place) = self.cell_place(cell);
             return Some(self.append(Op::Load(place), OBJECT, &[base], None));
         }
@@ -135,9 +139,13 @@ impl Builder<'_> {
             let cell = globals
                 .value_cell(name)
                 .filter(|_| globals.as_value().exact::<Dict>().is_some() && !self.is_hopeless());
-            let Some(cell) = cell.filter(|_| watchpoints.is_volatile(globals.address(), name)) else {
+            let is_volatile = watchpoints.is_volatile(globals.address(), name);
+            let Some(cell) = cell.filter(|_| self.hunch(is_volatile)) else {
                 return self.finish_by_calling(helpers::store_global as _, &[self.scope.function, inputs[0], value]);
             };
+            if !is_volatile {
+                watchpoints.make_volatile(self.vm, globals.address(), name);
+            }
             self.guard_function_field(offset_of!(Function, globals), globals.as_value());
             self.watch_name(&globals, Fact::Place(name.address()));
             let (base, place) = self.cell_place(cell);
@@ -303,14 +311,14 @@ impl Builder<'_> {
 
     fn require_shape(&mut self, subject: Node, shape: Shape, alike: &[Shape]) {
         let actual = self.load(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, Repr::Int);
-        let expected = [shape].iter().chain(alike).map(|shape| self.int(shape.0.into())).collect();
+        let expected = [shape].iter().chain(alike).map(|&shape| self.shape(shape)).collect();
         let is_expected = self.is_any_of(actual, expected);
         self.require(is_expected);
     }
 
     fn add_field(&mut self, subject: Node, offset: u32, shape: Shape, value: Node) {
         self.shapes.entry(subject).and_modify(|known| *known = shape);
-        let shape = self.int(shape.0.into());
+        let shape = self.shape(shape);
         self.store(subject, offset as usize, Width::Word, region::ATTRIBUTE, value);
         self.store(subject, SHAPE_OFFSET, Width::U32, region::SHAPE, shape);
     }
@@ -441,7 +449,7 @@ impl Builder<'_> {
             self.constant(descriptor),
         );
         let current = self.load_word(descriptor, offset, region::RUNTIME, Repr::Int);
-        let is_same = self.compare_with(Condition::Equal, current, function.address() as i64);
+        let is_same = self.is_address(current, &raw const *function);
         self.guard(is_same, Reason::Callee);
         self.call_special(&function, &[&[subject], stored.as_slice()].concat());
     }

@@ -119,7 +119,7 @@ impl Builder<'_> {
 
     pub(super) fn bind_constant(&mut self, function: &Function, arguments: &[Node]) -> Option<Callee> {
         // SAFETY: the function is held as a constant, and keeps its bodies.
-        let body = unsafe { function.body.get().as_ref() }?;
+        let body = unsafe { &*std::ptr::from_ref(function.existing_body(self.vm)?) };
         function.is_watched.set(true);
         self.watch(function.address(), Fact::Other);
         let function = self.constant(&function.into());
@@ -142,7 +142,7 @@ impl Builder<'_> {
     fn is_warm(&self, body: &Body) -> bool {
         let (entry, threshold) = (&body.entry_points[0], tier::Tier::of(self.vm).map_or(0, |tier| tier.thresholds[0]));
         let loops_are_hot = || body.entry_points.iter().any(|entry| entry.compilations.get() > 0);
-        threshold - entry.countdown.get() >= threshold / WARM_SHARE || loops_are_hot()
+        self.hunch(threshold - entry.countdown.get() >= threshold / WARM_SHARE || loops_are_hot())
     }
 
     pub(super) fn has_room_for(&self, size: usize) -> bool {
@@ -313,7 +313,7 @@ impl Builder<'_> {
             array,
             first,
             count,
-            self.int(names.map_or(0, Object::address) as i64),
+            self.address(names.map_or(std::ptr::null(), std::ptr::from_ref)),
         ]
     }
 
@@ -398,7 +398,7 @@ impl Builder<'_> {
 
     fn guard_word(&mut self, object: Node, offset: usize, region: imugi_ir::Region, expected: usize) {
         let actual = self.load_word(object, offset, region, Repr::Int);
-        let is_expected = self.compare_with(Condition::Equal, actual, expected as i64);
+        let is_expected = self.is_address(actual, expected as *const ());
         self.guard(is_expected, Reason::Callee);
     }
 

@@ -1,5 +1,6 @@
 //! The builder's vocabulary: constants, memory, guards, states and alternatives.
 
+use imugi_core::shape::Shape;
 use imugi_core::watch::Fact;
 use imugi_core::{Float, Int, NoneType, Object, Type, Value};
 use imugi_interpreter::body::{Operand, seen};
@@ -9,6 +10,7 @@ use imugi_ir::{
 };
 
 use super::{Builder, Path};
+use crate::ahead::is_in_executable;
 use crate::compiled::{Site, fingerprint};
 use crate::exit::Reason;
 use crate::observer::Decision;
@@ -71,7 +73,31 @@ impl Builder<'_> {
     }
 
     pub(super) fn address<T>(&mut self, pointer: *const T) -> Node {
-        self.int(pointer as i64)
+        self.pointer(pointer as u64, Repr::Int)
+    }
+
+    fn pointer(&mut self, address: u64, repr: Repr) -> Node {
+        match address == 0 || is_in_executable(address as usize) {
+            true => self.graph.constant(address, repr),
+            false => self.graph.symbol(address, Width::Size, repr),
+        }
+    }
+
+    pub(super) fn shape(&mut self, shape: Shape) -> Node {
+        self.graph.symbol(shape.0.into(), Width::U32, Repr::Int)
+    }
+
+    pub(super) fn is_address<T>(&mut self, node: Node, pointer: *const T) -> Node {
+        let address = self.address(pointer);
+        self.compare(Condition::Equal, node, address)
+    }
+
+    /// A choice that only affects speed and depends on how long the program has run. To rebuild a graph that was
+    /// compiled ahead of time, it is made as it was then.
+    pub(super) fn hunch(&self, present: bool) -> bool {
+        let mut made = self.assumptions.hunches.borrow_mut();
+        let hunch = self.earlier_hunches.get(made.len()).copied().unwrap_or(present);
+        *made.push_mut(hunch)
     }
 
     pub(super) fn null(&mut self) -> Node {
@@ -87,7 +113,10 @@ impl Builder<'_> {
             Some(_) => Kinds::MORTAL,
         };
         let known = self.graph.nodes.len();
-        let node = self.graph.constant(value.word(), Repr::Object(kinds));
+        let node = match value.header() {
+            Some(_) => self.pointer(value.word(), Repr::Object(kinds)),
+            None => self.graph.constant(value.word(), Repr::Object(kinds)),
+        };
         if self.graph.nodes.len() > known && kinds.is_counted() {
             self.assumptions.held.push(value.clone());
         }
@@ -98,7 +127,7 @@ impl Builder<'_> {
     pub(super) fn value_of(&self, node: Node) -> Option<Value> {
         // SAFETY: the objects that constants name are held.
         self.graph
-            .bits(node)
+            .bits_in_this_run(node)
             .filter(|&word| word != 0 && self.graph[node].repr.is_object())
             .map(|word| unsafe { Value::clone_word(word) })
     }

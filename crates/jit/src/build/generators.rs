@@ -248,7 +248,7 @@ impl Builder<'_> {
         let function = self.load_word(generator, FRAME + offset_of!(Frame, function), region::IMMUTABLE, POINTER);
         let (pc, mut entries) = (self.load_word(generator, PC, region::GENERATOR, Repr::Int), Vec::new());
         for (position, (stop, instr)) in stops(body).enumerate() {
-            let is_there = self.compare_with(Condition::Equal, pc, std::ptr::from_ref(instr) as i64);
+            let is_there = self.is_address(pc, instr);
             let elsewhere = if position + 1 < stops(body).count() {
                 Some(self.fork(is_there))
             } else {

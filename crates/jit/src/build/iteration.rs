@@ -420,10 +420,9 @@ impl Builder<'_> {
             ),
             _ if class.is(Generator::declared_type()) => Plan::Generator(self.resumable_body(action)?),
             _ if let Some(walk) = Walk::of(class) => Plan::Walk(walk),
-            _ => Plan::Special(
-                cache::python_special(self.vm, class, Special::Next)
-                    .filter(|method| super::calls::is_inlinable(method.body.get()))?,
-            ),
+            _ => Plan::Special(cache::python_special(self.vm, class, Special::Next).filter(|method| {
+                super::calls::is_inlinable(method.existing_body(self.vm).map_or(std::ptr::null(), std::ptr::from_ref))
+            })?),
         })
     }
 

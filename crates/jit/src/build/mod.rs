@@ -27,8 +27,10 @@ use std::mem::offset_of;
 
 use hashbrown::HashMap;
 use imugi_core::shape::Shape;
+use imugi_core::types::AttributeCell;
 use imugi_core::watch::{Fact, Watchpoints};
 use imugi_core::{Dict, Float, Obj, Object, Tuple, Type, Value, Vm};
+use imugi_interpreter::Function;
 use imugi_interpreter::body::{Body, Instr, Op as Bytecode, seen};
 use imugi_interpreter::frame::{Continuation, Frame};
 use imugi_interpreter::runtime::Routine;
@@ -137,6 +139,9 @@ struct Builder<'a> {
     codes: HashMap<Node, Node>,
     /// The constants that a parameter chooses between.
     choices: HashMap<Node, Vec<Node>>,
+    /// A number for each place in a dict that the unit reads or writes directly.
+    cells: HashMap<AttributeCell, usize>,
+    earlier_hunches: &'a [bool],
 }
 
 impl Scope {
@@ -168,14 +173,21 @@ impl Scope {
     }
 }
 
-pub(crate) fn build(
-    vm: &Vm,
-    frame: &Frame,
-    entry: &EntryPoint,
-    prunes: bool,
-    observer: Option<&dyn Observer>,
-) -> (Graph, Assumptions) {
-    let (body, function) = (frame.body(), frame.function());
+/// What to compile, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub function: &'a Function,
+    pub body: &'static Body,
+    pub entry: &'a EntryPoint,
+    /// Whether paths that have never run become exits.
+    pub prunes: bool,
+    pub observer: Option<&'a dyn Observer>,
+    /// Those of the graph that this one should equal, if there is one.
+    pub hunches: &'a [bool],
+}
+
+pub(crate) fn build(vm: &Vm, request: Request<'_>) -> (Graph, Assumptions) {
+    let Request { function, body, entry, prunes, observer, hunches } = request;
     let (true_word, false_word) = (Value::from(true).word(), Value::from(false).word());
     let mut graph =
         Graph::new(Singletons { true_word, false_word, float_type: Float::declared_type().address() as u64 });
@@ -207,6 +219,8 @@ pub(crate) fn build(
         bound: HashMap::new(),
         codes: HashMap::new(),
         choices: HashMap::new(),
+        cells: HashMap::new(),
+        earlier_hunches: hunches,
     };
     builder.prologue(entry);
     builder.function_from(entry.index as usize);
@@ -357,7 +371,7 @@ impl Builder<'_> {
             let is_nullable = inputs.iter().any(|&input| self.graph.kinds(input).intersects(Kinds::NULL));
             merged.registers[register] =
                 self.graph.add_param(merged.block, if is_nullable { Repr::Object(Kinds::ANY) } else { OBJECT });
-            if inputs.iter().all(|&input| self.graph.bits(input).is_some_and(|bits| bits != 0)) {
+            if inputs.iter().all(|&input| self.graph.bits_in_this_run(input).is_some_and(|bits| bits != 0)) {
                 inputs.sort_unstable();
                 inputs.dedup();
                 self.choices.insert(merged.registers[register], inputs);

@@ -39,7 +39,7 @@ impl Builder<'_> {
         let is_traced = class.has_flag(type_flags::HAVE_GC);
         fields.push((place(8, Width::Word, self.class_region(class)), self.watch_class(class)));
         if is_traced {
-            let (zero, shape) = (self.int(0), self.int(class.initial_shape().0.into()));
+            let (zero, shape) = (self.int(0), self.shape(class.initial_shape()));
             fields.push((place(PRE_HEADER.wrapping_neg(), Width::Word, region::RUNTIME), zero));
             fields.push((place(SHAPE_OFFSET, Width::U32, region::SHAPE), shape));
             fields.push((place(MARKS_OFFSET, Width::U32, region::RUNTIME), zero));

@@ -97,7 +97,8 @@ impl Builder<'_> {
         let mut values = [vec![result], self.inputs()].concat();
         values.retain(|&value| self.graph.bits(value) != Some(0));
         let (vm, instr, count) = (self.pure(Op::Vm, &[]), self.address(self.instr()), self.int(values.len() as i64));
-        let (names, array) = (self.int(self.keyword_names().map_or(0, Object::address) as i64), self.lend(&values));
+        let (names, array) =
+            (self.address(self.keyword_names().map_or(std::ptr::null(), std::ptr::from_ref)), self.lend(&values));
         self.finish_by_calling(helpers::evaluate_rest as _, &[vm, instr, array, count, names]);
     }
 

@@ -68,7 +68,7 @@ fn find_tracked(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
                 (Op::Compare(_), &[left, right]) => {
                     let is_type =
                         |node| is_immutable(node) && matches!(graph[node].op, Op::Load(place) if place.offset == 8);
-                    graph.bits(right).is_some() || (is_type(left) && is_type(right))
+                    graph.is_constant(right) || (is_type(left) && is_type(right))
                 }
                 _ => false,
             };
@@ -79,7 +79,7 @@ fn find_tracked(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
         graph.visit_terminator_uses(block, &mut |used| is_used[used.index()] = true);
     }
     let is_tracked = |node: Node| match graph[node].op {
-        Op::Const(_) => false,
+        Op::Const(_) | Op::Symbol(..) => false,
         Op::Load(_) if !is_used[node.index()] => false,
         _ => graph.kinds(node).is_counted(),
     };
@@ -292,7 +292,7 @@ impl Pass<'_> {
     fn kinds(&self, value: Node) -> Kinds {
         match self.held.get(value) {
             Some(holding) => holding.kinds,
-            None if self.graph.bits(value).is_some() => self.graph.kinds(value),
+            None if self.graph.is_constant(value) => self.graph.kinds(value),
             None => self.graph.kinds(value).without(Kinds::COUNTED),
         }
     }
@@ -324,7 +324,7 @@ impl Pass<'_> {
         match (self.graph[condition].op, &self.graph[condition].operands[..]) {
             (Op::Is(kinds), &[word]) => self.restrict(word, if truth { kinds } else { Kinds::ANY.without(kinds) }),
             (Op::Compare(Condition::Equal), &[word, other])
-                if truth && self.graph.bits(other).is_some() && self.graph[other].repr.is_object() =>
+                if truth && self.graph.is_constant(other) && self.graph[other].repr.is_object() =>
             {
                 let kinds = self.graph.kinds(other);
                 self.restrict(word, if kinds.is_counted() { Kinds::POINTER } else { kinds });
@@ -349,7 +349,7 @@ impl Pass<'_> {
     fn is_anchored(&self, mut value: Node, stays: &impl Fn(&Self, Node) -> bool) -> bool {
         while matches!(self.graph[value].op, Op::Load(place) if place.region == Region::IMMUTABLE) {
             value = self.graph[value].operands[0];
-            let is_constant = self.graph.bits(value).is_some() && self.graph[value].repr.is_object();
+            let is_constant = self.graph.is_constant(value) && self.graph[value].repr.is_object();
             if is_constant || (self.held.is_owned(value) && stays(self, value)) {
                 return true;
             }

@@ -9,7 +9,7 @@ pub(super) struct Fact {
     pub is_nonzero: bool,
     /// Here a box counts as immediate, so these kinds must never decide what is counted.
     pub kinds: Kinds,
-    /// The constant that an object word equals.
+    /// The constant that an object word equals, or the symbol that an integer does.
     pub constant: Option<Node>,
 }
 
@@ -32,6 +32,7 @@ impl Facts {
         self.known.get(node.index()).copied().flatten().unwrap_or_else(|| Fact {
             range: match graph[node].op {
                 Op::Const(bits) => Range::new(bits as i64, bits as i64),
+                Op::Symbol(_, width) => Range::of_width(width),
                 Op::Compare(_) | Op::Is(_) => Range::TRUTH,
                 _ => Range::FULL,
             },
@@ -46,7 +47,7 @@ impl Facts {
     }
 
     fn update(&mut self, graph: &Graph, node: Node, change: impl FnOnce(&mut Fact)) {
-        if graph.bits(node).is_none() {
+        if !graph.is_constant(node) {
             let mut fact = self.get(graph, node);
             change(&mut fact);
             if self.known.len() <= node.index() {
@@ -93,7 +94,7 @@ impl Facts {
             (Op::Compare(relation), &[left, right]) => match (graph[left].repr, graph[right].repr) {
                 (Repr::Int, Repr::Int) => self.assume_relation(graph, relation, left, right, truth),
                 (Repr::Object(_), Repr::Object(_))
-                    if truth && relation == Condition::Equal && graph.bits(right).is_some() =>
+                    if truth && relation == Condition::Equal && graph.is_constant(right) =>
                 {
                     self.update(graph, left, |fact| fact.constant = Some(right));
                 }
@@ -107,6 +108,9 @@ impl Facts {
         let (first, second) = (self.get(graph, left).range, self.get(graph, right).range);
         match (relation, truth) {
             (Condition::Equal, _) if second.single() == Some(0) => self.assume(graph, left, !truth),
+            (Condition::Equal, true) if matches!(graph[right].op, Op::Symbol(..)) => {
+                self.update(graph, left, |fact| fact.constant = Some(right));
+            }
             (Condition::Equal, true) => {
                 self.narrow(graph, left, second);
                 self.narrow(graph, right, first);

@@ -112,7 +112,7 @@ impl Simplifier<'_> {
 
     /// Puts a constant last.
     fn sort_operands(&mut self, node: Node, may_swap: bool) -> (Node, Node) {
-        let is_constant = |position: usize| self.graph.bits(self.graph[node].operands[position]).is_some();
+        let is_constant = |position: usize| self.graph.is_constant(self.graph[node].operands[position]);
         if may_swap && is_constant(0) && !is_constant(1) {
             self.graph[node].operands.swap(0, 1);
         }
@@ -179,6 +179,11 @@ impl Simplifier<'_> {
         if let (Some(left), Some(right)) = (self.graph.bits(left), self.graph.bits(right)) {
             return Some(self.int(condition.holds_for_ints(left as i64, right as i64).into()));
         }
+        if let (Op::Symbol(left, _), Op::Symbol(right, _), Condition::Equal) =
+            (self.graph[left].op, self.graph[right].op, condition)
+        {
+            return Some(self.int((left == right).into()));
+        }
         match (self.graph[left].repr, self.graph[right].repr) {
             (Repr::Int, Repr::Int) => self.fold_int_compare(condition, left, right),
             (Repr::Object(_), Repr::Object(_)) if condition == Condition::Equal => self.fold_identity(left, right),
@@ -223,7 +228,9 @@ impl Simplifier<'_> {
             (_, Op::Const(0)) => self.emit(Op::Is(Kinds::NULL), Repr::Int, &[left]),
             (Op::BoxBool, Op::Const(word)) if word == singletons.true_word => inner(left),
             (Op::BoxBool, Op::Const(word)) if word == singletons.false_word => self.not(inner(left)),
-            (Op::BoxBool, Op::Const(_)) => self.int(0),
+            (Op::BoxBool, Op::Const(_) | Op::Symbol(..))
+            | (Op::Symbol(..), Op::Const(_))
+            | (Op::Const(_), Op::Symbol(..)) => self.int(0),
             (Op::BoxInt | Op::TagInt, Op::Const(word)) => {
                 let value = inner(left);
                 let constant = self.int(word_to_int(word)?);

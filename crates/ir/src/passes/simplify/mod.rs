@@ -292,8 +292,8 @@ impl Simplifier<'_> {
             if is_exact && self.graph[value].repr.widened() == repr.widened() {
                 return Outcome::Same(value);
             }
-            if let Some(bits) = self.graph.bits(value).filter(|_| is_exact) {
-                return Outcome::Same(self.graph.constant(bits, repr));
+            if is_exact && self.graph.is_constant(value) {
+                return Outcome::Same(self.graph.add_constant(self.graph[value].op, repr));
             }
         }
         self.remember(address, node);

@@ -178,3 +178,43 @@ fn a_branch_on_a_parameter_that_lives_on_is_not_threaded() {
       Return v2
     ");
 }
+
+#[test]
+fn symbols_are_told_apart_but_never_computed_with() {
+    let (mut b, [x]) = Builder::new();
+    let [first, second] = [256, 512].map(|value| b.graph.symbol(value, Width::U32, Repr::Int));
+    let (shape, limit) = (b.int(Op::Load(field(16)), &[x]), b.number(300));
+    for (condition, operands, truth) in [
+        (Condition::Equal, [shape, first], true),
+        (Condition::Equal, [shape, second], false),
+        (Condition::Less, [shape, limit], true),
+    ] {
+        let test = b.int(Op::Compare(condition), &operands);
+        b.effect(Op::Guard(truth), &[test]);
+    }
+    assert_snapshot!(b.after(x, simplified), @r"
+    b0():
+      v0: Int = Frame
+      v1: <value> = Take(Word +0 r1) v0
+      v4: Int = Load(Word +16 r2) v1
+      v6: Int = Compare(Equal) v4, $0
+      Guard(true) v6 @0[]
+      v10: Int = Compare(Less) $0, 300
+      Guard(true) v10 @0[]
+      Return v1
+    ");
+}
+
+#[test]
+fn a_fingerprint_ignores_only_the_values_of_symbols() {
+    let fingerprint = |values: [u64; 2], constant| {
+        let (mut b, [_]) = Builder::new();
+        let symbols = values.map(|value| b.graph.symbol(value, Width::Size, Repr::Int));
+        let (difference, constant) = (b.int(Op::Int(IntOp::Sub), &symbols), b.number(constant));
+        b.int(Op::Int(IntOp::Add), &[difference, constant]);
+        b.graph.fingerprint()
+    };
+    assert_eq!(fingerprint([8, 16], 1), fingerprint([40, 24], 1));
+    assert_ne!(fingerprint([8, 16], 1), fingerprint([8, 8], 1));
+    assert_ne!(fingerprint([8, 16], 1), fingerprint([8, 16], 2));
+}
