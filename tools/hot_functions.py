@@ -2,7 +2,8 @@
 
     python3 tools/hot_functions.py target/release/imugi
 
-A stale list costs memory and start-up time, and nothing else. Builds inline differently, so several may be given.
+A stale list costs memory and start-up time, and nothing else. Its names hold for one compiler and one set of
+dependencies.
 """
 
 import re
@@ -70,13 +71,6 @@ asyncio.run(main(inspect.getsource(tokenize)))
 GROUPS = {"Start-up": "pass", "A script with hot loops": LOOPS, "Common imports": IMPORTS, "The library at work": LIBRARY}
 
 
-def pattern(symbol: str) -> str:
-    """Matches the symbol in any build, whatever hashes that gives it."""
-    if symbol.startswith("_ZN"):
-        return re.sub(r"17h[0-9a-f]{16}E.*", "17h*", symbol)
-    return re.sub(r"Cs[0-9A-Za-z]+_", "Cs*_", symbol.partition(".")[0]) + "*" * symbol.startswith("_R")
-
-
 def functions_run(executable: str, program: str) -> set[str]:
     with tempfile.TemporaryDirectory() as folder:
         script, profile = Path(folder, "program.py"), Path(folder, "profile")
@@ -84,15 +78,15 @@ def functions_run(executable: str, program: str) -> set[str]:
         options = ["--tool=callgrind", "--demangle=no", "--separate-recs=1", "--compress-strings=no"]
         command = ["valgrind", *options, f"--callgrind-out-file={profile}", executable, str(script)]
         subprocess.run(command, check=True, capture_output=True)
-        symbols = re.findall(r"^fn=(_(?:ZN|R)\S+|main)$", profile.read_text(), re.MULTILINE)
-    return set(map(pattern, symbols))
+        symbols = re.findall(r"^fn=(_R\S+|main)$", profile.read_text(), re.MULTILINE)
+    return set(symbols)
 
 
 def main() -> None:
     listed: set[str] = set()
     groups = []
     for title, program in GROUPS.items():
-        found = {name for executable in sys.argv[1:] for name in functions_run(executable, program)}
+        found = functions_run(sys.argv[1], program)
         groups.append("\n".join([f"# {title}", *sorted(found - listed)]))
         listed |= found
     header = "# Written by tools/hot_functions.py.\n"

@@ -34,6 +34,8 @@ pub trait Compiler {
     fn rebuild(&self, vm: &Vm, frame: &'static Frame) -> &'static Frame;
 }
 
+type CodeWatcher = fn(&Vm, &Code);
+
 pub struct Tier {
     pub compiler: &'static dyn Compiler,
     /// The address of the stub that calls compiled code with the C convention, once there is any.
@@ -41,7 +43,7 @@ pub struct Tier {
     /// How many calls, and how many iterations, make code hot.
     pub thresholds: [i32; 2],
     /// Is shown each new code object, which may be one that was compiled ahead of time.
-    pub on_new_code: Cell<Option<fn(&Vm, &Code)>>,
+    pub on_new_code: Cell<Option<CodeWatcher>>,
 }
 
 impl Tier {

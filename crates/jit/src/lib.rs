@@ -35,7 +35,9 @@ const THRESHOLDS: [i32; 2] = [4000, 2500];
 const SPECULATIVE_COMPILATIONS: u32 = 6;
 /// The visits between looks at a compilation that is under way.
 const PATIENCE: i32 = 100;
-/// After this many, it stays interpreted.
+/// The most graphs that are given to the other thread at a time. More would only take memory and grow stale.
+const MAX_UNDER_WAY: usize = 3;
+/// After this many compilations, an entry point stays interpreted.
 const MAX_COMPILATIONS: u32 = 24;
 /// The largest function, in instructions, that is compiled.
 const MAX_INSTRUCTIONS: usize = 4000;
@@ -149,6 +151,11 @@ impl Jit {
         Ok(self.linker.get_or_init(|| linker.into()))
     }
 
+    /// The compilations that have not finished. Each holds the back end.
+    fn under_way(&self) -> usize {
+        self.backend.get().map_or(0, |backend| Arc::strong_count(backend) - 1)
+    }
+
     fn install_code(&self, entry: &EntryPoint, compiled: Rc<Compiled>) {
         self.code.borrow_mut().insert(compiled.address(), Rc::downgrade(&compiled));
         entry.install(compiled.address(), compiled);
@@ -213,6 +220,9 @@ impl Compiler for Jit {
         let compiled = match library.map_or(Binding::Absent, |library| library.bind(vm, self, frame, entry)) {
             Binding::Bound(compiled) => return self.install_code(entry, compiled),
             Binding::Later(visits) => return entry.restart(visits),
+            Binding::Absent if pending.is_none() && self.under_way() >= MAX_UNDER_WAY => {
+                return entry.restart(PATIENCE);
+            }
             Binding::Absent => match pending.map_or_else(|| self.begin(vm, frame, entry), Ok) {
                 Ok(compiled) => compiled,
                 Err(problem) => return refuse(problem),

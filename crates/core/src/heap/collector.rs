@@ -15,7 +15,7 @@ use crate::{Field, Header, List, Obj, Object, Tuple, Value, Vm};
 /// The net growth that starts a young collection for each unit of `threshold`: about 1 MB by default.
 const BYTES_PER_UNIT: usize = 512;
 /// No full collection starts by itself in a smaller heap.
-const SMALL_HEAP: usize = 8 << 20;
+const SMALL_HEAP: usize = 3 << 20;
 
 pub struct Collector {
     pub enabled: Cell<bool>,
@@ -35,7 +35,8 @@ pub struct Collector {
     pub is_busy: Cell<bool>,
     /// Whether the thread with the lock is in `collect`. A profiler's signal handler reads it.
     pub is_collecting: AtomicBool,
-    bytes_after_full: Cell<usize>,
+    /// The size of the heap at which a full collection is due.
+    full_at: Cell<usize>,
 }
 
 impl Collector {
@@ -51,7 +52,7 @@ impl Collector {
             saved_garbage: Field::empty(),
             is_busy: Cell::new(false),
             is_collecting: AtomicBool::new(false),
-            bytes_after_full: Cell::new(0),
+            full_at: Cell::new(SMALL_HEAP),
         }
     }
 
@@ -263,23 +264,27 @@ pub fn collect(vm: &Vm, full: bool) {
             }
         });
     }
+    let examined = candidates.len();
     keep_unreachable(&mut candidates, 0, if full { PreHeader::OLD } else { PreHeader::OLD | PreHeader::MIDDLE_AGED });
     dispose(vm, &candidates);
     collector.is_collecting.store(false, SeqCst);
     let count = &collector.collections[usize::from(full)];
     count.set(count.get() + 1);
     if full {
-        collector.bytes_after_full.set(heap.traced_bytes.get());
+        // Growth is in proportion to the heap, so the total cost is linear. Where old objects die in cycles, it is less.
+        let size = heap.traced_bytes.get();
+        let growth = if candidates.len() > examined / 8 { size / 2 } else { size };
+        collector.full_at.set((size + growth).max(SMALL_HEAP));
     }
 }
 
-/// The collection that growth has made due. A full one waits until the heap has doubled, so the total cost is linear.
+/// The collection that growth has made due.
 pub(crate) fn collect_due(vm: &Vm) {
     let collector = &vm.interpreter.collector;
     if !collector.enabled.get() || collector.is_busy.get() {
         return;
     }
-    let full = vm.heap().traced_bytes.get() > (2 * collector.bytes_after_full.get()).max(SMALL_HEAP);
+    let full = vm.heap().traced_bytes.get() > collector.full_at.get();
     let is_watched = collector.debug.get() != 0 || collector.callbacks.get().is_some_and(|list| !list.is_empty());
     match collector.delegate.get().filter(|_| is_watched) {
         Some(callback) => {
