@@ -29,14 +29,14 @@ fn serve() {
     std::iter::from_fn(next).for_each(|job| job());
 }
 
-/// Signals are for the program's own threads, so the worker starts with all of them blocked.
-fn spawn() -> Option<JoinHandle<()>> {
+/// Signals are for the program's own threads, so this one starts with all of them blocked.
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
     // SAFETY: both sets are initialised before they are read.
     unsafe {
         let (mut all, mut before) = std::mem::zeroed();
         libc::sigfillset(&raw mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut before);
-        let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(serve);
+        let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, std::ptr::null_mut());
         worker.ok()
     }
@@ -51,7 +51,7 @@ pub fn run(job: impl FnOnce() + Send + 'static) {
     queue.jobs.push_back(Box::new(job));
     if !std::mem::replace(&mut queue.is_served, true) {
         queue.worker.take().map(JoinHandle::join);
-        queue.worker = spawn();
+        queue.worker = spawn(serve);
         if queue.worker.is_none() {
             drop(queue);
             serve();

@@ -40,6 +40,7 @@ fn run(mut config: Config) -> Exit {
         imugi_xml::MODULES,
         imugi_sqlite::MODULES,
         imugi_profiling::MODULES,
+        imugi_insight::MODULES,
         imugi_subinterpreters::MODULES,
         imugi_calendar::MODULES,
         imugi_formats::MODULES,
@@ -47,6 +48,7 @@ fn run(mut config: Config) -> Exit {
     ]
     .concat();
     config.builtins = vec![imugi_io::add_builtins];
+    config.before_program = Some(imugi_insight::start);
     config.open_stream = Some(imugi_io::standard_stream);
     #[cfg(target_arch = "x86_64")]
     imugi_capi::install(&mut config);
@@ -59,6 +61,7 @@ fn run(mut config: Config) -> Exit {
             _ = writeln!(std::io::stderr(), "imugi: {problem}");
             Exit::Status(1)
         });
+    imugi_insight::report(vm);
     imugi_subinterpreters::close_all();
     if reports_jit {
         _ = write!(std::io::stderr(), "{}", imugi_jit::report(vm));

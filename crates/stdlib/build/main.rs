@@ -75,7 +75,9 @@ fn main() {
     let mut files = BTreeMap::new();
     collect(Path::new(rustpython_pylib::LIB_PATH), "", &mut files);
     restore::undo_changes(&mut files);
-    collect(Path::new("python/_imugi_builder"), "_imugi_builder/", &mut files);
+    for package in ["_imugi_builder", "_imugi_insight", "imugi"] {
+        collect(&Path::new("python").join(package), &format!("{package}/"), &mut files);
+    }
     files.extend(ADDED.iter().map(|(file, path)| (path.to_string(), fs::read(file).unwrap())));
 
     let (mut blobs, mut spans) = ([const { Vec::<u8>::new() }; 3], BTreeMap::new());

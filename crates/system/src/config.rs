@@ -103,6 +103,8 @@ pub struct Config {
     /// The native modules of the crates that this one does not know, and what they add to `builtins`.
     pub modules: Vec<(&'static str, ModuleInitializer)>,
     pub builtins: Vec<ModuleInitializer>,
+    /// Runs once the interpreter has started.
+    pub before_program: Option<fn(&Vm)>,
     pub open_stream: Option<StreamOpener>,
     pub extension_loader: Option<ExtensionLoader>,
 }

@@ -17,9 +17,11 @@ mod sys;
 pub use config::{Config, ExtensionLoader, Insight, ModuleInitializer, Program};
 pub use imugi_interpreter::tier::JitMode;
 pub use imugi_stdlib::LIBRARY_FOLDER;
-pub use lifecycle::{Exit, compile_program, create_vm, finish, invoked_path, main_globals, run, start_subinterpreter};
+pub use lifecycle::{
+    Exit, compile_program, create_vm, finish, invoked_path, library_folder, main_globals, run, start_subinterpreter,
+};
 pub use modules::signal::{die_of_interrupt, take_interrupt};
-pub use support::namespace;
+pub use support::{namespace, os_text};
 pub use sys::{VERSION, long_version};
 
 use support::*;

@@ -35,3 +35,23 @@ fn a_built_program_runs_without_its_sources() {
 fn a_failed_build_names_the_place_and_keeps_the_output() {
     check("building_errors.py");
 }
+
+#[test]
+fn functions_are_explained() {
+    check("explaining.py");
+}
+
+#[test]
+fn programs_are_profiled() {
+    check("profiling.py");
+}
+
+#[test]
+fn the_imugi_module_describes_functions_and_objects() {
+    check("inspecting.py");
+}
+
+#[test]
+fn the_report_page_works_in_a_browser() {
+    check("report_page.py");
+}

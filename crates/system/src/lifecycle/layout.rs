@@ -27,6 +27,10 @@ pub fn invoked_path(config: &Config) -> Option<PathBuf> {
     Some(OsStr::from_bytes(&imugi_platform::normalize_path(absolute.as_os_str().as_bytes())).into())
 }
 
+pub fn library_folder(config: &Config) -> PathBuf {
+    Layout::find(config).library
+}
+
 /// The executable that a virtual environment was made from. `real` is that, unless the environment has a copy.
 fn original(environment: &Path, real: PathBuf) -> PathBuf {
     let recorded = || {

@@ -8,7 +8,7 @@ mod startup;
 
 use imugi_core::{Object, Vm, exc, name};
 pub(crate) use layout::Layout;
-pub use layout::invoked_path;
+pub use layout::{invoked_path, library_folder};
 pub use program::{compile as compile_program, main_globals};
 pub(crate) use prompt::basic_prompt;
 pub use shutdown::finish;
@@ -27,7 +27,8 @@ pub enum Exit {
 
 /// Starts the interpreter, runs the configured program, and shuts down.
 pub fn run(vm: &'static Vm) -> Exit {
-    let exit = startup::start(vm).and_then(|()| program::run(vm)).unwrap_or_else(|_| handle_uncaught(vm));
+    let started = startup::start(vm).inspect(|()| _ = crate::Config::of(vm).before_program.map(|hook| hook(vm)));
+    let exit = started.and_then(|()| program::run(vm)).unwrap_or_else(|_| handle_uncaught(vm));
     if shutdown::finish(vm) { exit } else { Exit::Status(120) }
 }
 

@@ -194,15 +194,20 @@ fn getunicodeinternedsize(vm: &Vm) -> usize {
     vm.interned_count()
 }
 
-/// Raises ValueError, because there is no trampoline for profilers.
+/// Starts naming compiled functions for Linux's perf, as -X perf does.
 #[function]
-fn activate_stack_trampoline(vm: &Vm, _backend: &Str) -> Result<()> {
-    Err(vm.value_error("perf trampoline not available"))
+fn activate_stack_trampoline(vm: &Vm, backend: &Str) -> Result<Value> {
+    if !backend.is("perf") {
+        return Err(vm.value_error(format!("Invalid backend: {backend}")));
+    }
+    vm.call(&vm.import_from("_imugi", "set_perf_map")?, &[true.into()])
 }
 
-/// Does nothing, because no trampoline can be active.
+/// Stops naming compiled functions for Linux's perf.
 #[function]
-fn deactivate_stack_trampoline() {}
+fn deactivate_stack_trampoline(vm: &Vm) -> Result<Value> {
+    vm.call(&vm.import_from("_imugi", "set_perf_map")?, &[false.into()])
+}
 
 /// Deprecated in favour of _clear_internal_caches().
 #[function]
@@ -290,8 +295,8 @@ fn is_remote_debug_enabled() -> bool {
 }
 
 #[function]
-fn is_stack_trampoline_active() -> bool {
-    false
+fn is_stack_trampoline_active(vm: &Vm) -> Result<Value> {
+    vm.call(&vm.import_from("_imugi", "has_perf_map")?, &[])
 }
 
 /// Returns the count that -X cpu_count gave, or -1.
