@@ -55,3 +55,8 @@ fn the_imugi_module_describes_functions_and_objects() {
 fn the_report_page_works_in_a_browser() {
     check("report_page.py");
 }
+
+#[test]
+fn a_trained_build_uses_its_machine_code() {
+    check("building_trained.py");
+}
