@@ -14,7 +14,7 @@ mod loader;
 mod objects;
 mod types;
 
-pub use loader::install;
+pub use loader::{expose_all, install};
 
 /// What most files here use.
 mod prelude {

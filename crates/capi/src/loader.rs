@@ -38,6 +38,11 @@ fn prepare(vm: &Vm) -> Result<()> {
     Ok(())
 }
 
+/// Does to the objects what passing them to an extension would.
+pub fn expose_all(vm: &Vm, objects: Vec<Value>) -> Result<()> {
+    prepare(vm).map(|()| objects.into_iter().map(expose).for_each(drop))
+}
+
 fn activate(vm: &Vm) {
     crate::boundary::link_small_ints();
     statics::ready_exported_types();

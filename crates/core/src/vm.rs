@@ -65,6 +65,8 @@ pub struct Interpreter {
     /// The main interpreter's is 0.
     pub id: Cell<u64>,
     pub permissions: Cell<Permissions>,
+    /// Runs before the program changes a limit on the process's memory, with the new limit.
+    pub on_memory_limit: Cell<fn(&Vm, usize)>,
     pub(crate) types: TypeTables,
     pub(crate) shapes: Shapes,
     pub(crate) weak_references: WeakTable,
@@ -84,6 +86,8 @@ impl Interrupt {
     /// Another thread has waited long enough for the lock.
     pub const SWITCH: u32 = 8;
     pub(crate) const REQUEST: u32 = 16;
+    /// An allocation has failed at first.
+    pub(crate) const SHORTAGE: u32 = 32;
 }
 
 /// CPython's `_PyErr_StackItem`: a thread has one, and so has each running generator.
@@ -112,7 +116,7 @@ pub struct Vm {
     pub frame_limit: Cell<*mut u64>,
     interrupts: AtomicU32,
     pub recursion_limit: Cell<u32>,
-    stack_floor: usize,
+    stack_floor: AtomicUsize,
     /// Whether the last value from a `yield from` or `await` was its result and not an item.
     pub delegate_finished: Cell<bool>,
     /// While a tool's callback runs, its event plus one. Any other number but zero also keeps events from being raised.
@@ -224,6 +228,7 @@ impl Vm {
             threads: Threads::new(),
             id: Cell::new(0),
             permissions: Cell::default(),
+            on_memory_limit: Cell::new(|_, _| ()),
             types: TypeTables::new(),
             shapes: Shapes::new(),
             weak_references: WeakTable::default(),
@@ -245,7 +250,7 @@ impl Vm {
             frame_limit: Cell::default(),
             interrupts: AtomicU32::new(0),
             recursion_limit: Cell::new(1000),
-            stack_floor,
+            stack_floor: AtomicUsize::new(stack_floor),
             delegate_finished: Cell::new(false),
             callback_event: Cell::new(0),
             is_unlocked: Cell::new(false),
@@ -432,7 +437,7 @@ impl Vm {
             return false;
         }
         self.interrupts.fetch_and(!reason, SeqCst);
-        self.stack_limit.store(self.stack_floor, SeqCst);
+        self.stack_limit.store(self.stack_floor.load(Relaxed), SeqCst);
         if self.interrupts.load(SeqCst) != 0 {
             self.stack_limit.store(usize::MAX, SeqCst);
         }
@@ -442,7 +447,13 @@ impl Vm {
     /// Whether less than `margin` bytes of stack are left.
     #[inline(always)]
     pub fn is_stack_low(&self, margin: usize) -> bool {
-        stack_position() < self.stack_floor + margin
+        stack_position() < self.stack_floor.load(Relaxed) + margin
+    }
+
+    /// Gives this thread less stack. It must not be using what it loses.
+    pub fn raise_stack_floor(&self, floor: usize) {
+        self.stack_floor.fetch_max(floor, Relaxed);
+        self.stack_limit.fetch_max(floor, SeqCst);
     }
 
     /// Raises `RecursionError` if the stack is nearly full. Every recursion in Rust passes through here.
@@ -487,6 +498,9 @@ impl Vm {
     fn service_interrupts(&self) -> Result<()> {
         self.collect_if_due();
         self.run_deferred();
+        if self.acknowledge(Interrupt::SHORTAGE) {
+            self.handle_shortage()?;
+        }
         if self.acknowledge(Interrupt::SWITCH) {
             self.unlocked(|| ());
         }

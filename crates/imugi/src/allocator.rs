@@ -8,6 +8,8 @@ use std::cell::Cell;
 use std::hint::black_box;
 use std::ptr::null_mut;
 
+use imugi_core::heap::shortage::persist;
+
 /// glibc's blocks have room for a multiple of this and one more word.
 const GRAIN: usize = 16;
 const WORD: usize = size_of::<usize>();
@@ -68,14 +70,16 @@ pub struct Allocator;
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        let Some(class) = class_of(layout.size(), layout.align()) else { return unsafe { System.alloc(layout) } };
+        let Some(class) = class_of(layout.size(), layout.align()) else {
+            // SAFETY: the caller's promise.
+            return persist(layout.size(), || unsafe { System.alloc(layout) });
+        };
         LISTS.with(|lists| {
             let (list, block) = (&lists[class], lists[class].first.get());
             // SAFETY: a listed block holds the address of the next.
             unsafe {
                 if block.is_null() {
-                    return libc::malloc(size_of_class(class)).cast();
+                    return persist(0, || libc::malloc(size_of_class(class))).cast();
                 }
                 list.first.set(block.cast::<*mut u8>().read());
             }
@@ -105,7 +109,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller's promise; a new block has the layout's size.
         unsafe {
             if class_of(layout.size(), layout.align()).is_none() {
-                return System.alloc_zeroed(layout);
+                return persist(layout.size(), || System.alloc_zeroed(layout));
             }
             let block = self.alloc(layout);
             if !block.is_null() {
@@ -120,7 +124,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller's promise; both blocks have room for what is copied.
         unsafe {
             match (class_of(layout.size(), layout.align()), class_of(size, layout.align())) {
-                (None, None) => System.realloc(block, layout, size),
+                (None, None) => persist(size, || System.realloc(block, layout, size)),
                 (old, new) if old == new => block,
                 _ => {
                     let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Component, Path};
 
-use imugi_system::{Config, JitMode};
+use imugi_system::{Config, JitMode, Stress};
 
 /// A `._pth` file beside the executable lists all of `sys.path`, and isolates the interpreter.
 fn apply_path_file(config: &mut Config) -> Option<()> {
@@ -122,6 +122,13 @@ pub fn apply(config: &mut Config) -> Result<(), String> {
     }
     config.insight.perf = option("perf").is_some() || level("PYTHONPERFSUPPORT") > 0;
     config.jit_stats = option("jit-stats").is_some();
+    config.stress = match option("stress").as_deref() {
+        None => None,
+        Some("deopt") => Some(Stress::Deoptimize),
+        Some("collect") => Some(Stress::Collect),
+        Some("expose") => Some(Stress::Expose),
+        Some(_) => return Err("-X stress must be deopt, collect or expose".into()),
+    };
     config.aot_record = option("aot-record").map(Into::into);
     config.aot_load = option("aot-load").map(Into::into);
     config.jit = match option("jit").as_deref() {

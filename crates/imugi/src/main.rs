@@ -10,6 +10,8 @@ mod built;
 mod environment;
 mod insight;
 mod locale;
+mod stack;
+mod stress;
 
 use std::io::Write;
 
@@ -19,12 +21,7 @@ use imugi_system::{Config, Exit};
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
-/// Address space for the native stack. Only the pages that are used take memory.
-const STACK_SIZE: usize = 256 << 20;
-/// What is left when `RecursionError` is raised, for the frames that do not check.
-const STACK_MARGIN: usize = 256 << 10;
-
-fn run(mut config: Config) -> Exit {
+fn run(mut config: Config, stack_size: usize) -> Exit {
     allocator::prepare();
     imugi_io::extend_types();
     imugi_library::extend_types();
@@ -48,12 +45,16 @@ fn run(mut config: Config) -> Exit {
     ]
     .concat();
     config.builtins = vec![imugi_io::add_builtins];
-    config.before_program = Some(imugi_insight::start);
+    config.before_program = Some(|vm| {
+        imugi_insight::start(vm);
+        stress::start(vm);
+    });
     config.open_stream = Some(imugi_io::standard_stream);
     #[cfg(target_arch = "x86_64")]
     imugi_capi::install(&mut config);
     let (jit, reports_jit, ahead) = (config.jit, config.jit_stats, ahead::Plan::new(&mut config));
-    let vm = imugi_system::create_vm(config, STACK_SIZE - STACK_MARGIN);
+    let vm = imugi_system::create_vm(config, stack_size);
+    vm.interpreter.on_memory_limit.set(stack::fit);
     imugi_jit::install(vm, jit);
     let run = |()| Ok(imugi_system::run(vm));
     let exit =
@@ -77,9 +78,13 @@ extern "C" fn main() -> i32 {
         None => arguments::parse(given),
     };
     let status = match request {
-        Ok(Request::Run(config)) => match stacker::grow(STACK_SIZE, || run(*config)) {
-            Exit::Status(status) => status,
-            Exit::Interrupted => {
+        Ok(Request::Run(config)) => match stack::run(|size| run(*config, size)) {
+            None => {
+                _ = writeln!(std::io::stderr(), "imugi: out of memory");
+                1
+            }
+            Some(Exit::Status(status)) => status,
+            Some(Exit::Interrupted) => {
                 imugi_system::die_of_interrupt();
                 128 + libc::SIGINT
             }

@@ -1,8 +1,8 @@
 //! Frames. They lie on a per-thread stack, in a generator, or in a compiled caller's native frame.
 
 use std::cell::Cell;
-use std::ptr::null_mut;
 
+use imugi_core::heap::shortage::{map_lazily, memory_limit, stack_share};
 use imugi_core::{Field, Obj, Object, Result, Trace, Value, Visitor, Vm};
 
 use crate::body::{Body, Instr, Operand, Register};
@@ -49,17 +49,23 @@ pub struct Frame {
 
 /// Gives a new thread state its stack of frames.
 pub fn prepare_thread(vm: &Vm) {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     let is_first = vm.interpreter.id.get() == 0 && std::ptr::eq(vm, vm.interpreter.threads.main());
-    let wanted = if is_first { MAIN_STACK_BYTES } else { STACK_BYTES };
-    // A capped address space gets a smaller stack. With none at all, every call raises `RecursionError`.
-    for size in [wanted, STACK_BYTES / 4] {
-        // SAFETY: a new mapping at an address of the kernel's choice.
-        let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-        if start != libc::MAP_FAILED {
-            vm.frame_top.set(start.cast());
-            return vm.frame_limit.set(start.wrapping_byte_add(size).cast());
-        }
+    let size = if is_first { MAIN_STACK_BYTES.min(4 * stack_share(memory_limit())) } else { STACK_BYTES };
+    // With no stack, every call raises `RecursionError`.
+    if let Some(start) = map_lazily(size) {
+        vm.frame_top.set(start as _);
+        vm.frame_limit.set((start + size) as _);
+    }
+}
+
+/// Gives back the part of a thread's stack that would take too much of a limit on memory.
+pub fn fit_stack(vm: &Vm, limit: usize) {
+    let (end, old_end) = (vm.frame_top.get() as usize + 4 * stack_share(limit), vm.frame_limit.get() as usize);
+    let end = end.next_multiple_of(1 << 20);
+    if end < old_end {
+        vm.frame_limit.set(end as _);
+        // SAFETY: this is the unused end of what `prepare_thread` mapped.
+        unsafe { libc::munmap(end as _, old_end - end) };
     }
 }
 

@@ -16,6 +16,6 @@ pub mod runtime;
 pub mod tier;
 mod translate;
 
-pub use frame::{finish_thread, prepare_thread};
+pub use frame::{finish_thread, fit_stack, prepare_thread};
 pub use objects::*;
 pub use run::{call_with_namespace, eval_code};

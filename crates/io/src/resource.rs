@@ -66,6 +66,9 @@ fn setrlimit(vm: &Vm, resource: i32, limits: &Value) -> Result<()> {
     getrlimit(vm, resource)?;
     audit!(vm, "resource.setrlimit", resource, limits)?;
     let limits = parse_limits(vm, limits)?;
+    if [libc::RLIMIT_AS, libc::RLIMIT_DATA].contains(&(resource as _)) {
+        vm.interpreter.on_memory_limit.get()(vm, limits.rlim_cur as usize);
+    }
     attempt!(setrlimit(resource as _, &raw const limits)).map(drop).map_err(|error| match error.raw_os_error() {
         Some(libc::EINVAL) => vm.value_error("current limit exceeds maximum limit"),
         Some(libc::EPERM) => vm.value_error("not allowed to raise maximum limit"),

@@ -55,6 +55,7 @@ struct Jit {
     linker: OnceCell<Arc<Linker>>,
     /// Whether the program goes on while its code is optimised and emitted. Tests want it to happen at a known point.
     is_concurrent: bool,
+    exits_at_random: Cell<bool>,
     /// The code that is mapped, by address.
     code: RefCell<BTreeMap<usize, Weak<Compiled>>>,
     /// Activations whose frames were rebuilt during a call, by frame.
@@ -79,6 +80,7 @@ pub fn install(vm: &Vm, mode: JitMode) {
         let compiler: &Jit = Box::leak(Box::new(Jit {
             mode,
             backend,
+            exits_at_random: Cell::new(false),
             is_concurrent: mode == JitMode::On && chosen.is_none(),
             code,
             abandoned,
@@ -108,6 +110,11 @@ pub unsafe fn uninstall(vm: &Vm) {
         };
         vm.compiler.set(std::ptr::null());
     }
+}
+
+/// Has the code that is compiled from now on go back to the interpreter at arbitrary instructions, for testing.
+pub fn exit_at_random(vm: &Vm) {
+    Tier::of(vm).inspect(|_| Jit::of(vm).exits_at_random.set(true));
 }
 
 /// What `-X jit-stats` prints.

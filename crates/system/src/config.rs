@@ -94,6 +94,7 @@ pub struct Config {
     pub x_options: Vec<String>,
     pub jit: JitMode,
     pub jit_stats: bool,
+    pub stress: Option<Stress>,
     /// The object file to compile hot code into at exit, and one to take machine code from.
     pub aot_record: Option<PathBuf>,
     pub aot_load: Option<PathBuf>,
@@ -126,4 +127,12 @@ impl Config {
     pub(crate) fn find_module(&self, name: &str) -> Option<ModuleInitializer> {
         self.modules.iter().find(|module| module.0 == name).map(|module| module.1)
     }
+}
+
+/// Something rare that `-X stress` makes common, to test the runtime.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stress {
+    Deoptimize,
+    Collect,
+    Expose,
 }

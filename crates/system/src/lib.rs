@@ -14,7 +14,7 @@ pub mod source;
 mod support;
 mod sys;
 
-pub use config::{Config, ExtensionLoader, Insight, ModuleInitializer, Program};
+pub use config::{Config, ExtensionLoader, Insight, ModuleInitializer, Program, Stress};
 pub use imugi_interpreter::tier::JitMode;
 pub use imugi_stdlib::LIBRARY_FOLDER;
 pub use lifecycle::{

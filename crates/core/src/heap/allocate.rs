@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use super::pages::{free_cell, is_cell};
+use super::chunks::is_cell;
+use super::pages::free_cell;
 use super::{Heap, LARGEST_CELL};
 use crate::shape::Shape;
 use crate::{Dict, Field, Header, Obj, Object, Result, Type, Value, Vm, type_flags};
@@ -237,19 +238,6 @@ impl Vm {
             let memory = self.allocate_extended(class, size_of::<Header>(), 0).cast::<Header>();
             memory.write(Header::with(1, class));
             Value::from_word(memory as u64)
-        }
-    }
-
-    /// Raises `MemoryError` unless `count` items of `size` bytes can be had. Call it when a program chooses the count.
-    #[inline]
-    pub fn check_memory(&self, count: usize, size: usize) -> Result<()> {
-        match count.checked_mul(size) {
-            Some(bytes)
-                if bytes < 1 << 24 || Vec::<u8>::new().try_reserve_exact(bytes).map(std::hint::black_box).is_ok() =>
-            {
-                Ok(())
-            }
-            _ => Err(self.raise_class(&crate::exc::MemoryError)),
         }
     }
 }

@@ -191,6 +191,11 @@ pub fn objects_by_generation(vm: &Vm, is_wanted: impl Fn(usize) -> bool) -> Vec<
     })
 }
 
+/// The large objects that no collection has examined. In an observed heap, all objects count as large.
+pub fn young_objects(vm: &Vm) -> Vec<Value> {
+    vm.heap().large[0].borrow().iter().copied().filter_map(live_object).map(Header::to_value).collect()
+}
+
 /// Hides every present object from later collections, or returns them all to the oldest generation.
 pub fn freeze(vm: &Vm, is_frozen: bool) {
     for object in objects_by_generation(vm, |generation| is_frozen || generation == PERMANENT) {

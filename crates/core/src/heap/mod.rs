@@ -1,10 +1,12 @@
 //! Memory: pages of cells, allocation, destruction and the cycle collector.
 
 mod allocate;
+mod chunks;
 pub mod collector;
 mod destroy;
 mod meter;
 mod pages;
+pub mod shortage;
 mod trace;
 
 pub use allocate::{PRE_HEADER, PreHeader, free_traced, observed_block};

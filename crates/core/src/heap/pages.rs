@@ -2,10 +2,10 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, Once};
 
+use super::chunks::{self, CHUNK, is_cell, out_of_memory};
 use super::meter::Meter;
+use super::shortage;
 use crate::{Interrupt, Vm};
 
 pub const LARGEST_CELL: usize = 512;
@@ -13,21 +13,12 @@ const GRAIN: usize = 16;
 pub(super) const SIZES: usize = LARGEST_CELL / GRAIN;
 const PAGE_SIZE: usize = 16 << 10;
 const PAGE_HEADER: usize = 64;
-/// Address space is made usable this much at a time.
-const CHUNK: usize = 2 << 20;
 /// Without huge pages, memory is asked for this much at a time, which is cheaper than a fault for each system page.
 const BATCH: usize = 128 << 10;
 /// Empty pages beyond this many go back to the system.
 const SPARE_PAGES: usize = 4096;
 /// Added to the count of the page being allocated from, so that it never reaches zero.
 const CURRENT: i32 = 1 << 30;
-
-// All pages lie in one reserved range, so an address alone tells a cell from a large allocation.
-static RANGE_START: AtomicUsize = AtomicUsize::new(0);
-static RANGE_SIZE: AtomicUsize = AtomicUsize::new(0);
-static RANGE_USED: AtomicUsize = AtomicUsize::new(0);
-/// What closed interpreters have given back.
-static FREE_CHUNKS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
@@ -130,48 +121,6 @@ pub trait Observer {
 
 /// Stands in as the current page of a class that has none: it has no free cell.
 static NO_PAGE: [usize; 8] = [0; 8];
-
-fn out_of_memory() -> ! {
-    eprintln!("Fatal Python error: out of memory");
-    std::process::exit(1)
-}
-
-fn reserve_range() {
-    let mut size = 1_usize << 38;
-    while size >= CHUNK * 2 {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new mapping at an address of the kernel's choice.
-        let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_NONE, flags, -1, 0) };
-        if start != libc::MAP_FAILED {
-            RANGE_START.store((start as usize).next_multiple_of(CHUNK), Relaxed);
-            return RANGE_SIZE.store(size - CHUNK, Relaxed);
-        }
-        // The address space is capped; leave most of it for everything else.
-        size /= 4;
-    }
-    out_of_memory()
-}
-
-fn new_chunk() -> usize {
-    static RESERVE: Once = Once::new();
-    RESERVE.call_once(reserve_range);
-    if let Some(chunk) = FREE_CHUNKS.lock().unwrap().pop() {
-        return chunk;
-    }
-    let offset = RANGE_USED.fetch_add(CHUNK, Relaxed);
-    let start = (RANGE_START.load(Relaxed) + offset) as *mut libc::c_void;
-    // SAFETY: the chunk is inside the reserved range and was not handed out before.
-    unsafe {
-        if offset >= RANGE_SIZE.load(Relaxed) || libc::mprotect(start, CHUNK, libc::PROT_READ | libc::PROT_WRITE) != 0 {
-            out_of_memory();
-        }
-        // Clearing a huge page takes as long as thirty faults on small ones. But many programs barely start a second.
-        if offset != CHUNK {
-            libc::madvise(start, CHUNK, libc::MADV_HUGEPAGE);
-        }
-    }
-    start as usize
-}
 
 impl Heap {
     pub(crate) fn new() -> Heap {
@@ -288,7 +237,7 @@ impl Heap {
             (meter.report)(size.saturating_sub(unsafe { libc::malloc_usable_size(block.cast()) }));
         }
         // SAFETY: the caller's promise. The size is rounded as a cell's would be, since strings grow into that room.
-        let moved = unsafe { libc::realloc(block.cast(), size.next_multiple_of(GRAIN)) };
+        let moved = shortage::persist(size, || unsafe { libc::realloc(block.cast(), size.next_multiple_of(GRAIN)) });
         if let Some(observer) = self.observer() {
             observer.freed(block as usize);
             observer.allocated(moved as usize, size);
@@ -333,7 +282,7 @@ impl Heap {
     fn current_page(&self, class: usize) -> Option<&'static Page> {
         let page = self.current[class].get();
         let page = self.meter.get().and_then(|meter| meter.lender(class, page)).unwrap_or(page);
-        // SAFETY: pages are never unmapped.
+        // SAFETY: a current page is never unmapped.
         (page != (&raw const NO_PAGE).cast()).then(|| unsafe { &*page })
     }
 
@@ -375,7 +324,7 @@ impl Heap {
             None => {
                 let (mut next, mut end) = self.unused.get();
                 if next == end {
-                    next = new_chunk();
+                    next = chunks::take();
                     end = next + CHUNK;
                 }
                 if next.is_multiple_of(BATCH) {
@@ -418,22 +367,28 @@ impl Heap {
         }
         page
     }
+
+    /// Unmaps the chunks that have no cell in use, so that `malloc` can have them.
+    pub(super) fn release_empty_chunks(&self) {
+        let chunk_of = |page: &&Page| std::ptr::from_ref(*page) as usize & !(CHUNK - 1);
+        let mut empty = self.empty.borrow_mut();
+        empty.sort_unstable_by_key(chunk_of);
+        let groups = empty.chunk_by(|left, right| chunk_of(left) == chunk_of(right));
+        let idle: Vec<_> = groups.filter(|it| it.len() == CHUNK / PAGE_SIZE).map(|it| chunk_of(&it[0])).collect();
+        for pages in [&mut empty, &mut self.pages.borrow_mut(), &mut self.young_pages.borrow_mut()] {
+            pages.retain(|page| idle.binary_search(&chunk_of(page)).is_err());
+        }
+        // SAFETY: their pages have no cells in use, and are no longer listed.
+        idle.iter().for_each(|&chunk| unsafe { chunks::give_back(chunk) });
+    }
 }
 
 impl Drop for Heap {
     fn drop(&mut self) {
         let pages = self.pages.get_mut().iter().map(|&page| std::ptr::from_ref(page) as usize);
-        for chunk in pages.filter(|page| page.is_multiple_of(CHUNK)) {
-            // SAFETY: the chunk was this heap's alone, and none of its objects is used again.
-            unsafe { libc::madvise(chunk as *mut libc::c_void, CHUNK, libc::MADV_DONTNEED) };
-            FREE_CHUNKS.lock().unwrap().push(chunk);
-        }
+        // SAFETY: the chunks were this heap's alone, and none of its objects is used again.
+        pages.filter(|page| page.is_multiple_of(CHUNK)).for_each(|chunk| unsafe { chunks::give_back(chunk) });
     }
-}
-
-#[inline(always)]
-pub(super) fn is_cell(block: *mut u8) -> bool {
-    (block as usize).wrapping_sub(RANGE_START.load(Relaxed)) < RANGE_SIZE.load(Relaxed)
 }
 
 /// # Safety

@@ -10,6 +10,8 @@ use crate::{Field, Header, Obj, Object, Result, Str, Trace, Type, Value, Visitor
 const FREE: u32 = u32::MAX;
 const DELETED: u32 = u32::MAX - 1;
 const MIN_SLOTS: usize = 8;
+/// Up to this length, a dict grows with no check that there is memory.
+const MODEST_LENGTH: usize = heap::shortage::MODEST_BYTES / (3 * size_of::<Entry>());
 
 #[repr(C)]
 struct Entry {
@@ -244,6 +246,7 @@ impl Dict {
     pub fn replace_inertly(&self, key: &Value, value: &Value) -> Option<Option<Value>> {
         Some(match self.find_inertly(key).filter(|_| !self.observed.get())? {
             (_, Some(position)) => self.entry(position).value.replace(Some(value.clone())),
+            (_, None) if self.room.get() == 0 && self.len() > MODEST_LENGTH => return None,
             (hash, None) => {
                 self.reserve(1);
                 self.append(hash, key.clone(), value.clone());
@@ -322,8 +325,18 @@ impl Dict {
 
     #[inline]
     pub fn set_hashed(&self, vm: &Vm, key: &Value, hash: i64, value: Value) -> Result<()> {
-        self.store(self.find(vm, key, hash)?, key, hash, value);
+        let position = self.find(vm, key, hash)?;
+        if position.is_none() {
+            self.check_room(vm)?;
+        }
+        self.store(position, key, hash, value);
         Ok(())
+    }
+
+    /// Raises `MemoryError` if one more key needs a table that cannot be had.
+    #[inline(always)]
+    fn check_room(&self, vm: &Vm) -> Result<()> {
+        if self.room.get() == 0 { vm.check_memory(self.len(), 3 * size_of::<Entry>()) } else { Ok(()) }
     }
 
     pub fn set_str(&self, key: &Str, value: Value) {
@@ -335,10 +348,12 @@ impl Dict {
     /// The key's value, after adding `default` if it had none.
     pub fn set_default(&self, vm: &Vm, key: &Value, default: &Value) -> Result<Value> {
         let hash = Dict::hash_key(vm, key)?;
-        Ok(self.get_hashed(vm, key, hash)?.unwrap_or_else(|| {
-            self.store(None, key, hash, default.clone());
-            default.clone()
-        }))
+        if let Some(value) = self.get_hashed(vm, key, hash)? {
+            return Ok(value);
+        }
+        self.check_room(vm)?;
+        self.store(None, key, hash, default.clone());
+        Ok(default.clone())
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::null_mut;
 
 use crate::heap::PreHeader;
+use crate::heap::shortage::{self, MODEST_BYTES};
 use crate::{Field, Header, Obj, SliceIndices, Trace, Tuple, Value, Visitor, Vm, class, heap};
 
 /// A mutable sequence.
@@ -286,7 +287,12 @@ impl List {
     #[inline(never)]
     fn grow(&self, needed: usize) {
         // Small lists double, since they move when they grow. Large ones waste no more than a quarter.
-        let step = if self.len() < 64 { self.len().max(4) } else { self.len() / 4 };
+        let mut step = if self.len() < 64 { self.len().max(4) } else { self.len() / 4 };
+        // Near the end of memory, steps are small enough for the reserve to cover the one that fails.
+        let bytes = step * size_of::<Value>();
+        if bytes > MODEST_BYTES && !shortage::is_available(bytes) {
+            step = MODEST_BYTES / size_of::<Value>();
+        }
         let capacity = needed.max(self.len() + step).next_multiple_of(2);
         if capacity * size_of::<Value>() > heap::LARGEST_CELL {
             return self.set_capacity(capacity);

@@ -46,7 +46,9 @@ pub fn ints(vm: &Vm, op: BinaryOp, left: &IntRef<'_>, right: &IntRef<'_>) -> Res
     match op {
         BinaryOp::Add => Ok((a + b).into()),
         BinaryOp::Sub => Ok((a - b).into()),
-        BinaryOp::Mul => Ok((a * b).into()),
+        BinaryOp::Mul => {
+            int::check_size((int::bit_length(a) + int::bit_length(b)) as u64).map(|()| a * b).into_result(vm)
+        }
         BinaryOp::And => Ok((a & b).into()),
         BinaryOp::Or => Ok((a | b).into()),
         BinaryOp::Xor => Ok((a ^ b).into()),

@@ -252,6 +252,7 @@ impl Vm {
     /// `list.extend`.
     pub fn extend_list(&self, list: &List, iterable: &Value) -> Result<()> {
         if let Some(other) = iterable.exact::<List>() {
+            self.check_memory(other.len(), size_of::<Value>())?;
             list.extend_from_list(other);
         } else if let Some(tuple) = iterable.exact::<Tuple>() {
             list.extend_from_slice(tuple.items());
@@ -301,7 +302,10 @@ impl Vm {
         match (iterable.exact::<Tuple>(), iterable.exact::<List>()) {
             (Some(tuple), _) => Ok(tuple.to_obj()),
             (_, Some(list)) => Ok(list.to_tuple(self)),
-            _ => Ok(self.to_list(iterable)?.to_tuple(self)),
+            _ => {
+                let list = self.to_list(iterable)?;
+                self.check_memory(list.len(), size_of::<Value>()).map(|()| list.to_tuple(self))
+            }
         }
     }
 }

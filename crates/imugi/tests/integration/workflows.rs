@@ -60,3 +60,8 @@ fn the_report_page_works_in_a_browser() {
 fn a_trained_build_uses_its_machine_code() {
     check("building_trained.py");
 }
+
+#[test]
+fn limits_end_in_the_right_exception() {
+    check("limits.py");
+}

@@ -153,7 +153,7 @@ impl FrameObject {
             .get()
             .and_then(|exception| exception.traceback.get()?.into_obj::<Traceback>().ok())
             .is_some_and(|last| last.frame.address() == self.address());
-        if !live.is_generator.get() {
+        if !live.is_generator.get() && !vm.is_short_of_memory() {
             self.awaits_caller.set(is_raising && live.below().is_some_and(Frame::is_compiled));
             self.back.set(if self.awaits_caller.get() { None } else { self.back(vm) });
         }

@@ -23,7 +23,7 @@ pub(super) fn unwind(vm: &Vm, mut adds_entry: bool) -> Step {
     while let Some(frame) = Frame::top(vm) {
         let first_position = if adds_entry { None } else { first_position(frame) };
         let (body, is_new) = (frame.body(), std::mem::replace(&mut adds_entry, true));
-        if is_new {
+        if is_new && !vm.is_short_of_memory() {
             Traceback::record(vm, frame, frame.bytecode_index());
         }
         // Tools have not been told of a frame that fails on entry. A tool's own exception replaces the raised one.

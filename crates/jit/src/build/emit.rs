@@ -3,7 +3,7 @@
 use imugi_core::shape::Shape;
 use imugi_core::watch::Fact;
 use imugi_core::{Float, Int, NoneType, Object, Type, Value};
-use imugi_interpreter::body::{Operand, seen};
+use imugi_interpreter::body::{Op as Bytecode, Operand, seen};
 use imugi_interpreter::frame::Frame;
 use imugi_ir::{
     Call, Condition, Effects, Exit, IntOp, Kinds, Node, Op, Place, Region, Repr, State, StateId, Terminator, Width,
@@ -315,6 +315,21 @@ impl Builder<'_> {
         self.append(Op::Boundary, Repr::Void, &[], Some(Reason::NotANumber));
         if std::mem::take(&mut self.needs_poll) {
             self.append(Op::Poll, Repr::Void, &[], Some(Reason::Interrupt));
+        }
+    }
+
+    /// Gives one instruction in four an exit that is taken on some of its runs.
+    pub(super) fn exit_now_and_then(&mut self) {
+        let chance = (self.graph.nodes.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        // The interpreter would come straight back from an entry point's own instruction.
+        if chance.is_multiple_of(4) && !matches!(self.instr().op, Bytecode::Enter | Bytecode::Loop) {
+            let (memo, mask) = (self.memo(1), self.int(15));
+            let runs = self.load(memo, 0, Width::U32, region::VOLATILE, Repr::Int);
+            let runs = self.add_constant(runs, 1);
+            self.store(memo, 0, Width::U32, region::VOLATILE, runs);
+            let turn = self.int_op(IntOp::And, runs, mask);
+            let goes_on = self.compare_with(Condition::NotEqual, turn, (chance / 4 % 16) as i64);
+            self.guard(goes_on, Reason::Interrupt);
         }
     }
 

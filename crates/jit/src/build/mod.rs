@@ -40,6 +40,7 @@ use imugi_ir::{BlockId, Condition, Edge, Graph, IntOp, Kinds, Node, Op, Repr, Si
 use self::emit::{OBJECT, region};
 use self::flow::{Element, Flow};
 use self::specials::Expected;
+use crate::Jit;
 use crate::compiled::Assumptions;
 use crate::exit::Reason;
 use crate::observer::{Decision, Observer};
@@ -302,6 +303,9 @@ impl Builder<'_> {
             }
             (self.scope.index, self.scope.state, self.scope.spread_names) = (index, None, None);
             self.boundary();
+            if Jit::of(self.vm).exits_at_random.get() {
+                self.exit_now_and_then();
+            }
             self.instruction();
             (paths, index) = (std::mem::take(&mut self.scope.finished), self.scope.index + 1);
         }

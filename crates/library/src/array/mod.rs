@@ -47,7 +47,11 @@ fn splice(vm: &Vm, array: &Array, range: Range<usize>, new: &[u8]) -> Result<()>
 }
 
 fn append_bytes(vm: &Vm, array: &Array, new: &[u8]) -> Result<()> {
-    if new.is_empty() { Ok(()) } else { resize(vm, array, |bytes| bytes.extend_from_slice(new)) }
+    if new.is_empty() {
+        return Ok(());
+    }
+    let grown = resize(vm, array, |bytes| bytes.try_reserve(new.len()).map(|()| bytes.extend_from_slice(new)))?;
+    grown.map_err(|_| vm.raise_class(&exc::MemoryError))
 }
 
 #[inline]

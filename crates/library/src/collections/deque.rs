@@ -32,6 +32,13 @@ impl Deque {
         self.items.borrow_mut()
     }
 
+    /// The items, with room for one more.
+    #[inline]
+    fn grow(&self, vm: &Vm) -> Result<RefMut<'_, VecDeque<Value>>> {
+        let mut items = self.change();
+        if items.try_reserve(1).is_ok() { Ok(items) } else { Err(vm.raise_class(&exc::MemoryError)) }
+    }
+
     fn position(&self, vm: &Vm, index: &Value) -> Result<usize> {
         if index.as_small_int().is_none() && !index.class().has(Special::Index) {
             return Err(vm.type_error(format!("sequence index must be integer, not '{}'", index.type_name())));
@@ -55,10 +62,10 @@ impl Deque {
         Ok(None)
     }
 
-    fn add_all(&self, vm: &Vm, iterable: &Value, add: impl Fn(&Deque, Value)) -> Result<()> {
+    fn add_all(&self, vm: &Vm, iterable: &Value, add: impl Fn(&Deque, &Vm, Value) -> Result<()>) -> Result<()> {
         let snapshot = iterable.is(&self.into()).then(|| vm.to_list(iterable)).transpose()?;
         for item in vm.iterate(snapshot.as_ref().map_or(iterable, Obj::as_value))? {
-            add(self, item?);
+            add(self, vm, item?)?;
         }
         Ok(())
     }
@@ -103,22 +110,24 @@ impl Deque {
 
     /// Adds an item at the right.
     #[method]
-    fn append(&self, item: Value) {
-        let mut items = self.change();
+    fn append(&self, vm: &Vm, item: Value) -> Result<()> {
+        let mut items = self.grow(vm)?;
         items.push_back(item);
         if items.len() > self.limit.get() {
             items.pop_front();
         }
+        Ok(())
     }
 
     /// Adds an item at the left.
     #[method]
-    fn appendleft(&self, item: Value) {
-        let mut items = self.change();
+    fn appendleft(&self, vm: &Vm, item: Value) -> Result<()> {
+        let mut items = self.grow(vm)?;
         items.push_front(item);
         if items.len() > self.limit.get() {
             items.pop_back();
         }
+        Ok(())
     }
 
     /// Removes and returns the rightmost item.

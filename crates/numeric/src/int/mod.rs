@@ -13,8 +13,15 @@ pub(crate) use text::{magnitude_digits, word_digits};
 
 use crate::{Error, Result, float};
 
-/// Results past this many bits (4 GiB) raise `MemoryError`, because a failed allocation would end the process.
+/// Results past this many bits (4 GiB) raise `MemoryError`.
 const MAX_BITS: u64 = 1 << 35;
+
+/// Fails unless there is memory for working out a result of this size, since a failed allocation would end the process.
+#[inline]
+pub fn check_size(bits: u64) -> Result<()> {
+    let is_available = |bytes| Vec::<u8>::new().try_reserve_exact(bytes).map(std::hint::black_box).is_ok();
+    if bits < 1 << 24 || bits <= MAX_BITS && is_available(bits as usize / 8 * 3) { Ok(()) } else { Err(Error::MEMORY) }
+}
 
 #[inline]
 pub fn is_negative(value: &IBig) -> bool {
@@ -170,8 +177,7 @@ pub fn shift_left(value: &IBig, count: &IBig) -> Result<IBig> {
     match shift_count(count)? {
         _ if value.is_zero() => Ok(IBig::ZERO),
         count if count >= isize::MAX as usize => Err(Error::overflow("too many digits in integer")),
-        count if count as u64 > MAX_BITS => Err(Error::MEMORY),
-        count => Ok(value << count),
+        count => check_size((count + bit_length(value)) as u64).map(|()| value << count),
     }
 }
 
@@ -189,8 +195,8 @@ pub fn pow(base: &IBig, exponent: &IBig) -> Result<Option<IBig>> {
     if bits <= 1 && !exponent.is_zero() {
         return Ok(Some(if exponent.bit(0) { base.clone() } else { base * base }));
     }
-    let exponent = usize::try_from(exponent).ok().filter(|&exponent| bits.saturating_mul(exponent as u64) <= MAX_BITS);
-    Ok(Some(base.pow(exponent.ok_or(Error::MEMORY)?)))
+    let exponent = usize::try_from(exponent).map_err(|_| Error::MEMORY)?;
+    check_size(bits.saturating_mul(exponent as u64)).map(|()| Some(base.pow(exponent)))
 }
 
 /// `pow(base, exponent, modulus)`. A negative exponent takes the modular inverse.

@@ -98,6 +98,7 @@ fn delete_slice(list: &List, indices: SliceIndices) {
 
 fn extend(vm: &Vm, list: &List, iterable: &Value) -> Result<()> {
     if iterable.word() == list.address() as u64 {
+        vm.check_memory(list.len(), size_of::<Value>())?;
         list.extend_from_list(list);
         return Ok(());
     }
@@ -182,6 +183,7 @@ impl List {
     #[method]
     fn __add__(&self, vm: &Vm, value: &Value) -> Result<Obj<List>> {
         let other = value.downcast::<List>().ok_or_else(|| cannot_concatenate(vm, "list", value))?;
+        vm.check_memory(self.len() + other.len(), size_of::<Value>())?;
         Ok(List::concat(vm, [self, other].into_iter()))
     }
 
@@ -269,8 +271,8 @@ impl List {
 
     /// Return a shallow copy.
     #[method]
-    fn copy(&self, vm: &Vm) -> Obj<List> {
-        List::concat(vm, [self].into_iter())
+    fn copy(&self, vm: &Vm) -> Result<Obj<List>> {
+        vm.check_memory(self.len(), size_of::<Value>()).map(|()| List::concat(vm, [self].into_iter()))
     }
 
     /// Reverse the list in place.

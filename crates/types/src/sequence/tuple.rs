@@ -84,6 +84,7 @@ impl Tuple {
         if self.is_empty() || other.is_empty() {
             return Ok(exact(vm, if self.is_empty() { other } else { self }));
         }
+        vm.check_memory(self.len() + other.len(), size_of::<Value>())?;
         let item = |index: usize| self.items().get(index).unwrap_or_else(|| &other.items()[index - self.len()]).clone();
         Ok(Tuple::new(vm, (0..self.len() + other.len()).map(item)))
     }

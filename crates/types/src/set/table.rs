@@ -245,6 +245,9 @@ impl Table {
     #[inline(always)]
     fn insert(&self, vm: &Vm, key: &Value, hash: i64) -> Result<()> {
         if let Place::Vacant(index) = self.place(vm, key, hash)? {
+            if (self.filled.get() + 1) * 5 >= self.mask.get() * 3 {
+                vm.check_memory(self.roomy_size().next_power_of_two(), size_of::<Slot>())?;
+            }
             self.add_at(index, key.clone(), hash);
         }
         Ok(())

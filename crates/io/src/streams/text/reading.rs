@@ -136,7 +136,7 @@ impl TextWrapper {
             }
             if limit == 0 {
                 break;
-            } else if !self.read_chunk(vm, buffer, codec, 0)? {
+            } else if !self.read_chunk(vm, buffer, codec, 0).and_then(|goes_on| vm.poll().map(|()| goes_on))? {
                 self.forget_input();
                 break;
             }
