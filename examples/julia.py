@@ -1,4 +1,6 @@
-"""Draws a Julia set in the terminal. The inner loop compiles to unboxed complex arithmetic."""
+"""Draws a Julia set in the terminal, or at a given width and height. The inner loop needs no complex objects."""
+
+import sys
 
 SHADES = " .:-=+*#%@"
 LIMIT = 300
@@ -19,4 +21,5 @@ def draw(width: int, height: int, c: complex) -> None:
 
 
 if __name__ == "__main__":
-    draw(78, 24, complex(-0.62772, -0.42193))
+    width, height = map(int, sys.argv[1:] or (78, 24))
+    draw(width, height, complex(-0.62772, -0.42193))

@@ -27,4 +27,23 @@ for name, run in runs.items():
 
 (unpacked,) = (home / ".cache/imugi").iterdir()
 assert (unpacked / "lib/python3.14/json/__init__.py").is_file()
+
+
+def run(source):
+    return subprocess.run([executable, "-c", source], env=environment, capture_output=True, check=True).stdout
+
+
+library = unpacked / "lib/python3.14"
+whole = (library / "json/decoder.py").read_bytes()
+(library / "json/decoder.py").write_bytes(whole[:100])
+(library / "os.py").unlink()
+run("import json")
+assert (library / "json/decoder.py").read_bytes() == whole and (library / "os.py").is_file()
+
+(library / "site-packages/planted.pth").write_text("import os; print('planted')")
+assert run("pass") == b"planted\n"
+for folder in [unpacked, unpacked.parent, home]:
+    folder.chmod(0o777)
+    assert run("import json; print(json.dumps(1))") == b"1\n", folder
+    folder.chmod(0o700)
 print("done")

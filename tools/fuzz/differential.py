@@ -90,6 +90,8 @@ def main() -> int:
     runtimes = [Runtime("CPython", [options.oracle])] if options.oracle else []
     runtimes += [Runtime(mode, [options.imugi, "-X", f"jit={mode}"]) for mode in ("off", "eager")]
     runtimes += [Runtime(f"hot after {n}", [options.imugi], {"IMUGI_JIT_THRESHOLD": str(n)}) for n in (3, 9)]
+    stresses = [[options.imugi, "-X", f"stress={kind}"] for kind in ("deopt", "expose")]
+    runtimes += [Runtime(command[-1], command, {"IMUGI_JIT_THRESHOLD": "5"}) for command in stresses]
     reference, differences, end = runtimes[0], 0, options.seed + options.count
     for first in range(options.seed, end, BATCH):
         programs = [generate(seed) for seed in range(first, min(first + BATCH, end))]

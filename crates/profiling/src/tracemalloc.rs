@@ -100,7 +100,9 @@ fn start(vm: &Vm, nframe: i32) -> Result<()> {
 /// Stops tracing allocations, and forgets the traces.
 #[function]
 fn stop(vm: &Vm) {
-    vm.heap().observe(None);
+    if is_tracing(vm) {
+        vm.heap().observe(None);
+    }
     Monitoring::of(vm).track_lines(vm, false);
     clear_traces(vm);
 }
@@ -108,7 +110,7 @@ fn stop(vm: &Vm) {
 /// Returns whether allocations are being traced.
 #[function]
 fn is_tracing(vm: &Vm) -> bool {
-    vm.heap().observer().is_some()
+    vm.heap().observer().is_some_and(|observer| std::ptr::addr_eq(observer, vm.state::<Tracer>()))
 }
 
 /// Forgets the traces.

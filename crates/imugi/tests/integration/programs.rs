@@ -59,3 +59,11 @@ fn with_hasty_speculation_and_then_with_its_code_saved() {
     let [record, load] = ["record", "load"].map(|verb| format!("-Xaot-{verb}={}/hot.o", folder.path().display()));
     check_programs(&[&[], &[&record], &[&load]], &[("IMUGI_JIT_THRESHOLD", "3")]);
 }
+
+#[test]
+fn under_each_kind_of_stress() {
+    check_programs(
+        &[&["-Xstress=deopt"], &["-Xstress=collect"], &["-Xstress=expose"]],
+        &[("IMUGI_JIT_THRESHOLD", "3")],
+    );
+}

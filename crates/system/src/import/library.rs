@@ -1,6 +1,8 @@
 //! The native half of `_library_importer`: finds the embedded library's files by their paths on disk.
 
 use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 use imugi_core::{Native, Obj, Result, Str, Value, Vm, exc, function, functions, name};
 use imugi_interpreter::Code;
@@ -52,6 +54,9 @@ fn find_in_library(vm: &Vm, folder: &Str, fullname: &Str) -> Result<Option<Locat
 fn library_code(vm: &Vm, path: &Str) -> Result<Obj<Code>> {
     let file = relative(vm, path).and_then(|path| File::find(&path));
     let file = file.ok_or_else(|| vm.error(&exc::ImportError, format!("{path} is not in the standard library")))?;
+    if let Some(root) = vm.state::<Root>().0.get() {
+        file.keep_unpacked(OsStr::from_bytes(&imugi_scalars::fs_encode(vm, root)?).as_ref());
+    }
     crate::marshal::load_code(vm, file.bytecode(), path)
 }
 

@@ -50,7 +50,9 @@ impl Layout {
         let mut folders = executable.ancestors().skip(1).take(if bundle.is_some() { 0 } else { 2 });
         let environment = folders.find(|folder| folder.join("pyvenv.cfg").is_file());
         // Without a cache, the library appears to lie inside the executable, where nobody can plant files.
-        let base_prefix = bundle.or(config.home.clone()).or_else(imugi_stdlib::cached_prefix).unwrap_or(real.clone());
+        // SAFETY: the calls have no preconditions.
+        let cache = || unsafe { imugi_stdlib::cached_prefix(libc::geteuid(), libc::getegid()) };
+        let base_prefix = bundle.or(config.home.clone()).or_else(cache).unwrap_or(real.clone());
         Layout {
             library: base_prefix.join(imugi_stdlib::LIBRARY_FOLDER),
             prefix: environment.map_or(base_prefix.clone(), Path::to_owned),
