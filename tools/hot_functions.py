@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from bisect import bisect_left
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -72,14 +73,20 @@ GROUPS = {"Start-up": "pass", "A script with hot loops": LOOPS, "Common imports"
 
 
 def functions_run(executable: str, program: str) -> set[str]:
+    """It goes by address, since callgrind counts a function's out-of-line part as the function."""
     with tempfile.TemporaryDirectory() as folder:
         script, profile = Path(folder, "program.py"), Path(folder, "profile")
         script.write_text(program)
-        options = ["--tool=callgrind", "--demangle=no", "--separate-recs=1", "--compress-strings=no"]
+        options = ["--tool=callgrind", "--dump-instr=yes", "--compress-pos=no", "--fair-sched=yes"]
         command = ["valgrind", *options, f"--callgrind-out-file={profile}", executable, str(script)]
         subprocess.run(command, check=True, capture_output=True)
-        symbols = re.findall(r"^fn=(_R\S+|main)$", profile.read_text(), re.MULTILINE)
-    return set(symbols)
+        addresses = sorted({int(each, 16) for each in re.findall(r"^0x\w+", profile.read_text(), re.MULTILINE)})
+    table = subprocess.check_output(["nm", "--print-size", executable], text=True)
+    return {
+        name
+        for start, size, name in re.findall(r"^(\w+) (\w+) [tT] (\S+)$", table, re.MULTILINE)
+        if bisect_left(addresses, int(start, 16)) < bisect_left(addresses, int(start, 16) + int(size, 16))
+    }
 
 
 def main() -> None:

@@ -8,11 +8,10 @@ use crate::x64::{self, Lowered};
 use crate::{MachineCode, Target};
 
 /// The allocator keeps its tables at their largest size, so they are reused only after code of up to this length.
-const MAX_KEPT_INSTRUCTIONS: usize = 1000;
+const MAX_KEPT_INSTRUCTIONS: usize = 400;
 
 pub struct Backend {
     target: Target,
-
     registers: MachineEnv,
     allocator: Ctx,
     checks_allocation: bool,
@@ -40,11 +39,13 @@ impl Backend {
             checker.prepare(allocation);
             checker.run().map_err(|errors| format!("register allocation is wrong: {errors:?}"))?;
         }
-        let code = x64::emit(&lowered, allocation, &self.target);
-        if lowered.num_insts() > MAX_KEPT_INSTRUCTIONS {
-            self.allocator = Ctx::default();
+        if lowered.num_insts() <= MAX_KEPT_INSTRUCTIONS {
+            return x64::emit(&lowered, allocation, &self.target);
         }
-        code
+        // The emitter can then reuse the tables' memory.
+        let allocation = std::mem::take(&mut self.allocator.output);
+        self.allocator = Ctx::default();
+        x64::emit(&lowered, &allocation, &self.target)
     }
 }
 

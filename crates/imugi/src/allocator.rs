@@ -35,7 +35,8 @@ pub fn prepare() {
     });
 }
 
-/// Makes `malloc` go on in huge pages. Otherwise a fifth of the time that imports take goes to page faults.
+/// Makes `malloc` start in huge pages. Otherwise a fifth of the time that imports take goes to page faults. Few programs
+/// need less than these; a further one would be half empty.
 fn use_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     const SIZE: usize = 6 * HUGE_PAGE;
@@ -47,7 +48,7 @@ fn use_huge_pages() {
         let block = black_box(libc::malloc(SIZE));
         if !block.is_null() {
             let skipped = block.align_offset(HUGE_PAGE);
-            libc::madvise(block.byte_add(skipped), SIZE - skipped, libc::MADV_HUGEPAGE);
+            libc::madvise(block.byte_add(skipped), 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
             black_box(libc::realloc(block, skipped.max(1)));
         }
     }

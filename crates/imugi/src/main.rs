@@ -56,6 +56,7 @@ fn run(mut config: Config, stack_size: usize) -> Exit {
     let vm = imugi_system::create_vm(config, stack_size);
     vm.interpreter.on_memory_limit.set(stack::fit);
     imugi_jit::install(vm, jit);
+    imugi_jit::on_warming(vm, imugi_system::release_bytecode);
     let run = |()| Ok(imugi_system::run(vm));
     let exit =
         ahead.start(vm).and_then(run).and_then(|exit| ahead.finish(vm).map(|()| exit)).unwrap_or_else(|problem| {

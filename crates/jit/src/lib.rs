@@ -56,6 +56,9 @@ struct Jit {
     /// Whether the program goes on while its code is optimised and emitted. Tests want it to happen at a known point.
     is_concurrent: bool,
     exits_at_random: Cell<bool>,
+    /// The compilations that have been begun.
+    begun: Cell<usize>,
+    on_warming: Cell<fn()>,
     /// The code that is mapped, by address.
     code: RefCell<BTreeMap<usize, Weak<Compiled>>>,
     /// Activations whose frames were rebuilt during a call, by frame.
@@ -81,6 +84,8 @@ pub fn install(vm: &Vm, mode: JitMode) {
             mode,
             backend,
             exits_at_random: Cell::new(false),
+            begun: Cell::new(0),
+            on_warming: Cell::new(|| ()),
             is_concurrent: mode == JitMode::On && chosen.is_none(),
             code,
             abandoned,
@@ -110,6 +115,11 @@ pub unsafe fn uninstall(vm: &Vm) {
         };
         vm.compiler.set(std::ptr::null());
     }
+}
+
+/// Runs `action` before the first compilation, and ever less often afterwards: a sign that start-up is over.
+pub fn on_warming(vm: &Vm, action: fn()) {
+    Tier::of(vm).inspect(|_| Jit::of(vm).on_warming.set(action));
 }
 
 /// Has the code that is compiled from now on go back to the interpreter at arbitrary instructions, for testing.
@@ -172,6 +182,10 @@ impl Jit {
     fn begin(&self, vm: &Vm, frame: &Frame, entry: &EntryPoint) -> Result<Rc<Compiled>, String> {
         if entry.compilations.get() >= MAX_COMPILATIONS || frame.body().instrs.len() > MAX_INSTRUCTIONS {
             return Err("too large, or recompiled too often".into());
+        }
+        self.begun.update(|count| count + 1);
+        if self.begun.get().is_power_of_two() {
+            self.on_warming.get()();
         }
         let (start, linker) = (Instant::now(), self.linker(vm)?.clone());
         let backend = self.backend.get_or_init(|| Arc::new(Backend::new(target()).into())).clone();

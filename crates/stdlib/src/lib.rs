@@ -17,6 +17,11 @@ pub fn sources() -> Option<&'static [u8]> {
     imugi_bundle::Bundle::current().is_none().then_some(SOURCES)
 }
 
+/// Every module's marshalled code.
+pub fn all_bytecode() -> &'static [u8] {
+    BYTECODE
+}
+
 /// A file of the library.
 #[derive(Clone, Copy)]
 pub struct File(usize);

@@ -15,6 +15,7 @@ mod support;
 mod sys;
 
 pub use config::{Config, ExtensionLoader, Insight, ModuleInitializer, Program, Stress};
+pub use import::library::release_bytecode;
 pub use imugi_interpreter::tier::JitMode;
 pub use imugi_stdlib::LIBRARY_FOLDER;
 pub use lifecycle::{

@@ -64,3 +64,13 @@ fn library_code(vm: &Vm, path: &Str) -> Result<Obj<Code>> {
 fn library_data(vm: &Vm, path: &Str) -> Option<Vec<u8>> {
     Some(File::find(&relative(vm, path)?)?.source()?.to_vec())
 }
+
+/// Unmaps the embedded bytecode that imports have read, as a `.pyc` file's would be freed. What is needed again is read
+/// back from the executable.
+pub fn release_bytecode() {
+    const PAGE: usize = 64 << 10;
+    let range = imugi_stdlib::all_bytecode().as_ptr_range();
+    let (start, end) = (range.start.addr().next_multiple_of(PAGE), range.end.addr() / PAGE * PAGE);
+    // SAFETY: these pages are a read-only mapping of a file, so their contents stay the same.
+    unsafe { libc::madvise(start as _, end - start, libc::MADV_DONTNEED) };
+}
