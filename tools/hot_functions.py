@@ -21,7 +21,7 @@ print(time.perf_counter(), f"{math.pi:.2f}", json.loads(json.dumps({"a": [1, 2.5
 """
 
 LOOPS = """
-import argparse, math, random, time
+import argparse, math, random, sys, time, neighbour
 
 class Point:
     def __init__(self, x, y=0.5):
@@ -69,7 +69,19 @@ async def main(text):
 asyncio.run(main(inspect.getsource(tokenize)))
 """
 
-GROUPS = {"Start-up": "pass", "A script with hot loops": LOOPS, "Common imports": IMPORTS, "The library at work": LIBRARY}
+OWN_TESTS = f"""
+import pathlib, runpy
+for path in sorted(pathlib.Path({str(ROOT)!r}).glob("tests/programs/jit/*.py")):
+    runpy.run_path(str(path))
+"""
+
+GROUPS = {
+    "Start-up": "pass",
+    "A script with hot loops": LOOPS,
+    "Common imports": IMPORTS,
+    "The library at work": LIBRARY,
+    "The rest of the compilers": OWN_TESTS,
+}
 
 
 def functions_run(executable: str, program: str) -> set[str]:
@@ -77,6 +89,7 @@ def functions_run(executable: str, program: str) -> set[str]:
     with tempfile.TemporaryDirectory() as folder:
         script, profile = Path(folder, "program.py"), Path(folder, "profile")
         script.write_text(program)
+        script.with_name("neighbour.py").write_text("def mask():\n    global MASK\n    MASK = [0xFFFF, 1 << 8, -1]\n")
         options = ["--tool=callgrind", "--dump-instr=yes", "--compress-pos=no", "--fair-sched=yes"]
         command = ["valgrind", *options, f"--callgrind-out-file={profile}", executable, str(script)]
         subprocess.run(command, check=True, capture_output=True)

@@ -84,6 +84,9 @@ def packed(data: bytes) -> None:
 
 def specification(data: bytes) -> None:
     text = text_of(data)
+    # Widths this large only test whether the machine has the memory.
+    if re.search(r"\d{7}", text):
+        return
     for value in [*SAMPLES[:9], decimal.Decimal("-1234.5678")]:
         attempt(format, value, text), attempt(text.__mod__, value), attempt(data.__mod__, value)
     attempt(text.format, *SAMPLES), attempt(text.__mod__, {"a": 1}), attempt(float, text), attempt(int, text, 0)

@@ -120,8 +120,12 @@ class Writer:
             for position, head in enumerate(self.random.choice(BLOCKS)):
                 self.add(indent, head)
                 is_loop = position == 0 and head.startswith("for")
+                # A generator that yields as it is closed leaves a cycle on CPython, which keeps its variables alive.
+                kind = self.kind
+                self.kind = "function" if head == "finally:" else kind
                 for _ in range(self.random.randint(1, 3)):
                     self.statement(indent + 1, is_loop or in_loop)
+                self.kind = kind
         elif roll < 0.36 and in_loop:
             self.add(indent, self.random.choice(["if <t>: break", "if <t>: continue"]))
         elif roll < 0.6 and self.kind == "generator":
