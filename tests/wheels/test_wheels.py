@@ -12,6 +12,23 @@ import weakref
 import pytest
 
 
+def test_hot_operators_of_extension_types():
+    import numpy as np
+
+    class Eager:
+        __array_ufunc__ = None
+
+        def __radd__(self, other):
+            return 1
+
+    total, row, declining = np.float64(0), np.zeros(2), Eager()
+    alias = row
+    for number in range(100_000):
+        total = total + np.float64(number) * 2 - (total + declining)
+        row += 1
+    assert (total, row.tolist(), row is alias) == (100_000 * 99_999 - 100_000, [100_000] * 2, True)
+
+
 def test_numpy_computes_and_shares_memory():
     import numpy as np
 

@@ -31,6 +31,10 @@ use crate::statistics::Statistics;
 
 /// The calls, and the loop iterations, after which compiling is likely to pay.
 const THRESHOLDS: [i32; 2] = [4000, 2500];
+/// A function with this many calls is compiled too, once the program has run for long enough to afford it.
+const LUKEWARM_CALLS: i32 = 1000;
+/// That is when it has run for this long, and for this many times as long again as it has compiled.
+const LONG_RUN: (Duration, u32) = (Duration::from_millis(300), 12);
 /// After this many compilations of one entry point, paths that have not run yet are compiled too.
 const SPECULATIVE_COMPILATIONS: u32 = 6;
 /// The visits between looks at a compilation that is under way.
@@ -55,6 +59,9 @@ struct Jit {
     linker: OnceCell<Arc<Linker>>,
     /// Whether the program goes on while its code is optimised and emitted. Tests want it to happen at a known point.
     is_concurrent: bool,
+    /// The calls after which a function is compiled, however short the run.
+    hot_calls: i64,
+    started: Instant,
     exits_at_random: Cell<bool>,
     /// The compilations that have been begun.
     begun: Cell<usize>,
@@ -77,8 +84,8 @@ pub fn install(vm: &Vm, mode: JitMode) {
     if cfg!(target_arch = "x86_64") && mode != JitMode::Off {
         // Low thresholds make any test suite exercise speculation and deoptimisation.
         let chosen = std::env::var("IMUGI_JIT_THRESHOLD").ok().and_then(|text| text.parse::<u16>().ok());
-        let thresholds =
-            if mode == JitMode::Eager { [0; 2] } else { chosen.map_or(THRESHOLDS, |visits| [visits.into(); 2]) };
+        let chosen = if mode == JitMode::Eager { Some(0) } else { chosen.map(i32::from) };
+        let thresholds = chosen.map_or([LUKEWARM_CALLS, THRESHOLDS[1]], |visits| [visits; 2]);
         let (backend, code, abandoned, exiting, statistics, observer, linker, library, recorder) = Default::default();
         let compiler: &Jit = Box::leak(Box::new(Jit {
             mode,
@@ -86,7 +93,9 @@ pub fn install(vm: &Vm, mode: JitMode) {
             exits_at_random: Cell::new(false),
             begun: Cell::new(0),
             on_warming: Cell::new(|| ()),
-            is_concurrent: mode == JitMode::On && chosen.is_none(),
+            is_concurrent: chosen.is_none(),
+            hot_calls: chosen.unwrap_or(THRESHOLDS[0]).into(),
+            started: Instant::now(),
             code,
             abandoned,
             exiting,
@@ -173,6 +182,12 @@ impl Jit {
         self.backend.get().map_or(0, |backend| Arc::strong_count(backend) - 1)
     }
 
+    /// Whether a function that is not hot yet should wait until it has had more calls.
+    fn is_premature(&self, entry: &EntryPoint) -> bool {
+        let is_lukewarm = entry.index == 0 && entry.compilations.get() == 0 && entry.visits() < self.hot_calls;
+        is_lukewarm && self.started.elapsed() < LONG_RUN.0 + self.statistics.borrow().time * LONG_RUN.1
+    }
+
     fn install_code(&self, entry: &EntryPoint, compiled: Rc<Compiled>) {
         self.code.borrow_mut().insert(compiled.address(), Rc::downgrade(&compiled));
         entry.install(compiled.address(), compiled);
@@ -241,6 +256,9 @@ impl Compiler for Jit {
         let compiled = match library.map_or(Binding::Absent, |library| library.bind(vm, self, frame, entry)) {
             Binding::Bound(compiled) => return self.install_code(entry, compiled),
             Binding::Later(visits) => return entry.restart(visits),
+            Binding::Absent if self.is_concurrent && self.is_premature(entry) => {
+                return entry.restart(LUKEWARM_CALLS);
+            }
             Binding::Absent if pending.is_none() && self.under_way() >= MAX_UNDER_WAY => {
                 return entry.restart(PATIENCE);
             }

@@ -154,7 +154,7 @@ pub fn evaluate_rest(vm: &Vm, instr: &Instr, inputs: &[Value], names: Option<&Tu
         (Op::Add | Op::Sub | Op::Mul | Op::Divide | Op::Binary, [left, right]) if result.is_not_implemented() => {
             let (op, in_place) = (BinaryOp::ALL[operator(instr)], instr.detail & detail::IN_PLACE != 0);
             // Compiled code goes straight to the right operand of a number that is sure to decline.
-            let asked = if !left.class().is_heap_type() {
+            let asked = if left.is_exactly::<imugi_core::Int>() || left.is_exactly::<imugi_core::Float>() {
                 Some(op.reflected())
             } else {
                 special_for(instr.op, instr, left.class())

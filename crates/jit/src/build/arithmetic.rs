@@ -2,7 +2,8 @@
 
 use imugi_core::watch::Fact;
 use imugi_core::{
-    BaseObject, BinaryOp, Bool, CompareOp, Complex, Float, Int, NoneType, Obj, Object, Special, Str, Tuple, Type,
+    BaseObject, BinaryOp, Bool, CompareOp, Complex, Float, Int, Native, NoneType, Obj, Object, Special, Str, Tuple,
+    Type, type_flags,
 };
 use imugi_interpreter::body::{detail, seen};
 use imugi_interpreter::cache::{self, Guard};
@@ -36,6 +37,8 @@ enum Operands {
     Plain(Obj<Type>, Obj<Type>),
     /// The left class's special method, and the right class if that has to be checked.
     Special(Obj<Type>, Obj<Function>, Option<Obj<Type>>),
+    /// The two classes, and the operator of the left one, which is an extension's.
+    Foreign(Obj<Type>, Obj<Type>, &'static Native),
 }
 
 pub(super) fn is<T: Object>(class: &Type) -> bool {
@@ -112,6 +115,15 @@ impl Builder<'_> {
                 }
                 _ if compares_identity(&class) && compares_identity(&other) => {
                     plans.push(Operands::Plain(class, other))
+                }
+                _ if op.is_some()
+                    && class.flags() & (type_flags::DEFINED_IN_C | type_flags::SEQUENCE_OPERATORS)
+                        == type_flags::DEFINED_IN_C
+                    && (other.is(&class) || !other.is_subtype(&class))
+                    && let Some(special) = run::special_for(instr.op, instr, &class)
+                    && let Some(native) = class.slot(special).native() =>
+                {
+                    plans.push(Operands::Foreign(class, other, native))
                 }
                 _ => match method.filter(|_| other.is(&class) || !other.is_subtype(&class)) {
                     Some(method) if !class.subclasses(self.vm).is_empty() => {
@@ -409,6 +421,11 @@ impl Builder<'_> {
                     this.require_class(right, &other);
                     return this.call_special(&method, &[right, left]);
                 }
+                Operands::Foreign(class, other, native) => {
+                    this.require_class(left, &class);
+                    this.require_class(right, &other);
+                    return this.call_native_special(native, &[left, right]);
+                }
                 Operands::Complexes => Some(this.complex_arithmetic(op, left, right)),
                 Operands::Texts => return this.concatenate(left, right),
                 Operands::Special(class, method, other) => {
@@ -462,7 +479,7 @@ impl Builder<'_> {
                 }
                 Operands::Bools(are_bools) => this.bools([left, right], are_bools),
                 Operands::IntLike(classes) => this.int_likes([left, right], &classes),
-                Operands::Complexes | Operands::Reflected(..) => return this.generic(),
+                Operands::Complexes | Operands::Reflected(..) | Operands::Foreign(..) => return this.generic(),
             };
             let truth = this.compare(condition, a, b);
             this.decide(truth);

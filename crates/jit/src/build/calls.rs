@@ -140,9 +140,9 @@ impl Builder<'_> {
 
     /// Whether a function is called often enough to be part of what makes this code hot.
     fn is_warm(&self, body: &Body) -> bool {
-        let (entry, threshold) = (&body.entry_points[0], tier::Tier::of(self.vm).map_or(0, |tier| tier.thresholds[0]));
+        let enough = crate::Jit::of(self.vm).hot_calls / i64::from(WARM_SHARE);
         let loops_are_hot = || body.entry_points.iter().any(|entry| entry.compilations.get() > 0);
-        self.hunch(threshold - entry.countdown.get() >= threshold / WARM_SHARE || loops_are_hot())
+        self.hunch(body.entry_points[0].visits() >= enough || loops_are_hot())
     }
 
     pub(super) fn has_room_for(&self, size: usize) -> bool {
