@@ -78,8 +78,9 @@ def compare_modes(imugi: Path, name: str) -> list[str]:
         ["./untrained"],
         ["./trained"],
     ]
-    commands = [[*mode, str(count)] for mode in modes]
-    times = [*milliseconds(commands, 21), *map(compile_time, commands[2:])]
+    times = milliseconds([[*mode, str(count)] for mode in modes], 21)
+    # A short run ends before the JIT has finished, so compiling is timed in one as long as the training.
+    times += [compile_time([*mode, str(count * TRAINING_FACTOR)]) for mode in modes[2:]]
     return [name, *(f"{each:.1f} ms" for each in times)]
 
 

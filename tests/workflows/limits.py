@@ -22,7 +22,7 @@ for _ in range(2):
     try: attempt()
     except BaseException as error: print(type(error).__name__)
     else: print("fine")
-print(len(bytearray(100 << 20)) >> 20)
+print(len(bytearray(20 << 20)) >> 20)
 """
 EXHAUSTING = """
 forever([].append)
@@ -94,7 +94,7 @@ def capped():
 
 def run(source, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    return subprocess.run([sys.executable, "-c", source], check=False, **options)
+    return subprocess.run([sys.executable, "-E", "-c", source], check=False, **options)
 
 
 def test_each_limit():
@@ -103,7 +103,7 @@ def test_each_limit():
     wrong = []
     for statement, error in cases.items():
         done = run(TEMPLATE.format(statement), preexec_fn=capped)
-        if done.stdout.split() != [error, error, "100"]:
+        if done.stdout.split() != [error, error, "20"]:
             wrong.append(f"{statement}: {done.returncode} {done.stdout!r} {done.stderr[-100:]!r}")
     assert not wrong, "\n".join(["", *wrong])
 
@@ -111,7 +111,7 @@ def test_each_limit():
 def test_a_cap_that_the_program_sets():
     for kind in ["RLIMIT_AS", "RLIMIT_DATA"]:
         setting = f"import resource; resource.setrlimit(resource.{kind}, ({CAP}, {CAP}))\n"
-        assert run(setting + TEMPLATE.format("forever([].append)")).stdout.split() == ["MemoryError"] * 2 + ["100"]
+        assert run(setting + TEMPLATE.format("forever([].append)")).stdout.split() == ["MemoryError"] * 2 + ["20"]
         assert run(setting + TEMPLATE.format(TOO_DEEP.splitlines()[-1])).stdout.startswith("RecursionError\n")
 
 

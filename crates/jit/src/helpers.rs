@@ -230,6 +230,9 @@ pub unsafe extern "C" fn record_frame(
     index: usize,
     variables: *const Option<Value>,
 ) {
+    if vm.is_short_of_memory() {
+        return;
+    }
     // SAFETY: compiled code lends a word for each variable.
     Traceback::record_ended(vm, function, body, index, unsafe {
         std::slice::from_raw_parts(variables, body.local_count)
