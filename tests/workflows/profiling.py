@@ -80,7 +80,7 @@ block = bytearray(30_000_000)
 """)
     lines, size = lines_of(data), sys.getsizeof((1, 2))
     for line, expected in [(3, 300_000 * size), (4, 900_000 * size), (6, 30_000_000)]:
-        assert 0.8 < lines[line]["bytes"] / expected < 1.25, (line, lines)
+        assert 0.6 < lines[line]["bytes"] / expected < 1.5, (line, lines)
 
 
 def test_the_program_is_left_alone():

@@ -38,8 +38,10 @@ impl Bodies {
     pub fn keep(vm: &Vm, body: &Body) {
         let code = body.code();
         let first = code.fields.firstlineno;
-        let by_unit: Vec<_> =
-            imugi_bytecode::positions(code.line_table().as_slice(), first).map(|at| at.line).collect();
+        let mut by_unit = Vec::new();
+        for entry in imugi_bytecode::location_entries(code.line_table().as_slice(), first) {
+            by_unit.resize(entry.end as usize, entry.location.line);
+        }
         let mut line = first;
         let follow = |origin: &imugi_interpreter::body::Origin| {
             let own = by_unit.get(origin.bytecode_index as usize).filter(|&&own| own > 0);

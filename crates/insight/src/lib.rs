@@ -63,10 +63,11 @@ pub fn report(vm: &Vm) {
     }
     sampler::stop(vm);
     Journal::of(vm).close(vm);
-    // The program's tracer, its audit hooks and its limit on recursion are not for the report.
+    // The program's tracer, its audit hooks, its collector and its limit on recursion are not for the report.
     imugi_interpreter::monitor::set_trace(vm, vm, None);
     imugi_interpreter::monitor::set_profile(vm, vm, None);
     imugi_core::ops::audit::HAS_HOOKS.store(false, std::sync::atomic::Ordering::Relaxed);
+    vm.interpreter.collector.enabled.set(false);
     vm.recursion_limit.update(|limit| limit.max(1000));
     let outcome = (|| {
         let request = record!(vm, {

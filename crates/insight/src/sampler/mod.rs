@@ -13,12 +13,12 @@ use std::time::Duration;
 use imugi_core::{Result, Value, Vm};
 
 use self::stacks::{Leaf, Stacks};
-use self::timers::{SIGNAL, Timers};
+use self::timers::{SIGNAL, Timer};
 use crate::journal::Journal;
 
 /// The bytes between samples of memory are this fraction of those so far, within bounds.
-const MEMORY_SAMPLES: usize = 4096;
-const MEMORY_INTERVALS: [usize; 2] = [4 << 10, 1 << 20];
+const MEMORY_SAMPLES: usize = 256;
+const MEMORY_INTERVALS: [usize; 2] = [128 << 10, 8 << 20];
 
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
 /// Samplers only try this lock. Time that goes unsampled is added to the thread's next sample.
@@ -43,7 +43,7 @@ struct Sampler {
 
 /// A thread's part. It ends with the thread.
 #[derive(Default)]
-struct Sampled(OnceCell<(usize, i32, Timers)>);
+struct Sampled(OnceCell<(usize, i32, Option<Timer>)>);
 
 impl Sampled {
     /// `threading` names a thread only after it has started.
@@ -76,7 +76,7 @@ fn start_thread(vm: &Vm) {
     SAMPLED_UNTIL.set(timers::thread_time());
     // SAFETY: the call has no preconditions.
     let id = unsafe { libc::gettid() };
-    vm.thread_state::<Sampled>().0.get_or_init(|| (THREAD.get(), id, Timers::start(id, THREAD.get() == 1)));
+    vm.thread_state::<Sampled>().0.get_or_init(|| (THREAD.get(), id, Timer::start(id)));
 }
 
 fn with_stacks(action: impl FnOnce(&mut Stacks, &Vm)) {

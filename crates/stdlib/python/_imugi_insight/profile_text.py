@@ -8,6 +8,8 @@ from .units import percentage
 TABLE_ROWS = 12
 # A smaller share is not worth a row.
 NEGLIGIBLE = 0.005
+# Nor is what one or two samples of memory stand for.
+FEW_BYTES = 512 << 10
 
 
 def summary(profile: Profile) -> str:
@@ -58,7 +60,7 @@ def write(page: Page, profile: Profile, title: str) -> None:
         # A caller with little time of its own still shows how the time was reached.
         costly = [it for it in entries if profile.share(it.own) >= NEGLIGIBLE or is_main_caller(profile, it)]
         table(page, profile, f"Time by {name}", costly[:TABLE_ROWS], by_line=name == "line")
-    hungry = [entry for entry in lines if entry.own.allocated > NEGLIGIBLE * profile.total.allocated]
+    hungry = [entry for entry in lines if entry.own.allocated > max(NEGLIGIBLE * profile.total.allocated, FEW_BYTES)]
     hungry.sort(key=lambda entry: entry.own.allocated, reverse=True)
     table(page, profile, "Memory by line", hungry[: TABLE_ROWS // 2], by_line=True)
     if len(profile.threads) > 1:

@@ -1,5 +1,6 @@
 """Finds the source of code objects."""
 
+import io
 import itertools
 import os
 
@@ -31,8 +32,7 @@ def lines_of(code: CodeType) -> list[str]:
     if name not in FILES:
         try:
             with open(name, "rb") as file:
-                text = decode_source(file.read(), name).replace("\r\n", "\n").replace("\r", "\n")
-            FILES[name] = [line + "\n" for line in text.removesuffix("\n").split("\n")]
+                FILES[name] = io.StringIO(decode_source(file.read(), name).removesuffix("\n") + "\n", None).readlines()
         except OSError, SyntaxError, ValueError:
             FILES[name] = []
     return FILES[name]
