@@ -5,12 +5,13 @@ python3 tools/fuzz/differential.py target/release/imugi --count 1000 --oracle py
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from pathlib import Path
 
 from programs import generate
@@ -87,14 +88,17 @@ def main() -> int:
     parser.add_argument("--reports", type=int, default=3, help="stop after this many differences")
     options = parser.parse_args()
 
-    runtimes = [Runtime("CPython", [options.oracle])] if options.oracle else []
-    runtimes += [Runtime(mode, [options.imugi, "-X", f"jit={mode}"]) for mode in ("off", "eager")]
-    runtimes += [Runtime(f"hot after {n}", [options.imugi], {"IMUGI_JIT_THRESHOLD": str(n)}) for n in (3, 9)]
+    always = [Runtime("CPython", [options.oracle])] if options.oracle else []
+    always += [Runtime(mode, [options.imugi, "-X", f"jit={mode}"]) for mode in ("off", "eager")]
+    # Compiling is most of the cost, so the ways of speculating take turns.
+    speculating = [Runtime(f"hot after {n}", [options.imugi], {"IMUGI_JIT_THRESHOLD": str(n)}) for n in (3, 9)]
     stresses = [[options.imugi, "-X", f"stress={kind}"] for kind in ("deopt", "expose")]
-    runtimes += [Runtime(command[-1], command, {"IMUGI_JIT_THRESHOLD": "5"}) for command in stresses]
-    reference, differences, end = runtimes[0], 0, options.seed + options.count
-    for first in range(options.seed, end, BATCH):
-        programs = [generate(seed) for seed in range(first, min(first + BATCH, end))]
+    speculating += [Runtime(command[-1], command, {"IMUGI_JIT_THRESHOLD": "5"}) for command in stresses]
+    reference, differences, end = always[0], 0, options.seed + options.count
+    batch = min(BATCH, math.ceil(options.count / len(speculating)))
+    for first, turn in zip(range(options.seed, end, batch), cycle(speculating)):
+        runtimes = [*always, turn]
+        programs = [generate(seed) for seed in range(first, min(first + batch, end))]
         expected, *others = (runtime.run(programs) for runtime in runtimes)
         for index, program in enumerate(programs):
             wrong = [

@@ -12,6 +12,7 @@ import codecs
 import contextlib
 import ctypes
 import decimal
+import dis
 import io
 import json
 import marshal
@@ -46,13 +47,21 @@ def source(data: bytes) -> None:
     compile(data, "input", "exec")
 
 
+def can_catch_for_ever(code: types.CodeType) -> bool:
+    """A handler that leads back to itself swallows every interruption, as it does on CPython."""
+    entries = dis._parse_exception_table(code)  # type: ignore[attr-defined]
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return any(entry.target < entry.end for entry in entries) or any(map(can_catch_for_ever, inner))
+
+
 def stored_code(data: bytes) -> None:
     """Whatever loads is also run, if it is code, with nothing in reach."""
     value = marshal.loads(data)
     marshal.dumps(value)
     if isinstance(value, types.CodeType):
         list(value.co_positions()), list(value.co_lines())
-        exec(value, {"__builtins__": {}})  # noqa: S102
+        if not can_catch_for_ever(value):
+            exec(value, {"__builtins__": {}})  # noqa: S102
 
 
 def pattern(data: bytes) -> None:

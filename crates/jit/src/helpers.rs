@@ -255,7 +255,7 @@ pub unsafe extern "C" fn build_list(vm: &Vm, items: *const Value, count: usize) 
 pub extern "C" fn slice_list(vm: &Vm, list: &List, start: Borrowed, stop: Borrowed, step: Borrowed) -> Option<Value> {
     let is_plain = |bound: &Value| bound.as_small_int().is_some() || bound.is_none();
     (is_plain(&start) && is_plain(&stop) && is_plain(&step) && step.as_small_int() != Some(0)).then_some(())?;
-    Some(list.slice(vm, imugi_core::SliceIndices::unpack(vm, &start, &stop, &step).ok()?.fit(list.len())).into())
+    Some(list.slice(vm, imugi_core::SliceIndices::unpack(vm, &start, &stop, &step).ok()?.fit(list.len())).ok()?.into())
 }
 
 /// The value of an exact int that fits a word, however it is held.

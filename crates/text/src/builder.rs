@@ -201,12 +201,16 @@ impl TextBuilder {
         with_buffer!(&mut self.0, |units| with_units!(text, |more| append(units, more)))
     }
 
+    /// Whether appending this code point would copy everything.
+    #[inline]
+    pub fn widens_for(&self, code: u32) -> bool {
+        matches!((&self.0, code), (Buffer::Latin1(_), 0x100..) | (Buffer::Ucs2(_), 0x10000..))
+    }
+
     #[inline]
     fn widen_for(&mut self, code: u32) {
-        match self.0 {
-            Buffer::Latin1(_) if code > 0xff => self.widen(code),
-            Buffer::Ucs2(_) if code > 0xffff => self.widen(code),
-            _ => {}
+        if self.widens_for(code) {
+            self.widen(code);
         }
     }
 

@@ -47,6 +47,12 @@ impl<'a> Text<'a> {
         with_units!(self, |units| units.len())
     }
 
+    /// The number of bytes.
+    #[inline]
+    pub fn size(self) -> usize {
+        with_units!(self, |units| size_of_val(units))
+    }
+
     #[inline]
     pub fn is_empty(self) -> bool {
         self.len() == 0

@@ -69,10 +69,11 @@ pub fn builtin(vm: &Vm, name: &str) -> Result<Value> {
 /// Appends `repr(value)`, without making a string for the commonest items.
 #[inline]
 pub fn push_repr(vm: &Vm, out: &mut TextBuilder, value: &Value) -> Result<()> {
+    vm.make_room(out, value.exact::<Str>().map_or(0, Str::len))?;
     match (value.as_small_int(), value.exact::<Str>()) {
         (Some(number), _) => out.push_int(number),
         (_, Some(text)) => imugi_text::quote::repr_str(out, text.text()),
-        _ => out.push_text(vm.repr(value)?.text()),
+        _ => vm.push_text(out, vm.repr(value)?.text())?,
     }
     Ok(())
 }

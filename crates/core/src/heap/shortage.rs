@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::{Interrupt, Result, Vm, exc};
+use crate::{Interrupt, Result, Text, TextBuilder, Vm, exc};
 
 /// The least that a whole reserve has. Under a limit on memory, it has a sixteenth of that.
 const RESERVE_BYTES: usize = 32 << 20;
@@ -103,6 +103,30 @@ impl Vm {
         if is_found { Ok(()) } else { Err(self.raise_class(&exc::MemoryError)) }
     }
 
+    /// Raises `MemoryError` unless the builder can take this many more characters, and a little besides.
+    #[inline(always)]
+    pub fn make_room(&self, out: &mut TextBuilder, count: usize) -> Result<()> {
+        if out.len() + count < MODEST_BYTES / 4 { Ok(()) } else { self.make_much_room(out, count, 0) }
+    }
+
+    /// Appends text that may be too large.
+    #[inline(always)]
+    pub fn push_text(&self, out: &mut TextBuilder, text: Text<'_>) -> Result<()> {
+        if out.len() + text.len() >= MODEST_BYTES / 4 {
+            self.make_much_room(out, text.len(), text.max_char_bound())?;
+        }
+        out.push_text(text);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn make_much_room(&self, out: &mut TextBuilder, count: usize, max_char: u32) -> Result<()> {
+        if out.widens_for(max_char) {
+            self.check_memory(out.len(), 2 * size_of::<u32>())?;
+        }
+        out.try_reserve(count + (4 << 10), max_char).map_err(|_| self.raise_class(&exc::MemoryError))
+    }
+
     fn release_free_memory(&self) {
         self.heap().release_empty_chunks();
         // SAFETY: the call has no preconditions.
@@ -113,6 +137,12 @@ impl Vm {
     #[inline]
     pub fn is_short_of_memory(&self) -> bool {
         self.is_interrupted(Interrupt::SHORTAGE) && !fill_reserve()
+    }
+
+    /// For a loop that allocates without polling.
+    #[inline(always)]
+    pub fn check_shortage(&self) -> Result<()> {
+        if self.is_short_of_memory() { Err(self.raise_class(&exc::MemoryError)) } else { Ok(()) }
     }
 
     pub(crate) fn handle_shortage(&self) -> Result<()> {

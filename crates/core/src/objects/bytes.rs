@@ -42,9 +42,16 @@ impl Bytes {
         unsafe { Bytes::fill(vm.alloc_trailing(Bytes::header(bytes.len()), bytes.len() + 1), bytes) }
     }
 
+    /// As `new`, where there may not be the memory.
+    #[inline(never)]
+    pub fn try_new(vm: &Vm, bytes: &[u8]) -> Result<Obj<Bytes>> {
+        vm.check_memory(bytes.len(), 1).map(|()| Bytes::new(vm, bytes))
+    }
+
     /// An instance of `bytes` or a subclass.
     #[inline]
     pub fn new_as(vm: &Vm, class: &Type, bytes: &[u8]) -> Result<Obj<Bytes>> {
+        vm.check_memory(bytes.len(), 1)?;
         if class.is(Bytes::declared_type()) {
             return Ok(Bytes::new(vm, bytes));
         }
@@ -54,7 +61,7 @@ impl Bytes {
 
     pub fn concat(vm: &Vm, left: &[u8], right: &[u8]) -> Result<Obj<Bytes>> {
         if left.is_empty() || right.is_empty() {
-            return Ok(Bytes::new(vm, if left.is_empty() { right } else { left }));
+            return Bytes::try_new(vm, if left.is_empty() { right } else { left });
         }
         // SAFETY: the two copies fill the room.
         unsafe {
@@ -97,7 +104,7 @@ impl Bytes {
             object.data().add(capacity).write(0);
             match fill(std::slice::from_raw_parts_mut(object.data().cast(), capacity))? {
                 length if length == capacity && length > 0 => Ok(object),
-                length => Ok(Bytes::new(vm, std::slice::from_raw_parts(object.data(), length))),
+                length => Bytes::try_new(vm, std::slice::from_raw_parts(object.data(), length)),
             }
         }
     }

@@ -259,9 +259,10 @@ impl List {
 
     /// A copy of a slice whose indices were fitted to this length.
     #[inline(always)]
-    pub fn slice(&self, vm: &Vm, indices: SliceIndices) -> Obj<List> {
+    pub fn slice(&self, vm: &Vm, indices: SliceIndices) -> crate::Result<Obj<List>> {
+        vm.check_memory(indices.count, size_of::<Value>())?;
         // SAFETY: cloning changes no list. The first and last positions are checked, and the rest lie between them.
-        unsafe {
+        Ok(unsafe {
             List::build(vm, indices.count, |storage, count| {
                 let (items, first) = (self.items(), indices.start as usize);
                 if indices.step == 1 {
@@ -273,7 +274,7 @@ impl List {
                     storage.add(index).write(items.get_unchecked(position).clone());
                 }
             })
-        }
+        })
     }
 
     /// Makes room for `extra` more items.

@@ -150,6 +150,12 @@ impl Str {
         ascii.unwrap_or_else(|| Str::copy_text(vm, text))
     }
 
+    /// As `from_text`, where there may not be the memory.
+    #[inline(never)]
+    pub fn try_from_text(vm: &Vm, text: Text<'_>) -> Result<Obj<Str>> {
+        vm.check_memory(text.size(), 1).map(|()| Str::from_text(vm, text))
+    }
+
     #[inline(always)]
     fn copy_ascii(vm: &Vm, bytes: &[u8]) -> Obj<Str> {
         if bytes.len() < 2 {
@@ -217,6 +223,15 @@ impl Str {
             Some(bytes) => Str::copy_ascii(vm, &bytes[range]),
             None => Str::copy_text(vm, self.text().slice(range)),
         }
+    }
+
+    /// As `substring`, where there may not be the memory.
+    #[inline(always)]
+    pub fn slice(&self, vm: &Vm, range: std::ops::Range<usize>) -> Result<Obj<Str>> {
+        if range.len() >= heap::shortage::MODEST_BYTES / 4 && range.len() < self.len() {
+            vm.check_memory(range.len(), self.width())?;
+        }
+        Ok(self.substring(vm, range))
     }
 
     #[inline(always)]
@@ -320,6 +335,7 @@ impl Str {
 
     /// An instance of `str` or a subclass.
     pub fn new_as(vm: &Vm, class: &Type, text: Text<'_>) -> Result<Obj<Str>> {
+        vm.check_memory(text.size(), 1)?;
         if class.is(Str::declared_type()) {
             return Ok(Str::from_text(vm, text));
         }

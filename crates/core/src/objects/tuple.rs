@@ -39,6 +39,14 @@ impl Tuple {
         }
     }
 
+    /// As `new`, for items that can fail.
+    #[inline]
+    pub fn try_new(vm: &Vm, items: impl ExactSizeIterator<Item = Result<Value>>) -> Result<Obj<Tuple>> {
+        let mut outcome = Ok(());
+        let tuple = Tuple::new(vm, items.map(|item| item.map_err(|error| outcome = Err(error)).unwrap_or_default()));
+        outcome.map(|()| tuple)
+    }
+
     pub fn from_slice(vm: &Vm, items: &[Value]) -> Obj<Tuple> {
         Tuple::new(vm, items.iter().cloned())
     }

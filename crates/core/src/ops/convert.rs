@@ -136,8 +136,9 @@ impl Vm {
         if text.is_ascii() {
             return Ok(text);
         }
+        self.check_memory(text.text().size(), 4)?;
         imugi_text::quote::escape_non_ascii(&mut escaped, text.text());
-        Ok(Str::from_text(self, escaped.as_text()))
+        Str::try_from_text(self, escaped.as_text())
     }
 
     /// A builtin as the running code sees it, for `__reduce__`.

@@ -19,7 +19,7 @@ impl Vm {
     fn format_in_full(&self, value: &Value, spec: &Str) -> Result<Obj<Str>> {
         let mut out = TextBuilder::new();
         if self.push_simple(&mut out, value, spec.text())? {
-            return Ok(Str::from_text(self, out.as_text()));
+            return Str::try_from_text(self, out.as_text());
         }
         self.ask_format(value, spec)
     }
@@ -35,10 +35,10 @@ impl Vm {
     #[inline]
     pub fn push_str(&self, out: &mut TextBuilder, value: &Value) -> Result<()> {
         match (value.exact::<Str>(), value.as_small_int(), value.as_small_float()) {
-            (Some(text), ..) => out.push_text(text.text()),
+            (Some(text), ..) => self.push_text(out, text.text())?,
             (_, Some(number), _) => out.push_int(number),
             (.., Some(number)) => float::push_repr(out, number),
-            _ => out.push_text(self.str(value)?.text()),
+            _ => self.push_text(out, self.str(value)?.text())?,
         }
         Ok(())
     }
@@ -49,7 +49,7 @@ impl Vm {
         if spec.is_empty() && is_simple(value) {
             return self.push_str(out, value);
         } else if !self.push_simple(out, value, spec)? {
-            out.push_text(self.ask_format(value, &Str::from_text(self, spec))?.text());
+            self.push_text(out, self.ask_format(value, &Str::from_text(self, spec))?.text())?;
         }
         Ok(())
     }
@@ -60,7 +60,10 @@ impl Vm {
         let Some(Ok(spec)) = &parsed else { return Ok(false) };
         match (value.exact::<Str>(), value.as_small_int(), value.as_small_float()) {
             _ if spec.uses_locale() => return Ok(false),
-            (Some(text), ..) => format_text(out, text.text(), spec, &const { Context::new("str") }),
+            (Some(text), ..) => {
+                self.make_room(out, text.len())?;
+                format_text(out, text.text(), spec, &const { Context::new("str") })
+            }
             (_, Some(number), _) => format_i64(out, number, spec, &const { Context::new("int") }),
             (.., number) => format_f64(out, number.unwrap_or_default(), spec, &const { Context::new("float") }),
         }

@@ -255,11 +255,14 @@ impl Vm {
             self.check_memory(other.len(), size_of::<Value>())?;
             list.extend_from_list(other);
         } else if let Some(tuple) = iterable.exact::<Tuple>() {
+            self.check_memory(tuple.len(), size_of::<Value>())?;
             list.extend_from_slice(tuple.items());
         } else if let Some(bytes) = iterable.exact::<crate::Bytes>() {
+            self.check_memory(bytes.as_slice().len(), size_of::<Value>())?;
             list.reserve(bytes.as_slice().len());
             bytes.as_slice().iter().for_each(|&byte| list.push(byte.into()));
         } else if let Some(text) = iterable.exact::<crate::Str>() {
+            self.check_memory(text.len(), size_of::<Value>())?;
             list.reserve(text.len());
             text.text().chars().for_each(|code| list.push(crate::Str::from_char(self, code).into()));
         } else if iterable.class().is(self.interpreter.hooks.generator_type) {
@@ -299,13 +302,11 @@ impl Vm {
 
     /// `tuple(iterable)`.
     pub fn to_tuple(&self, iterable: &Value) -> Result<Obj<Tuple>> {
+        let convert = |list: &List| self.check_memory(list.len(), size_of::<Value>()).map(|()| list.to_tuple(self));
         match (iterable.exact::<Tuple>(), iterable.exact::<List>()) {
             (Some(tuple), _) => Ok(tuple.to_obj()),
-            (_, Some(list)) => Ok(list.to_tuple(self)),
-            _ => {
-                let list = self.to_list(iterable)?;
-                self.check_memory(list.len(), size_of::<Value>()).map(|()| list.to_tuple(self))
-            }
+            (_, Some(list)) => convert(list),
+            _ => convert(&*self.to_list(iterable)?),
         }
     }
 }

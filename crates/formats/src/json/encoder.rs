@@ -81,6 +81,7 @@ impl Writer<'_> {
 
     #[inline]
     fn string(&mut self, string: &Str) -> Result<()> {
+        self.vm.make_room(&mut self.out, string.len() * string.width().pow(2))?;
         match self.encoder.quoting {
             Quoting::Ascii => quote::<true>(&mut self.out, string.text()),
             Quoting::Unicode => quote::<false>(&mut self.out, string.text()),
@@ -198,6 +199,7 @@ impl Writer<'_> {
         let (vm, mut count) = (self.vm, 0);
         self.out.push_char('[');
         for item in items {
+            vm.make_room(&mut self.out, 0)?;
             self.begin_item(&mut count);
             self.value(&item).map_err(|_| note(vm, array, || Ok(format!("item {}", count - 1))))?;
         }

@@ -64,11 +64,17 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
+    /// For this many bytes and a frame.
+    fn make_room(&mut self, vm: &Vm, count: usize) -> Result<()> {
+        self.bytes.try_reserve(count + 2 * FRAME_TARGET).map_err(|_| vm.raise_class(&exc::MemoryError))
+    }
+
     /// Called between instructions, where a frame may end.
     #[inline(always)]
     pub fn boundary(&mut self, vm: &Vm) -> Result<()> {
         if self.bytes.len() >= self.limit {
             self.flush(vm)?;
+            self.make_room(vm, 0)?;
             self.begin_frame();
         }
         Ok(())
@@ -98,8 +104,9 @@ impl<'a> Output<'a> {
         self.bytes.extend_from_slice(&data.len().to_le_bytes()[..width]);
         if let Some(write) = write {
             self.flush(vm)?;
-            call_with(vm, write, &owner.cloned().unwrap_or_else(|| Bytes::new(vm, data).into()))?;
+            call_with(vm, write, &owner.cloned().map_or_else(|| Bytes::try_new(vm, data).map(Value::from), Ok)?)?;
         } else {
+            self.make_room(vm, data.len())?;
             self.bytes.extend_from_slice(data);
         }
         if is_framed {

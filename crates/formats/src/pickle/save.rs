@@ -281,6 +281,9 @@ impl Saver<'_> {
         if self.refer_to(object, &[]) {
             return Ok(());
         }
+        if !string.is_ascii() || !self.options.is_binary {
+            self.vm.check_memory(string.len(), 4)?;
+        }
         match string.as_ascii() {
             _ if !self.options.is_binary => self.out.line(UNICODE, &escape_line(string.text())),
             Some(ascii) => self.sized(OPCODES, 4, ascii.as_bytes(), None)?,

@@ -50,7 +50,7 @@ pub fn plain_item(container: &Value, key: &Value) -> Option<Value> {
 #[inline(always)]
 pub fn get_item(vm: &Vm, container: &Value, key: &Value) -> Result<Value> {
     if let Some((list, slice)) = container.exact::<List>().zip(key.exact::<Slice>()) {
-        return Ok(list.slice(vm, slice.unpack(vm)?.fit(list.len())).into());
+        return Ok(list.slice(vm, slice.unpack(vm)?.fit(list.len()))?.into());
     }
     plain_item(container, key).map_or_else(|| vm.get_item(container, key), Ok)
 }
@@ -120,14 +120,17 @@ pub fn build_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
 pub fn get_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     let indices = || SliceIndices::unpack(vm, &inputs[1], &inputs[2], &Value::none());
     if let Some(list) = inputs[0].exact::<List>() {
-        return Ok(list.slice(vm, indices()?.fit(list.len())).into());
+        return Ok(list.slice(vm, indices()?.fit(list.len()))?.into());
     }
     if let Some(text) = inputs[0].exact::<Str>() {
-        return Ok(text.substring(vm, indices()?.fit(text.len()).range()).into());
+        return Ok(text.slice(vm, indices()?.fit(text.len()).range())?.into());
     }
     if let Some(items) = inputs[0].exact().map(Tuple::items) {
         let part = &items[indices()?.fit(items.len()).range()];
-        return Ok(if part.len() == items.len() { inputs[0].clone() } else { Tuple::from_slice(vm, part).into() });
+        if part.len() == items.len() {
+            return Ok(inputs[0].clone());
+        }
+        return vm.check_memory(part.len(), size_of::<Value>()).map(|()| Tuple::from_slice(vm, part).into());
     }
     vm.get_item(&inputs[0], &build_slice(vm, &inputs[1..])?)
 }
@@ -135,6 +138,7 @@ pub fn get_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
 /// Value, container, start, stop.
 pub fn set_slice(vm: &Vm, inputs: &[Value]) -> Result<Value> {
     if let Some((items, list)) = inputs[0].exact::<List>().zip(inputs[1].exact::<List>()) {
+        vm.check_memory(items.len(), 2 * size_of::<Value>())?;
         list.splice_list(
             SliceIndices::unpack(vm, &inputs[2], &inputs[3], &Value::none())?.fit(list.len()).range(),
             items,

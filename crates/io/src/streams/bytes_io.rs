@@ -44,7 +44,9 @@ impl BytesIo {
     /// For changing them.
     #[inline]
     fn contents(&self, vm: &Vm) -> Result<Obj<ByteArray>> {
-        if let Some(shared) = self.shared.take() {
+        if let Some(shared) = self.shared.get() {
+            vm.check_memory(shared.as_slice().len(), 1)?;
+            self.shared.set(None);
             self.contents.set(Some(ByteArray::new(vm, shared.as_slice().to_vec())));
         }
         self.contents.get().ok_or_else(|| closed_error(vm))
@@ -101,7 +103,7 @@ impl BytesIo {
     /// A copy of the whole contents.
     #[method]
     fn getvalue(&self, vm: &Vm) -> Result<Obj<Bytes>> {
-        self.shared.get().map_or_else(|| self.view(vm, |bytes| Bytes::new(vm, bytes)), Ok)
+        self.shared.get().map_or_else(|| self.view(vm, |bytes| Bytes::try_new(vm, bytes))?, Ok)
     }
 
     /// A writable view of the contents.
@@ -116,7 +118,7 @@ impl BytesIo {
         let limit = size_limit(vm, size)?;
         match self.shared.get().filter(|all| self.position.get() == 0 && limit >= all.as_slice().len()) {
             Some(all) => self.advance(vm, limit, <[u8]>::len, |_| all),
-            None => self.advance(vm, limit, <[u8]>::len, |bytes| Bytes::new(vm, bytes)),
+            None => self.advance(vm, limit, <[u8]>::len, |bytes| Bytes::try_new(vm, bytes))?,
         }
     }
 

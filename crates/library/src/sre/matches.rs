@@ -61,7 +61,7 @@ impl Match {
     #[inline(always)]
     fn text(&self, vm: &Vm, number: usize, default: &Value) -> Result<Value> {
         let Some(span) = self.spans.get(number) else { return Ok(default.clone()) };
-        Ok(Subject::new(vm, &self.string)?.slice(vm, span))
+        Subject::new(vm, &self.string)?.slice(vm, span)
     }
 
     fn ends(&self, number: usize) -> (isize, isize) {
@@ -93,8 +93,8 @@ impl Match {
     #[method(signature = "(default=None)")]
     fn groups(&self, vm: &Vm, default: &Value) -> Result<Obj<Tuple>> {
         let subject = Subject::new(vm, &self.string)?;
-        let text = |number| self.spans.get(number).map_or_else(|| default.clone(), |span| subject.slice(vm, span));
-        Ok(Tuple::new(vm, (1..self.spans.count).map(text)))
+        let text = |number| self.spans.get(number).map_or_else(|| Ok(default.clone()), |span| subject.slice(vm, span));
+        Tuple::try_new(vm, (1..self.spans.count).map(text))
     }
 
     /// The texts of the named groups.
@@ -131,7 +131,7 @@ impl Match {
         let (template, mut output) = (Template::compile(vm, &self.pattern, source)?, TextBuilder::new());
         let subject = Subject::new(vm, &self.string)?;
         template.expand(vm, &subject, |index| self.spans.get(index), &mut output)?;
-        Ok(subject.make(vm, output.as_text()))
+        subject.make(vm, output.as_text())
     }
 
     #[getter]

@@ -120,9 +120,10 @@ impl Pattern {
         while search.advance(vm, Anchor::Search)?.is_some() {
             let group = |index| search.subject.slice(vm, search.group(index).unwrap_or_default());
             found.push(match self.program.groups() {
-                count @ 0..=1 => group(count),
-                count => Tuple::new(vm, (1..count + 1).map(group)).into(),
+                count @ 0..=1 => group(count)?,
+                count => Tuple::try_new(vm, (1..count + 1).map(group))?.into(),
             });
+            vm.check_shortage()?;
         }
         Ok(found)
     }
@@ -134,13 +135,15 @@ impl Pattern {
         let mut position = 0;
         for _ in 0..if limit == 0 { isize::MAX } else { limit } {
             let Some(span) = search.advance(vm, Anchor::Search)? else { break };
-            parts.push(search.subject.slice(vm, position..span.start));
+            parts.push(search.subject.slice(vm, position..span.start)?);
             for index in 1..=self.program.groups() {
-                parts.push(search.group(index).map(|group| search.subject.slice(vm, group)).unwrap_or_default());
+                parts.push(
+                    search.group(index).map(|group| search.subject.slice(vm, group)).transpose()?.unwrap_or_default(),
+                );
             }
             position = span.end;
         }
-        parts.push(search.subject.slice(vm, position..usize::MAX));
+        parts.push(search.subject.slice(vm, position..usize::MAX)?);
         Ok(parts)
     }
 
@@ -160,7 +163,7 @@ impl Pattern {
             && let Some(span) = search.advance(vm, Anchor::Search)?
         {
             let subject = &search.subject;
-            output.push_text(subject.text().slice(subject.clamp(position..span.start)));
+            vm.push_text(&mut output, subject.text().slice(subject.clamp(position..span.start)))?;
             match &kind {
                 Replacement::Literal => subject.append(vm, &mut output, replacement)?,
                 Replacement::Template(template) => {
@@ -176,10 +179,10 @@ impl Pattern {
             (position, count) = (span.end, count + 1);
         }
         if count == 0 {
-            return Ok((search.subject.slice(vm, 0..usize::MAX), 0));
+            return Ok((search.subject.slice(vm, 0..usize::MAX)?, 0));
         }
-        output.push_text(search.subject.text().slice(position..));
-        Ok((search.subject.make(vm, output.as_text()), count))
+        vm.push_text(&mut output, search.subject.text().slice(position..))?;
+        Ok((search.subject.make(vm, output.as_text())?, count))
     }
 
     #[getter]

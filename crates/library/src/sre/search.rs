@@ -65,9 +65,9 @@ impl Subject {
     }
 
     #[inline(always)]
-    pub fn slice(&self, vm: &Vm, range: Range<usize>) -> Value {
+    pub fn slice(&self, vm: &Vm, range: Range<usize>) -> Result<Value> {
         match self {
-            Subject::Text(text) => text.substring(vm, self.clamp(range)).into(),
+            Subject::Text(text) => text.slice(vm, self.clamp(range)).map(Value::from),
             _ => self.make(vm, self.text().slice(self.clamp(range))),
         }
     }
@@ -75,12 +75,12 @@ impl Subject {
     /// Adds a replacement, which has to be of this subject's kind, to the output.
     pub fn append(&self, vm: &Vm, output: &mut TextBuilder, piece: &Value) -> Result<()> {
         match (self, piece.downcast::<Str>()) {
-            (Subject::Text(_), Some(text)) => output.push_text(text.text()),
+            (Subject::Text(_), Some(text)) => vm.push_text(output, text.text())?,
             (Subject::Bytes(_), None) if let Some(bytes) = piece.exact::<Bytes>() => {
-                output.push_latin1(bytes.as_slice())
+                vm.push_text(output, Text::Latin1(bytes.as_slice()))?;
             }
             (Subject::Bytes(_) | Subject::Held(_), None) if Buffer::is_supported(piece) => {
-                output.push_text(Text::Latin1(Buffer::get(vm, piece)?.as_slice()));
+                vm.push_text(output, Text::Latin1(Buffer::get(vm, piece)?.as_slice()))?;
             }
             _ => {
                 let (wanted, found) =
@@ -93,10 +93,10 @@ impl Subject {
     }
 
     /// The text as an object of this subject's kind.
-    pub fn make(&self, vm: &Vm, text: Text<'_>) -> Value {
+    pub fn make(&self, vm: &Vm, text: Text<'_>) -> Result<Value> {
         match text {
-            Text::Latin1(bytes) if !self.is_text() => Bytes::new(vm, bytes).into(),
-            _ => Str::from_text(vm, text).into(),
+            Text::Latin1(bytes) if !self.is_text() => Bytes::try_new(vm, bytes).map(Value::from),
+            _ => Str::try_from_text(vm, text).map(Value::from),
         }
     }
 }

@@ -33,7 +33,7 @@ pub fn template(vm: &Vm, _pattern: &Value, items: &List) -> Result<Obj<Template>
 impl Template {
     pub fn compile(vm: &Vm, pattern: &Pattern, source: &Value) -> Result<Obj<Template>> {
         // `re` caches templates, so it needs a hashable source.
-        let source = Subject::new(vm, source)?.slice(vm, 0..usize::MAX);
+        let source = Subject::new(vm, source)?.slice(vm, 0..usize::MAX)?;
         let template = vm.call(&vm.import_from("re", "_compile_template")?, &[pattern.into(), source])?;
         template.into_obj().map_err(|other| {
             vm.runtime_error(format!("the result of compiling a replacement string is {}", other.type_name()))

@@ -105,15 +105,16 @@ impl ByteArray {
 
     #[method]
     fn __str__(&self, vm: &Vm) -> Result<TextBuilder> {
-        crate::checks::warn_of_bytes(vm, || "str() on a bytearray instance".into()).map(|()| self.__repr__())
+        crate::checks::warn_of_bytes(vm, || "str() on a bytearray instance".into()).and_then(|()| self.__repr__(vm))
     }
 
     #[method]
-    fn __repr__(&self) -> TextBuilder {
+    fn __repr__(&self, vm: &Vm) -> Result<TextBuilder> {
         let mut out = TextBuilder::from(format!("{}(", self.class().short_name()).as_str());
+        vm.make_room(&mut out, 4 * self.store.len())?;
         self.store.with(|bytes| imugi_text::quote::repr_bytearray_contents(&mut out, bytes));
         out.push_char(')');
-        out
+        Ok(out)
     }
 
     #[method]
@@ -241,8 +242,8 @@ impl ByteArray {
 
     /// A new bytearray with the same bytes.
     #[method]
-    fn copy(&self, vm: &Vm) -> Obj<ByteArray> {
-        ByteArray::new(vm, self.hold().to_vec())
+    fn copy(&self, vm: &Vm) -> Result<Obj<ByteArray>> {
+        vm.check_memory(self.store.len(), 1).map(|()| ByteArray::new(vm, self.hold().to_vec()))
     }
 
     /// Reverses the bytes in place.

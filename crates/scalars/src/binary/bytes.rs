@@ -35,8 +35,9 @@ fn all(this: &Value, test: impl Fn(&u8) -> bool) -> bool {
 }
 
 /// Changes the case of each letter. `is_capital` is given the byte before it and the letter.
-fn recase(vm: &Vm, this: &Value, is_capital: impl Fn(Option<u8>, u8) -> bool) -> Value {
+fn recase(vm: &Vm, this: &Value, is_capital: impl Fn(Option<u8>, u8) -> bool) -> Result<Value> {
     let (this, mut previous) = (View::of(this), None);
+    vm.check_memory(this.bytes().len(), 1)?;
     let recased = this.bytes().iter().map(|&byte| match is_capital(previous.replace(byte), byte) {
         true => byte.to_ascii_uppercase(),
         false => byte.to_ascii_lowercase(),
@@ -58,7 +59,7 @@ impl Bytes {
         }
         let (other, this) = (concatenated(vm, this, value)?, View::of(this));
         vm.check_memory(this.bytes().len() + other.len(), 2)?;
-        Ok(this.make_bytes(vm, [this.bytes(), other.as_slice()].concat()))
+        this.make_bytes(vm, [this.bytes(), other.as_slice()].concat())
     }
 
     #[method]
@@ -96,7 +97,7 @@ impl Bytes {
             imugi_text::bytes::extend(&mut out, separator);
             imugi_text::bytes::extend(&mut out, part.bytes());
         }
-        Ok(this.make_bytes(vm, out))
+        this.make_bytes(vm, out)
     }
 
     /// The bytes as text.
@@ -120,6 +121,7 @@ impl Bytes {
     fn hex(this: &Value, vm: &Vm, sep: Option<&Value>, bytes_per_sep: i32) -> Result<TextBuilder> {
         let this = View::of(this);
         let separator = hex::separator(vm, sep)?;
+        vm.check_memory(this.bytes().len(), 3)?;
         Ok(hex::to_hex(this.bytes(), separator, bytes_per_sep))
     }
 
@@ -128,7 +130,7 @@ impl Bytes {
     fn fromhex(class: &Type, vm: &Vm, string: &Value) -> Result<Value> {
         let bytes = hex::from_hex(vm, string)?;
         let result = if class.has_layout::<Bytes>() {
-            Value::from(Bytes::new(vm, &bytes))
+            Value::from(Bytes::try_new(vm, &bytes)?)
         } else {
             ByteArray::new(vm, bytes).into()
         };
@@ -159,42 +161,43 @@ impl Bytes {
         };
         let delete = delete.map(|delete| Buffer::get(vm, delete)).transpose()?;
         let (this, mut is_kept) = (View::of(this), [true; 256]);
+        vm.check_memory(this.bytes().len(), 1)?;
         let mut out = this.bytes().to_vec();
         if let Some(delete) = delete {
             delete.as_slice().iter().for_each(|&byte| is_kept[usize::from(byte)] = false);
             out.retain(|&byte| is_kept[usize::from(byte)]);
         }
         out.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
-        Ok(this.make_bytes(vm, out))
+        this.make_bytes(vm, out)
     }
 
     /// A copy with ASCII letters in lowercase.
     #[method]
-    fn lower(this: &Value, vm: &Vm) -> Value {
+    fn lower(this: &Value, vm: &Vm) -> Result<Value> {
         recase(vm, this, |_, _| false)
     }
 
     /// A copy with ASCII letters in uppercase.
     #[method]
-    fn upper(this: &Value, vm: &Vm) -> Value {
+    fn upper(this: &Value, vm: &Vm) -> Result<Value> {
         recase(vm, this, |_, _| true)
     }
 
     /// A copy with the case of ASCII letters exchanged.
     #[method]
-    fn swapcase(this: &Value, vm: &Vm) -> Value {
+    fn swapcase(this: &Value, vm: &Vm) -> Result<Value> {
         recase(vm, this, |_, byte| byte.is_ascii_lowercase())
     }
 
     /// A copy with a capital first and the rest in lowercase.
     #[method]
-    fn capitalize(this: &Value, vm: &Vm) -> Value {
+    fn capitalize(this: &Value, vm: &Vm) -> Result<Value> {
         recase(vm, this, |previous, _| previous.is_none())
     }
 
     /// A copy in which each word begins with a capital.
     #[method]
-    fn title(this: &Value, vm: &Vm) -> Value {
+    fn title(this: &Value, vm: &Vm) -> Result<Value> {
         recase(vm, this, |previous, _| !previous.is_some_and(|byte| byte.is_ascii_alphabetic()))
     }
 
@@ -266,14 +269,15 @@ impl Bytes {
 
     #[method]
     fn __str__(&self, vm: &Vm) -> Result<TextBuilder> {
-        warn_of_bytes(vm, || "str() on a bytes instance".into()).map(|()| self.__repr__())
+        warn_of_bytes(vm, || "str() on a bytes instance".into()).and_then(|()| self.__repr__(vm))
     }
 
     #[method]
-    fn __repr__(&self) -> TextBuilder {
+    fn __repr__(&self, vm: &Vm) -> Result<TextBuilder> {
         let mut out = TextBuilder::new();
+        vm.make_room(&mut out, 4 * self.as_slice().len())?;
         quote::repr_bytes(&mut out, self.as_slice());
-        out
+        Ok(out)
     }
 
     #[method]
@@ -287,7 +291,7 @@ impl Bytes {
     }
 
     #[method]
-    fn __bytes__(&self, vm: &Vm) -> Value {
+    fn __bytes__(&self, vm: &Vm) -> Result<Value> {
         View::Bytes(self).whole(vm)
     }
 

@@ -15,7 +15,7 @@ pub fn to_byte(vm: &Vm, value: &Value, noun: &str) -> Result<u8> {
 /// The contents of a bytes-like object or of an iterable of integers, for the type called `target`.
 pub fn collect(vm: &Vm, source: &Value, target: &str) -> Result<Vec<u8>> {
     if let Some(buffer) = Buffer::export(vm, source, FULL_READ_ONLY)? {
-        return Ok(buffer.to_vec());
+        return vm.check_memory(buffer.len(), 1).map(|()| buffer.to_vec());
     } else if source.downcast::<Str>().is_some() || !vm.is_iterable(source) {
         return Err(vm.type_error(format!("cannot convert '{}' object to {target}", source.type_name())));
     }
@@ -38,7 +38,7 @@ pub fn ask_bytes(vm: &Vm, source: &Value) -> Result<Option<Obj<Bytes>>> {
 
 /// `bytes(source)`, except that an integer is refused.
 pub fn to_bytes(vm: &Vm, source: &Value) -> Result<Obj<Bytes>> {
-    ask_bytes(vm, source)?.map_or_else(|| Ok(Bytes::new(vm, &collect(vm, source, "bytes")?)), Ok)
+    ask_bytes(vm, source)?.map_or_else(|| Bytes::try_new(vm, &collect(vm, source, "bytes")?), Ok)
 }
 
 /// What the constructor of `target` makes of its arguments.

@@ -44,6 +44,7 @@ impl Builtin {
     /// Appends the encoded text to `out`.
     #[inline]
     pub fn encode(self, vm: &Vm, text: &Str, errors: &str, out: &mut Vec<u8>) -> Result<()> {
+        vm.check_memory(text.len(), if text.is_ascii() { 1 } else { 2 + text.width() })?;
         match (text.as_ascii(), self) {
             (Some(ascii), _) => {
                 imugi_text::bytes::extend(out, ascii.as_bytes());
@@ -57,9 +58,11 @@ impl Builtin {
 
     /// The text and how many bytes it took, which is all of them if `is_final`.
     pub fn decode(self, vm: &Vm, bytes: &[u8], errors: &str, is_final: bool) -> Result<(Obj<Str>, usize)> {
+        vm.check_memory(bytes.len(), 1)?;
         if let Some(text) = Str::from_ascii(vm, bytes) {
             return Ok((text, bytes.len()));
         }
+        vm.check_memory(bytes.len(), if self == Builtin::Latin1 { 1 } else { 4 })?;
         match self {
             Builtin::Latin1 => Ok((Str::from_text(vm, Text::Latin1(bytes)), bytes.len())),
             Builtin::Utf8 => unicode::decode_utf8(vm, bytes, errors, is_final),
@@ -73,12 +76,14 @@ pub fn encode(vm: &Vm, text: &Str, encoding: &str, errors: &str) -> Result<Obj<B
     crate::checks::check_codec_names(vm, encoding, errors)?;
     if let Some(codec) = Builtin::find(encoding) {
         if let Some(ascii) = text.as_ascii() {
-            return Ok(Bytes::new(vm, ascii.as_bytes()));
+            return Bytes::try_new(vm, ascii.as_bytes());
         }
+        vm.check_memory(text.len(), 2)?;
         let mut out = Vec::with_capacity(text.len() + text.len() / 4 + 16);
         codec.encode(vm, text, errors, &mut out)?;
-        return Ok(Bytes::new(vm, &out));
+        return Bytes::try_new(vm, &out);
     }
+    vm.check_memory(text.len(), 4)?;
     let codec = lookup_text_encoding(vm, encoding, Some("codecs.encode()"))?;
     registry::apply(vm, &codec, registry::Direction::Encode, &text.into(), encoding, errors)?.into_obj().map_err(
         |other| {
@@ -96,6 +101,7 @@ pub fn decode(vm: &Vm, bytes: &[u8], encoding: &str, errors: &str) -> Result<Obj
     {
         return Ok(codec.decode(vm, bytes, errors, true)?.0);
     }
+    vm.check_memory(bytes.len(), 4)?;
     let input = Value::from(crate::MemoryView::new(vm, Bytes::new(vm, bytes).as_value())?);
     let codec = lookup_text_encoding(vm, encoding, Some("codecs.decode()"))?;
     registry::apply(vm, &codec, registry::Direction::Decode, &input, encoding, errors)?.into_obj().map_err(|other| {

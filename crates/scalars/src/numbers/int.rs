@@ -295,7 +295,9 @@ impl Int {
     #[class_method(signature = "(bytes, byteorder='big', *, signed=False)")]
     fn from_bytes(class: &Type, vm: &Vm, bytes: &Value, byteorder: &Str, signed: bool) -> Result<Value> {
         let order = byte_order(vm, byteorder)?;
-        let result = int::from_bytes(crate::binary::to_bytes(vm, bytes)?.as_slice(), order, signed).into();
+        let bytes = crate::binary::to_bytes(vm, bytes)?;
+        vm.check_memory(bytes.as_slice().len(), 2)?;
+        let result = int::from_bytes(bytes.as_slice(), order, signed).into();
         if class.is(Int::declared_type()) { Ok(result) } else { vm.call(&class.to_value(), &[result]) }
     }
 }

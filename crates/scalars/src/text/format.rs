@@ -209,7 +209,7 @@ impl Renderer<'_> {
         let mut cursor = Cursor(template);
         while !cursor.0.is_empty() {
             let (literal, field) = cursor.piece(self.vm)?;
-            out.push_text(U::text(literal));
+            self.vm.push_text(out, U::text(literal))?;
             if let Some(field) = field {
                 self.field(out, &field, depth)?;
             }
@@ -220,9 +220,10 @@ impl Renderer<'_> {
 
 pub fn render(vm: &Vm, template: Text<'_>, arguments: Arguments<'_>) -> Result<Obj<Str>> {
     let mut renderer = Renderer { vm, arguments, automatic_fields: 0, has_numbered_fields: false };
+    vm.check_memory(template.len(), 1)?;
     let mut out = TextBuilder::with_capacity(template.len() + 64);
     with_units!(template, |units| renderer.render(&mut out, units, 0))?;
-    Ok(Str::from_text(vm, out.as_text()))
+    Str::try_from_text(vm, out.as_text())
 }
 
 fn code_points(vm: &Vm, value: &Value) -> Result<Vec<u32>> {

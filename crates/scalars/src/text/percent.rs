@@ -61,16 +61,16 @@ fn bytes_of(vm: &Vm, value: &Value) -> Result<Value> {
 #[inline(always)]
 fn write(vm: &Vm, out: &mut TextBuilder, is_str: bool, directive: &Directive<'_>, value: &Value) -> Result<()> {
     let options = &directive.options;
+    let mut write_text = |text: Text<'_>| vm.make_room(out, text.len()).map(|()| options.write_text(out, text));
     let written = match char::from_u32(directive.code).unwrap_or_default() {
         's' if is_str && options.width == 0 && options.precision.is_none() => {
             return vm.push_str(out, value);
         }
-
         'd' if value.as_small_int().is_some() && *options == Options::default() => return vm.push_str(out, value),
-        's' if is_str => options.write_text(out, vm.str(value)?.text()),
-        'r' if is_str => options.write_text(out, vm.repr(value)?.text()),
-        'r' | 'a' => options.write_text(out, vm.ascii(value)?.text()),
-        's' | 'b' if !is_str => options.write_text(out, View::of(&bytes_of(vm, value)?).text()),
+        's' if is_str => write_text(vm.str(value)?.text())?,
+        'r' if is_str => write_text(vm.repr(value)?.text())?,
+        'r' | 'a' => write_text(vm.ascii(value)?.text())?,
+        's' | 'b' if !is_str => write_text(View::of(&bytes_of(vm, value)?).text())?,
         'c' => Options { precision: None, ..*options }.write_text(out, Text::Ucs4(&[character(vm, is_str, value)?])),
         code @ ('d' | 'i' | 'u' | 'o' | 'x' | 'X') => {
             match integer(vm, code, value)?.as_int().unwrap_or(IntRef::Small(0)) {
@@ -90,9 +90,10 @@ fn write(vm: &Vm, out: &mut TextBuilder, is_str: bool, directive: &Directive<'_>
 }
 
 pub fn format(vm: &Vm, template: &View<'_>, operand: &Value) -> Result<Value> {
+    vm.check_memory(template.text().size(), 2)?;
     let mut out = TextBuilder::with_capacity(template.text().len() + 64);
     with_units!(template.text(), |units| expand(vm, &mut out, units, template.is_str(), operand))?;
-    Ok(template.make(vm, out.as_text()))
+    template.make(vm, out.as_text())
 }
 
 fn expand<U: Unit>(vm: &Vm, out: &mut TextBuilder, units: &[U], is_str: bool, operand: &Value) -> Result<()> {
@@ -104,7 +105,7 @@ fn expand<U: Unit>(vm: &Vm, out: &mut TextBuilder, units: &[U], is_str: bool, op
     let mut remaining = tuple.map_or(std::slice::from_ref(operand), Tuple::items).iter();
     let mut position = 0;
     while let Some(offset) = find_char(text.slice(position..), '%'.into()) {
-        out.push_text(text.slice(position..position + offset));
+        vm.push_text(out, text.slice(position..position + offset))?;
         position += offset + 1;
         match text.get(position).and_then(char::from_u32) {
             Some('%') => {
@@ -150,6 +151,5 @@ fn expand<U: Unit>(vm: &Vm, out: &mut TextBuilder, units: &[U], is_str: bool, op
         let kind = if is_str { "string" } else { "bytes" };
         return Err(vm.type_error(format!("not all arguments converted during {kind} formatting")));
     }
-    out.push_text(text.slice(position..));
-    Ok(())
+    vm.push_text(out, text.slice(position..))
 }

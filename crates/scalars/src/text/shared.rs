@@ -107,12 +107,13 @@ fn separator<'a>(vm: &Vm, this: &View<'_>, value: &'a Value) -> Result<View<'a>>
     if separator.text().is_empty() { Err(vm.value_error("empty separator")) } else { Ok(separator) }
 }
 
-fn pieces(vm: &Vm, this: &View<'_>, ranges: impl Iterator<Item = Range<usize>>) -> Obj<List> {
+fn pieces(vm: &Vm, this: &View<'_>, ranges: impl Iterator<Item = Range<usize>>) -> Result<Obj<List>> {
     let list = List::with_capacity(vm, (this.text().len() / 4 + 2).min(8));
     for range in ranges {
-        list.push(this.part(vm, range));
+        list.push(this.part(vm, range)?);
+        vm.check_shortage()?;
     }
-    list
+    Ok(list)
 }
 
 fn split_at(vm: &Vm, this: &Value, sep: Option<&Value>, limit: isize, backward: bool) -> Result<Obj<List>> {
@@ -128,7 +129,7 @@ fn split_at(vm: &Vm, this: &Value, sep: Option<&Value>, limit: isize, backward: 
         },
         None if backward => pieces(vm, &this, split::rsplit_whitespace(text, this.dialect(), limit)),
         None => pieces(vm, &this, split::split_whitespace(text, this.dialect(), limit)),
-    };
+    }?;
     if backward {
         list.with_items(<[Value]>::reverse);
     }
@@ -142,7 +143,7 @@ fn partition_at(vm: &Vm, this: &Value, sep: &Value, backward: bool) -> Result<Ob
     let found = if backward { search::rfind(text, sep.text()) } else { search::find(text, sep.text()) };
     let edge = if backward { 0 } else { text.len() };
     let (start, end) = found.map_or((edge, edge), |start| (start, start + sep.text().len()));
-    Ok(Tuple::new(vm, [this.part(vm, 0..start), this.part(vm, start..end), this.part(vm, end..text.len())]))
+    Ok(Tuple::new(vm, [this.part(vm, 0..start)?, this.part(vm, start..end)?, this.part(vm, end..text.len())?]))
 }
 
 fn strip_ends(vm: &Vm, this: &Value, name: &str, chars: Option<&Value>, ends: Ends) -> Result<Value> {
@@ -159,7 +160,7 @@ fn strip_ends(vm: &Vm, this: &Value, name: &str, chars: Option<&Value>, ends: En
             Some(operand.text())
         }
     };
-    Ok(this.part(vm, split::strip(this.text(), chars, this.dialect(), ends)))
+    this.part(vm, split::strip(this.text(), chars, this.dialect(), ends))
 }
 
 fn fill_character(vm: &Vm, this: &View<'_>, name: &str, fill: &Value) -> Result<u32> {
@@ -197,13 +198,13 @@ fn pad(
     let (text, mut out) = (this.text(), TextBuilder::new());
     let margin = (width.max(0) as usize).saturating_sub(text.len());
     if margin == 0 {
-        return Ok(this.whole(vm));
+        return this.whole(vm);
     }
     out.try_reserve(width as usize, fill.max(text.max_char_bound())).map_err(no_memory(vm))?;
     out.push_repeated(fill, left(margin));
     out.push_text(text);
     out.push_repeated(fill, margin - left(margin));
-    Ok(this.make(vm, out.as_text()))
+    this.make(vm, out.as_text())
 }
 
 /// The items that `join` is given.
@@ -217,12 +218,13 @@ pub(crate) fn joined_items(vm: &Vm, iterable: &Value) -> Result<Obj<List>> {
 
 /// `this[indices]`.
 #[inline]
-fn slice(vm: &Vm, this: &View<'_>, indices: SliceIndices) -> Value {
+fn slice(vm: &Vm, this: &View<'_>, indices: SliceIndices) -> Result<Value> {
     let indices = indices.fit(this.text().len());
     if indices.step == 1 {
         return this.part(vm, indices.range());
     }
     with_units!(this.text(), |units| {
+        vm.check_memory(indices.count, size_of_val(&units[..units.len().min(1)]))?;
         let picked: smallvec::SmallVec<[_; 64]> = if indices.step == -1 {
             let mut picked =
                 smallvec::SmallVec::from_slice(&units[(indices.start + 1) as usize - indices.count..][..indices.count]);
@@ -246,7 +248,7 @@ impl Str {
     fn __getitem__(this: &Value, vm: &Vm, key: &Value) -> Result<Value> {
         if let Some(key) = key.downcast::<Slice>() {
             let indices = key.unpack(vm)?;
-            return Ok(slice(vm, &View::of(this), indices));
+            return slice(vm, &View::of(this), indices);
         }
         if key.as_small_int().is_none() && !key.class().has(Special::Index) {
             return Err(vm.type_error(match View::of(this) {
@@ -270,9 +272,8 @@ impl Str {
     fn __mul__(this: &Value, vm: &Vm, value: &Value) -> Result<Value> {
         let (count, this) = (vm.to_index(value, &exc::OverflowError)?.max(0) as usize, View::of(this));
         match (this.text().len().checked_mul(count).filter(|&length| length <= isize::MAX as usize), &this) {
-            _ if count == 1 => return Ok(this.whole(vm)),
-            (Some(length), _) => with_units!(this.text(), |units| vm
-                .check_memory(length, 2 * size_of_val(&units[0..units.len().min(1)])))?,
+            _ if count == 1 => return this.whole(vm),
+            (Some(_), _) => vm.check_memory(this.text().size().saturating_mul(count), 2)?,
             (None, View::Str(_)) => return Err(vm.overflow_error("repeated string is too long")),
             (None, View::Bytes(_)) => return Err(vm.overflow_error("repeated bytes are too long")),
             (None, View::Held(_)) => return Err(vm.raise_class(&exc::MemoryError)),
@@ -285,9 +286,9 @@ impl Str {
             }
             View::Str(text) if count <= 8 => Str::concat(vm, std::iter::repeat_n(text, count))?.into(),
             View::Str(text) => {
-                with_units!(text.text(), |units| this.make(vm, imugi_text::Unit::text(&units.repeat(count))))
+                with_units!(text.text(), |units| this.make(vm, imugi_text::Unit::text(&units.repeat(count))))?
             }
-            _ => this.make_bytes(vm, this.bytes().repeat(count)),
+            _ => this.make_bytes(vm, this.bytes().repeat(count))?,
         })
     }
 
@@ -358,7 +359,7 @@ impl Str {
     fn removeprefix(this: &Value, vm: &Vm, prefix: &Value) -> Result<Value> {
         let this = View::of(this);
         let (text, prefix) = (this.text(), this.operand(vm, prefix, "removeprefix() argument ")?);
-        Ok(this.part(vm, if text.starts_with(prefix.text()) { prefix.text().len() } else { 0 }..text.len()))
+        this.part(vm, if text.starts_with(prefix.text()) { prefix.text().len() } else { 0 }..text.len())
     }
 
     /// A copy without the suffix, if it is there.
@@ -366,7 +367,7 @@ impl Str {
     fn removesuffix(this: &Value, vm: &Vm, suffix: &Value) -> Result<Value> {
         let this = View::of(this);
         let (text, suffix) = (this.text(), this.operand(vm, suffix, "removesuffix() argument ")?);
-        Ok(this.part(vm, 0..text.len() - if text.ends_with(suffix.text()) { suffix.text().len() } else { 0 }))
+        this.part(vm, 0..text.len() - if text.ends_with(suffix.text()) { suffix.text().len() } else { 0 })
     }
 
     /// A copy with old replaced by new, at most count times.
@@ -376,11 +377,11 @@ impl Str {
         let old = this.operand(vm, old, "replace() argument 1 ")?;
         let new = this.operand(vm, new, "replace() argument 2 ")?;
         let Some(first) = search::find(this.text(), old.text()).filter(|_| count != 0) else {
-            return Ok(this.whole(vm));
+            return this.whole(vm);
         };
         let limit = usize::try_from(count).unwrap_or(usize::MAX);
         let replaced = search::replace(this.text(), (old.text(), first), new.text(), limit);
-        Ok(this.make(vm, replaced.as_ref().map_err(no_memory(vm))?.as_text()))
+        this.make(vm, replaced.as_ref().map_err(no_memory(vm))?.as_text())
     }
 
     /// The pieces between separators, which by default are runs of whitespace.
@@ -397,7 +398,7 @@ impl Str {
 
     /// The lines, with their endings if keepends is true.
     #[method(signature = "(keepends=False)")]
-    fn splitlines(this: &Value, vm: &Vm, keepends: bool) -> Obj<List> {
+    fn splitlines(this: &Value, vm: &Vm, keepends: bool) -> Result<Obj<List>> {
         let this = View::of(this);
         pieces(vm, &this, split::splitlines(this.text(), this.dialect(), keepends))
     }
@@ -456,14 +457,14 @@ impl Str {
         let this = View::of(this);
         let (text, width, mut out) = (this.text(), width.max(0) as usize, TextBuilder::new());
         if width <= text.len() {
-            return Ok(this.whole(vm));
+            return this.whole(vm);
         }
         let sign = usize::from(matches!(text.get(0), Some(0x2b | 0x2d)));
         out.try_reserve(width, text.max_char_bound()).map_err(no_memory(vm))?;
         out.push_text(text.slice(..sign));
         out.push_repeated('0'.into(), width - text.len());
         out.push_text(text.slice(sign..));
-        Ok(this.make(vm, out.as_text()))
+        this.make(vm, out.as_text())
     }
 
     /// A copy with spaces for tabs.
@@ -471,9 +472,9 @@ impl Str {
     fn expandtabs(this: &Value, vm: &Vm, tabsize: i32) -> Result<Value> {
         let this = View::of(this);
         if search::find_char(this.text(), 0x09).is_none() {
-            return Ok(this.whole(vm));
+            return this.whole(vm);
         }
-        Ok(this.make(vm, split::expandtabs(this.text(), tabsize.max(0) as usize).map_err(no_memory(vm))?.as_text()))
+        this.make(vm, split::expandtabs(this.text(), tabsize.max(0) as usize).map_err(no_memory(vm))?.as_text())
     }
 
     /// Whether everything is ASCII.

@@ -56,8 +56,19 @@ fn join(vm: &Vm, separator: &Str, items: &[Value]) -> Result<Obj<Str>> {
 }
 
 #[inline(always)]
-fn change_case(vm: &Vm, text: &Str, ascii: impl Fn(&u8) -> u8, general: fn(Text<'_>) -> TextBuilder) -> Obj<Str> {
-    text.map_ascii(vm, |byte| ascii(&byte)).unwrap_or_else(|| Str::from_text(vm, general(text.text()).as_text()))
+fn change_case(
+    vm: &Vm,
+    text: &Str,
+    ascii: impl Fn(&u8) -> u8,
+    general: fn(Text<'_>) -> TextBuilder,
+) -> Result<Obj<Str>> {
+    vm.check_memory(text.len(), 1)?;
+    text.map_ascii(vm, |byte| ascii(&byte)).map_or_else(|| rebuild(vm, text, general), Ok)
+}
+
+fn rebuild(vm: &Vm, text: &Str, build: impl FnOnce(Text<'_>) -> TextBuilder) -> Result<Obj<Str>> {
+    vm.check_memory(text.len(), 2 * text.width())?;
+    Str::try_from_text(vm, build(text.text()).as_text())
 }
 
 /// Appends what a translation table makes of one character.
@@ -75,7 +86,7 @@ fn translate_character(vm: &Vm, table: &Value, code: u32, out: &mut TextBuilder)
         out.push(code.ok_or_else(|| vm.value_error("character mapping must be in range(0x110000)"))? as u32);
     } else if !mapped.is_none() {
         let misuse = || vm.type_error("character mapping must return integer, None or str");
-        out.push_text(mapped.downcast::<Str>().ok_or_else(misuse)?.text());
+        vm.push_text(out, mapped.downcast::<Str>().ok_or_else(misuse)?.text())?;
     }
     Ok(())
 }
@@ -114,10 +125,12 @@ impl Str {
     }
 
     #[method]
-    fn __repr__(&self) -> TextBuilder {
-        let mut out = TextBuilder::with_capacity(self.len() + 2);
-        quote::repr_str(&mut out, self.text());
-        out
+    fn __repr__(&self, vm: &Vm) -> Result<Obj<Str>> {
+        rebuild(vm, self, |text| {
+            let mut out = TextBuilder::with_capacity(text.len() + 2);
+            quote::repr_str(&mut out, text);
+            out
+        })
     }
 
     #[method]
@@ -148,12 +161,13 @@ impl Str {
         if format_spec.is_empty() {
             return vm.str(&self.into());
         }
+        vm.check_memory(self.len(), self.width())?;
         let heap_name = self.class().is_heap_type().then(|| self.class().full_name());
         let (name, mut out) = (heap_name.as_deref().unwrap_or("str"), TextBuilder::with_capacity(self.len() + 32));
         Spec::parse(format_spec.text(), name)
             .and_then(|spec| format_text(&mut out, self.text(), &spec, &Context::new(name)))
             .map_err(|error| vm.numeric_error(error))?;
-        Ok(Str::from_text(vm, out.as_text()))
+        Str::try_from_text(vm, out.as_text())
     }
 
     #[method]
@@ -192,38 +206,38 @@ impl Str {
 
     /// A copy in lowercase.
     #[method]
-    fn lower(&self, vm: &Vm) -> Obj<Str> {
+    fn lower(&self, vm: &Vm) -> Result<Obj<Str>> {
         change_case(vm, self, u8::to_ascii_lowercase, unicode::lower)
     }
 
     /// A copy in uppercase.
     #[method]
-    fn upper(&self, vm: &Vm) -> Obj<Str> {
+    fn upper(&self, vm: &Vm) -> Result<Obj<Str>> {
         change_case(vm, self, u8::to_ascii_uppercase, unicode::upper)
     }
 
     /// A copy for comparing without regard to case.
     #[method]
-    fn casefold(&self, vm: &Vm) -> Obj<Str> {
+    fn casefold(&self, vm: &Vm) -> Result<Obj<Str>> {
         change_case(vm, self, u8::to_ascii_lowercase, unicode::casefold)
     }
 
     /// A copy in which each word begins with a capital.
     #[method]
-    fn title(&self) -> TextBuilder {
-        unicode::title(self.text())
+    fn title(&self, vm: &Vm) -> Result<Obj<Str>> {
+        rebuild(vm, self, unicode::title)
     }
 
     /// A copy with a capital first and the rest in lowercase.
     #[method]
-    fn capitalize(&self) -> TextBuilder {
-        unicode::capitalize(self.text())
+    fn capitalize(&self, vm: &Vm) -> Result<Obj<Str>> {
+        rebuild(vm, self, unicode::capitalize)
     }
 
     /// A copy with uppercase and lowercase exchanged.
     #[method]
-    fn swapcase(&self) -> TextBuilder {
-        unicode::swapcase(self.text())
+    fn swapcase(&self, vm: &Vm) -> Result<Obj<Str>> {
+        rebuild(vm, self, unicode::swapcase)
     }
 
     /// Whether there are cased characters, all lowercase.
@@ -259,6 +273,7 @@ impl Str {
     /// Replaces each character that the table maps, by code point, to a string, a code point or None.
     #[method]
     fn translate(&self, vm: &Vm, table: &Value) -> Result<TextBuilder> {
+        vm.check_memory(self.len(), 2 * self.width())?;
         // What each Latin-1 character became, if that was one ASCII character.
         let (mut known, mut out) = ([u8::MAX; 256], TextBuilder::with_capacity(self.len()));
         let mut rest = self.text();

@@ -63,35 +63,36 @@ impl<'a> View<'a> {
 
     /// A new object of the receiver's builtin type.
     #[inline(always)]
-    pub fn make(&self, vm: &Vm, text: Text<'_>) -> Value {
-        match (self, text) {
+    pub fn make(&self, vm: &Vm, text: Text<'_>) -> Result<Value> {
+        vm.check_memory(text.size(), 1)?;
+        Ok(match (self, text) {
             (View::Bytes(_), Text::Latin1(bytes)) => Bytes::new(vm, bytes).into(),
             (View::Held(_), Text::Latin1(bytes)) => ByteArray::new(vm, bytes.to_vec()).into(),
             _ => Str::from_text(vm, text).into(),
-        }
+        })
     }
 
     /// Like `make`, for a bytes-like receiver.
-    pub fn make_bytes(&self, vm: &Vm, bytes: Vec<u8>) -> Value {
-        if let View::Held(_) = self { ByteArray::new(vm, bytes).into() } else { Bytes::new(vm, &bytes).into() }
+    pub fn make_bytes(&self, vm: &Vm, bytes: Vec<u8>) -> Result<Value> {
+        Ok(if let View::Held(_) = self { ByteArray::new(vm, bytes).into() } else { Bytes::try_new(vm, &bytes)?.into() })
     }
 
     #[inline(always)]
-    pub fn part(&self, vm: &Vm, range: Range<usize>) -> Value {
-        if let View::Str(text) = self { text.substring(vm, range).into() } else { self.binary_part(vm, range) }
+    pub fn part(&self, vm: &Vm, range: Range<usize>) -> Result<Value> {
+        if let View::Str(text) = self { Ok(text.slice(vm, range)?.into()) } else { self.binary_part(vm, range) }
     }
 
-    fn binary_part(&self, vm: &Vm, range: Range<usize>) -> Value {
+    fn binary_part(&self, vm: &Vm, range: Range<usize>) -> Result<Value> {
         match *self {
             View::Bytes(bytes) if range.len() == bytes.as_slice().len() && bytes.class().is(Bytes::declared_type()) => {
-                bytes.into()
+                Ok(bytes.into())
             }
             _ => self.make(vm, Text::Latin1(&self.bytes()[range])),
         }
     }
 
     #[inline(always)]
-    pub fn whole(&self, vm: &Vm) -> Value {
+    pub fn whole(&self, vm: &Vm) -> Result<Value> {
         self.part(vm, 0..self.text().len())
     }
 }

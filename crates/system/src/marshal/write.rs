@@ -41,6 +41,9 @@ impl Writer<'_> {
     }
 
     fn header(&mut self, kind: u8, size: usize) -> Result<()> {
+        self.output
+            .try_reserve(size.min(1 << 31) + 64)
+            .map_err(|_| self.vm.raise_class(&imugi_core::exc::MemoryError))?;
         self.output.push(kind);
         i32::try_from(size).map(|size| self.word(size as u32)).map_err(|_| self.vm.value_error("unmarshallable object"))
     }

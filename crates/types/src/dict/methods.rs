@@ -24,7 +24,7 @@ equality!(EQUALITY, Dict, |vm, left, right| are_equal(vm, left, right)?);
 
 fn copy(vm: &Vm, dict: &Dict) -> Result<Obj<Dict>> {
     if dict.class().slot(Special::Iter) == Dict::declared_type().slot(Special::Iter) {
-        return Ok(dict.copy(vm));
+        return vm.check_memory(dict.len(), 4 * size_of::<Value>()).map(|()| dict.copy(vm));
     }
     let copy = Dict::new(vm);
     dict_merge(vm, &copy, &dict.into()).map(|()| copy)

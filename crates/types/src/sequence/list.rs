@@ -63,6 +63,7 @@ fn assign_slice(vm: &Vm, list: &List, indices: SliceIndices, value: &Value) -> R
         return Err(vm.type_error("must assign iterable to extended slice"));
     }
     if let (1, Some(source)) = (indices.step, value.exact::<List>()) {
+        vm.check_memory(source.len(), 2 * size_of::<Value>())?;
         list.splice_list(indices.fit(list.len()).range(), source);
         return Ok(());
     }
@@ -158,7 +159,7 @@ impl List {
             Subscript::Index(index) => resolve_index(index, self.len())
                 .and_then(|position| self.get(position))
                 .ok_or_else(|| vm.index_error("list index out of range")),
-            Subscript::Slice(indices) => Ok(self.slice(vm, indices.fit(self.len())).into()),
+            Subscript::Slice(indices) => Ok(self.slice(vm, indices.fit(self.len()))?.into()),
         }
     }
 

@@ -10,6 +10,7 @@ const MIN_RUN: usize = 32;
 pub fn sort_list(vm: &Vm, list: &List, key: Option<&Value>, reverse: bool) -> Result<()> {
     let (result, was_modified) = list.with_items(|items| {
         let Some(key) = key.filter(|key| !key.is_none()) else { return sort_by_keys(vm, items, None, reverse) };
+        vm.check_memory(items.len(), size_of::<Value>())?;
         let keys: Vec<Value> =
             items.iter().map(|item| vm.call(key, std::slice::from_ref(item))).collect::<Result<_>>()?;
         // The keys' finalisers run while a change to the list can still be noticed.
@@ -40,13 +41,17 @@ fn sort_by_keys(vm: &Vm, items: &mut [Value], mut keys: Option<Vec<Value>>, reve
     if items.len() < 2 {
         return Ok(());
     }
+    let sorts_in_place = keys.is_none() && items.iter().all(|item| item.as_small_int().is_some());
+    if !sorts_in_place {
+        vm.check_memory(items.len(), 4 * size_of::<Value>())?;
+    }
     // Reversing before and after keeps equal items in their order.
     if reverse {
         items.reverse();
         keys.iter_mut().for_each(|keys| keys.reverse());
     }
     let mut result = Ok(());
-    if keys.is_none() && items.iter().all(|item| item.as_small_int().is_some()) {
+    if sorts_in_place {
         items.sort_unstable_by_key(|item| item.word() as i64);
     } else if keys.is_none() && items.iter().all(is_ordinary_float) {
         let mut ranks: Vec<i64> = items.iter().filter_map(float_rank).collect();

@@ -73,7 +73,10 @@ impl Tuple {
             },
             Subscript::Slice(indices) => Ok(match indices.fit(self.len()) {
                 whole if whole.count == self.len() && whole.step == 1 => exact(vm, self).into(),
-                part => Tuple::new(vm, part.positions().map(|position| self.items()[position].clone())).into(),
+                part => {
+                    vm.check_memory(part.count, size_of::<Value>())?;
+                    Tuple::new(vm, part.positions().map(|position| self.items()[position].clone())).into()
+                }
             }),
         }
     }

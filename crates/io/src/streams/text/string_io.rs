@@ -46,7 +46,10 @@ impl Contents {
     #[inline]
     fn write(&mut self, position: usize, text: Text<'_>) -> Result<(), TryReserveError> {
         match self {
-            Contents::Compact(builder) if position == builder.len() => builder.push_text(text),
+            Contents::Compact(builder) if position == builder.len() => {
+                builder.try_reserve(text.len(), 0)?;
+                builder.push_text(text);
+            }
             _ if text.is_empty() => {}
             _ => {
                 let (codes, end) = (self.widen(), position + text.len());
@@ -86,8 +89,7 @@ impl StringIo {
         let rest = contents.text().slice(self.position.get().min(contents.text().len())..);
         let rest = rest.slice(..rest.len().min(limit));
         let count = measure(rest).unwrap_or(rest.len());
-        self.position.set(self.position.get() + count);
-        Ok(Str::from_text(vm, rest.slice(..count)))
+        Str::try_from_text(vm, rest.slice(..count)).inspect(|_| self.position.set(self.position.get() + count))
     }
 }
 
