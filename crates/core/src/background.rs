@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{LazyLock, Mutex};
 use std::thread::JoinHandle;
 
+use crate::heap::shortage::memory_limit;
+
 const STACK_SIZE: usize = 16 << 20;
 
 struct Queue {
@@ -42,9 +44,10 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
     }
 }
 
-/// Runs `job` on the other thread, or at once if there is no processor or thread to be had.
+/// Runs `job` on the other thread, or at once if there is no processor or thread to be had. It also does so under a
+/// limit on memory, because only the program's threads can report a shortage.
 pub fn run(job: impl FnOnce() + Send + 'static) {
-    if !*HAS_SPARE_PROCESSOR {
+    if !*HAS_SPARE_PROCESSOR || memory_limit() != usize::MAX {
         return job();
     }
     let mut queue = QUEUE.lock().unwrap();

@@ -7,12 +7,14 @@ use imugi_syntax::{Arena, ParseOptions, ast};
 
 use crate::modules::warnings;
 
+/// The least that compiling takes, as a multiple of the source.
+const COMPILING_COPIES: usize = 6;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The text of a string or a buffer, or `None` for any other object.
 pub fn source_text(vm: &Vm, source: &Value, filename: &Str) -> Result<Option<String>> {
     let text = match source.downcast::<Str>() {
-        Some(text) => text.utf8(vm)?.to_owned(),
+        Some(text) => vm.check_memory(text.text().size(), COMPILING_COPIES).and_then(|()| text.utf8(vm))?.to_owned(),
         None if source.class().has(Special::Buffer) => decode(vm, crate::to_bytes(vm, source)?.as_slice(), filename)?,
         None => return Ok(None),
     };
@@ -24,6 +26,7 @@ pub fn source_text(vm: &Vm, source: &Value, filename: &Str) -> Result<Option<Str
 
 /// Decodes source as its coding line says.
 pub fn decode(vm: &Vm, bytes: &[u8], filename: &Str) -> Result<String> {
+    vm.check_memory(bytes.len(), COMPILING_COPIES)?;
     decode_from(vm, bytes, filename, "")
 }
 

@@ -63,6 +63,15 @@ pub enum IntRef<'a> {
 }
 
 impl<'a> IntRef<'a> {
+    /// The bytes that its digits take outside a word.
+    #[inline]
+    pub fn size(&self) -> usize {
+        match self {
+            IntRef::Small(_) => 0,
+            IntRef::Big(number) => size_of_val(number.as_sign_words().1),
+        }
+    }
+
     #[inline]
     pub fn as_big(&self) -> Cow<'_, IBig> {
         match self {

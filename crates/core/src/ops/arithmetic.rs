@@ -42,8 +42,8 @@ pub fn ints(vm: &Vm, op: BinaryOp, left: &IntRef<'_>, right: &IntRef<'_>) -> Res
             return pair.into_result(vm);
         }
     }
+    vm.check_memory(left.size() + right.size(), 2)?;
     let (a, b) = (&*left.as_big(), &*right.as_big());
-    vm.check_memory(size_of_val(a.as_sign_words().1) + size_of_val(b.as_sign_words().1), 2)?;
     match op {
         BinaryOp::Add => Ok((a + b).into()),
         BinaryOp::Sub => Ok((a - b).into()),

@@ -202,8 +202,11 @@ impl<U: Unit> Reader<'_, U> {
     #[inline(always)]
     fn push_value(&mut self) -> Result<()> {
         let value = self.value()?;
+        if self.items.len() == self.items.capacity() {
+            self.vm.check_memory(self.items.len(), 4 * size_of::<Value>())?;
+        }
         self.items.push(value);
-        Ok(())
+        self.vm.check_shortage()
     }
 
     #[inline(never)]

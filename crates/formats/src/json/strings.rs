@@ -68,6 +68,7 @@ pub fn quote<const ASCII: bool>(out: &mut TextBuilder, text: Text<'_>) {
 
 fn quoted<const ASCII: bool>(vm: &Vm, string: &Value) -> Result<TextBuilder> {
     let text = string_argument(vm, string)?.text();
+    vm.check_memory(text.size(), 4)?;
     let mut out = TextBuilder::with_capacity(text.len() + 16);
     quote::<ASCII>(&mut out, text);
     Ok(out)
@@ -95,6 +96,7 @@ fn hex_digits<U: Unit>(units: &[U], start: usize) -> Option<u32> {
 pub fn unquote<U: Unit>(vm: &Vm, document: &Str, units: &[U], start: usize, strict: bool) -> Result<(Obj<Str>, usize)> {
     let end = start + plain_length::<U, false>(&units[start..]);
     if units.get(end).is_some_and(|unit| unit.code() == QUOTE) {
+        vm.check_memory(end - start, size_of::<U>())?;
         return Ok((Str::from_text(vm, U::text(&units[start..end])), end + 1));
     }
     unescape(vm, document, units, start, strict)
@@ -108,10 +110,10 @@ fn unescape<U: Unit>(vm: &Vm, document: &Str, units: &[U], start: usize, strict:
     let (mut out, mut at) = (TextBuilder::with_capacity(128), start);
     loop {
         let length = plain_length::<U, false>(&units[at..]);
-        out.push_text(U::text(&units[at..at + length]));
+        vm.push_text(&mut out, U::text(&units[at..at + length]))?;
         at += length;
         let (code, width) = match require(at)? {
-            QUOTE => return Ok((Str::from_text(vm, out.as_text()), at + 1)),
+            QUOTE => return Ok((Str::try_from_text(vm, out.as_text())?, at + 1)),
             BACKSLASH => match u8::try_from(require(at + 1)?).unwrap_or(0) {
                 escaped @ (b'"' | b'\\' | b'/') => (escaped.into(), 2),
                 b'b' => (0x08, 2),

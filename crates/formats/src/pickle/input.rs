@@ -48,6 +48,7 @@ impl File {
             if more.is_empty() {
                 break;
             }
+            bytes.try_reserve_exact(more.len()).map_err(|_| vm.raise_class(&exc::MemoryError))?;
             bytes.extend_from_slice(more.as_slice());
         }
         Ok(imugi_scalars::ByteArray::new(vm, bytes).hold())

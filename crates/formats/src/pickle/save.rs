@@ -209,6 +209,7 @@ impl Saver<'_> {
     #[inline(always)]
     fn save_int(&mut self, number: IntRef<'_>) -> Result<()> {
         let Some(small) = number.to_i64().and_then(|number| i32::try_from(number).ok()) else {
+            self.vm.check_memory(number.size(), 4)?;
             return self.save_long(&number.as_big());
         };
         match small {

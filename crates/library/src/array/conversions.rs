@@ -107,6 +107,7 @@ impl Array {
     /// The items, as a list.
     #[method]
     fn tolist(&self, vm: &Vm) -> Result<Vec<Value>> {
+        vm.check_memory(self.__len__(), 3 * size_of::<Value>())?;
         values(vm, self).collect()
     }
 
@@ -143,21 +144,21 @@ impl Array {
     /// Writes the items to a binary file.
     #[method]
     fn tofile(&self, vm: &Vm, f: &Value) -> Result<()> {
-        contents(self)
+        contents(vm, self)?
             .chunks(1 << 16)
             .try_for_each(|block| vm.call_method(f, name!("write"), &[Bytes::new(vm, block).into()]).map(drop))
     }
 
     #[method]
-    fn __repr__(&self, vm: &Vm) -> Result<String> {
+    fn __repr__(&self, vm: &Vm) -> Result<Obj<Str>> {
         let (name, code) = (self.class().short_name(), char::from(self.typecode));
         let items =
             if is_text(self.typecode) { self.tounicode(vm)?.into() } else { self.tolist(vm).into_result(vm)? };
-        Ok(if self.store.is_empty() {
-            format!("{name}('{code}')")
-        } else {
-            format!("{name}('{code}', {})", vm.repr(&items)?)
-        })
+        if self.store.is_empty() {
+            return Ok(Str::new(vm, &format!("{name}('{code}')")));
+        }
+        let parts = [Str::new(vm, &format!("{name}('{code}', ")), vm.repr(&items)?, Str::new(vm, ")")];
+        Str::concat(vm, parts.iter().map(|part| &**part))
     }
 
     #[method]

@@ -25,8 +25,8 @@ fn new(vm: &Vm, class: &Type, typecode: u8, bytes: Vec<u8>) -> Result<Obj<Array>
     vm.alloc_as(class, Array { head: Header::new(), store: ByteStore::new(bytes), typecode })
 }
 
-fn contents(array: &Array) -> Vec<u8> {
-    array.store.with(|bytes| bytes.to_vec())
+fn contents(vm: &Vm, array: &Array) -> Result<Vec<u8>> {
+    vm.check_memory(array.store.len(), 1).map(|()| array.store.with(|bytes| bytes.to_vec()))
 }
 
 fn resize<T>(vm: &Vm, array: &Array, action: impl FnOnce(&mut Vec<u8>) -> T) -> Result<T> {
@@ -102,7 +102,7 @@ fn require_array<'a>(vm: &Vm, value: &'a Value, verb: &str, rest: &str) -> Resul
 
 fn same_kind(vm: &Vm, array: &Array, other: &Array) -> Result<Vec<u8>> {
     if array.typecode == other.typecode {
-        Ok(contents(other))
+        contents(vm, other)
     } else {
         Err(vm.type_error("bad argument type for built-in operation"))
     }
@@ -136,6 +136,7 @@ impl Array {
             return found.unwrap_or_else(|| Err(vm.index_error("array index out of range")));
         };
         let (indices, size) = (slice.unpack(vm)?.fit(self.__len__()), self.itemsize());
+        vm.check_memory(indices.count, size)?;
         let bytes = self.store.with(|bytes| match indices.step {
             1 => bytes[indices.range().start * size..][..indices.count * size].to_vec(),
             _ => indices.positions().flat_map(|index| &bytes[index * size..][..size]).copied().collect(),
@@ -180,8 +181,13 @@ impl Array {
         }
         let mut is_kept = vec![true; self.__len__()];
         indices.positions().for_each(|index| is_kept[index] = false);
-        let kept: Vec<u8> =
-            contents(self).chunks(size).zip(is_kept).filter(|pair| pair.1).flat_map(|pair| pair.0).copied().collect();
+        let kept: Vec<u8> = contents(vm, self)?
+            .chunks(size)
+            .zip(is_kept)
+            .filter(|pair| pair.1)
+            .flat_map(|pair| pair.0)
+            .copied()
+            .collect();
         splice(vm, self, 0..self.__len__(), &kept)
     }
 
@@ -195,7 +201,7 @@ impl Array {
     #[method]
     fn extend(&self, vm: &Vm, iterable: &Value) -> Result<()> {
         match iterable.downcast::<Array>() {
-            Some(other) if other.typecode == self.typecode => append_bytes(vm, self, &contents(other)),
+            Some(other) if other.typecode == self.typecode => append_bytes(vm, self, &contents(vm, other)?),
             Some(_) => Err(vm.type_error("can only extend with array of same kind")),
             None => vm.iterate(iterable)?.try_for_each(|item| self.append(vm, &item?)),
         }
@@ -266,7 +272,8 @@ impl Array {
     #[method]
     fn __add__(&self, vm: &Vm, other: &Value) -> Result<Obj<Array>> {
         let added = same_kind(vm, self, require_array(vm, other, "append", " to array")?)?;
-        new(vm, Array::type_object(), self.typecode, [contents(self), added].concat())
+        vm.check_memory(self.store.len() + added.len(), 1)?;
+        new(vm, Array::type_object(), self.typecode, self.store.with(|own| [&*own, &added].concat()))
     }
 
     #[method]

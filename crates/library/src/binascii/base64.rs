@@ -51,7 +51,8 @@ impl Decoder {
 
 /// Encodes bytes as a line of Base64.
 #[function(signature = "(data, /, *, newline=True)")]
-pub fn b2a_base64(data: Buffer, newline: bool) -> Vec<u8> {
+pub fn b2a_base64(vm: &Vm, data: Buffer, newline: bool) -> Result<Vec<u8>> {
+    vm.check_memory(data.len() / 3, 4)?;
     let spell = |group: &[u8]| sextets(group).map(|sextet| ALPHABET[usize::from(sextet)]);
     let (mut text, (groups, rest)) = (Vec::with_capacity(data.len() / 3 * 4 + 5), data.as_slice().as_chunks::<3>());
     text.resize(groups.len() * 4, 0);
@@ -64,7 +65,7 @@ pub fn b2a_base64(data: Buffer, newline: bool) -> Vec<u8> {
         text.extend(&b"=="[rest.len() - 1..]);
     }
     text.extend(newline.then_some(b'\n'));
-    text
+    Ok(text)
 }
 
 /// Decodes Base64. Unless the mode is strict, other characters are skipped.
@@ -72,6 +73,7 @@ pub fn b2a_base64(data: Buffer, newline: bool) -> Vec<u8> {
 pub fn a2b_base64(vm: &Vm, data: Ascii<'_>, is_strict: bool) -> Result<Vec<u8>> {
     let (mut decoder, mut padding) = (Decoder::default(), 0);
     let mut rest = data.as_slice();
+    vm.check_memory(rest.len() / 4, 3)?;
     decoder.bytes.reserve(rest.len() / 4 * 3);
     loop {
         if decoder.count % 4 == 0 && padding == 0 {

@@ -67,6 +67,7 @@ fn from_hex_digits(high: u8, low: u8) -> Option<u8> {
 /// Encodes bytes in hexadecimal.
 #[function(signature = "(data, sep=<unrepresentable>, bytes_per_sep=1)")]
 fn hexlify(vm: &Vm, data: Buffer, separator: Option<Value>, group: Value) -> Result<Vec<u8>> {
+    vm.check_memory(data.len(), if separator.is_some() { 7 } else { 2 })?;
     let Some(separator) = separator else { return Ok(data.as_slice().iter().copied().flat_map(hex_digits).collect()) };
     let text = vm.call_method(Bytes::new(vm, data.as_slice()).as_value(), name!("hex"), &[separator, group])?;
     Ok(vm.str(&text)?.text().chars().map(|code| code as u8).collect())
@@ -82,6 +83,7 @@ fn b2a_hex(vm: &Vm, data: Buffer, separator: Option<Value>, group: Value) -> Res
 #[function]
 fn unhexlify(vm: &Vm, hexstr: Ascii<'_>) -> Result<Vec<u8>> {
     let (pairs, []) = hexstr.as_slice().as_chunks() else { return Err(error(vm, "Odd-length string")) };
+    vm.check_memory(pairs.len(), 2)?;
     let bytes = pairs.iter().map(|&[high, low]| from_hex_digits(high, low)).collect::<Option<_>>();
     bytes.ok_or_else(|| error(vm, "Non-hexadecimal digit found"))
 }

@@ -9,11 +9,12 @@ const LINE_LIMIT: usize = 76;
 
 /// Decodes quoted-printable text.
 #[function(signature = "(data, header=False)")]
-pub fn a2b_qp(data: Ascii<'_>, header: bool) -> Vec<u8> {
+pub fn a2b_qp(vm: &Vm, data: Ascii<'_>, header: bool) -> Result<Vec<u8>> {
+    vm.check_memory(data.as_slice().len(), 2)?;
     let (mut rest, mut bytes) = (data.as_slice(), Vec::new());
     loop {
         let (byte, used) = match *rest {
-            [] | [b'='] => return bytes,
+            [] | [b'='] => return Ok(bytes),
             [b'=', b'\n' | b'\r', ..] => {
                 (None, rest.iter().position(|&byte| byte == b'\n').map_or(rest.len(), |end| end + 1))
             }
@@ -34,7 +35,8 @@ fn escape(text: &mut Vec<u8>, byte: u8) {
 
 /// Encodes bytes as quoted-printable text, with the first line's kind of line end throughout.
 #[function(signature = "(data, quotetabs=False, istext=True, header=False)")]
-pub fn b2a_qp(data: Buffer, quote_tabs: bool, is_text: bool, header: bool) -> Vec<u8> {
+pub fn b2a_qp(vm: &Vm, data: Buffer, quote_tabs: bool, is_text: bool, header: bool) -> Result<Vec<u8>> {
+    vm.check_memory(data.len(), 4)?;
     let (data, mut text, mut column) = (data.as_slice(), Vec::new(), 0);
     let first_end = data.iter().position(|&byte| byte == b'\n');
     let line_end: &[u8] = if first_end.is_some_and(|end| data[..end].ends_with(b"\r")) { b"\r\n" } else { b"\n" };
@@ -66,5 +68,5 @@ pub fn b2a_qp(data: Buffer, quote_tabs: bool, is_text: bool, header: bool) -> Ve
         column += width;
         if is_escaped { escape(&mut text, byte) } else { text.push(if header && byte == b' ' { b'_' } else { byte }) }
     }
-    text
+    Ok(text)
 }

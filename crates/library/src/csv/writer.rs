@@ -60,6 +60,8 @@ impl Writer {
             }
             is_quoted = true;
         }
+        vm.check_memory(text.text().size(), 4)?;
+        vm.make_room(line, text.len())?;
         let (mut body, mut rest) = (TextBuilder::new(), text.text());
         if self.dialect.terminator.text().chars().all(is_line_break) {
             let length = with_units!(rest, |units| rules.ordinary_length(units));

@@ -360,6 +360,7 @@ impl MemoryView {
     #[method]
     fn tolist(&self, vm: &Vm) -> Result<Value> {
         let buffer = self.hold(vm)?;
+        vm.check_memory(self.layout.item_count(), 3 * size_of::<Value>())?;
         let items = (0..self.layout.item_count()).map(|index| unpack(vm, self.layout.format, buffer.item(index)));
         let mut items = items.collect::<Result<Vec<_>>>()?;
         for &extent in self.row_shape.iter().rev() {

@@ -143,6 +143,7 @@ impl Int {
 
     #[method]
     fn __format__(this: &Value, vm: &Vm, format_spec: &Str) -> Result<Obj<Str>> {
+        vm.check_memory(number(this).size(), 3 * 8)?;
         format_number(vm, this, format_spec, |out, spec, context| match number(this) {
             IntRef::Small(number) => format::format_i64(out, number, spec, context),
             IntRef::Big(number) => format::format_int(out, &number, spec, context),

@@ -53,7 +53,9 @@ fn ascii(vm: &Vm, obj: &Value) -> Result<Obj<Str>> {
 
 fn in_radix(vm: &Vm, number: &Value, radix: u8) -> Result<imugi_core::TextBuilder> {
     let number = vm.index(number)?;
-    Ok(imugi_numeric::int::to_radix(&number.as_int().unwrap_or(IntRef::Small(0)).as_big(), radix))
+    let number = number.as_int().unwrap_or(IntRef::Small(0));
+    vm.check_memory(number.size(), 16 / radix.ilog2() as usize)?;
+    Ok(imugi_numeric::int::to_radix(&number.as_big(), radix))
 }
 
 /// Returns an integer's binary representation.

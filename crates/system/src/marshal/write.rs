@@ -40,10 +40,13 @@ impl Writer<'_> {
         self.output.extend(word.to_le_bytes());
     }
 
+    /// For this many bytes, and any value of a fixed size.
+    fn make_room(&mut self, size: usize) -> Result<()> {
+        self.output.try_reserve(size + 64).map_err(|_| self.vm.raise_class(&exc::MemoryError))
+    }
+
     fn header(&mut self, kind: u8, size: usize) -> Result<()> {
-        self.output
-            .try_reserve(size.min(1 << 31) + 64)
-            .map_err(|_| self.vm.raise_class(&imugi_core::exc::MemoryError))?;
+        self.make_room(size.min(1 << 31))?;
         self.output.push(kind);
         i32::try_from(size).map(|size| self.word(size as u32)).map_err(|_| self.vm.value_error("unmarshallable object"))
     }
@@ -63,6 +66,7 @@ impl Writer<'_> {
             self.word(small as u32);
             return Ok(());
         }
+        self.vm.check_memory(number.size(), 5)?;
         let is_negative = number.is_negative();
         let magnitude = if is_negative { -number.to_big() } else { number.to_big() };
         let count = int::bit_length(&magnitude).div_ceil(15);
@@ -79,6 +83,7 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, string: &Str) -> Result<()> {
+        self.vm.check_memory(string.text().size(), 2)?;
         let (bytes, is_interned) = (string.text().to_utf8_surrogatepass(), self.version >= 3 && string.is_interned());
         match (self.version >= 4 && string.is_ascii(), u8::try_from(bytes.len())) {
             (true, Ok(size)) => self.output.extend([if is_interned { b'Z' } else { b'z' }, size]),
@@ -139,7 +144,8 @@ impl Writer<'_> {
                 _ => self.header(b'(', tuple.len())?,
             }
             self.values(tuple.items())
-        } else if let Some(items) = value.exact::<List>().map(List::to_vec) {
+        } else if let Some(items) = value.exact::<List>() {
+            let items = self.vm.check_memory(items.len(), size_of::<Value>()).map(|()| items.to_vec())?;
             self.header(b'[', items.len())?;
             self.values(&items)
         } else if let Some(dict) = value.exact::<Dict>() {
@@ -168,6 +174,7 @@ impl Writer<'_> {
         if self.depth >= MAX_DEPTH || self.vm.is_stack_low(0) {
             return Err(self.vm.value_error("object too deeply nested to marshal"));
         }
+        self.make_room(0)?;
         let stop = Value::from(exc::StopIteration.ready());
         let singletons =
             [(Value::none(), b'N'), (false.into(), b'F'), (true.into(), b'T'), (Value::ellipsis(), b'.'), (stop, b'S')];

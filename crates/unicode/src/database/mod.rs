@@ -68,7 +68,10 @@ fn find(vm: &Vm, version: Version, name: &Value) -> Result<Obj<Str>> {
 fn normalized(vm: &Vm, version: Version, form: &Str, text: &Str) -> Result<Obj<Str>> {
     let form = (!text.is_empty()).then(|| Form::named(vm, form)).transpose()?;
     Ok(match form.filter(|form| form.check(version, text) != Some(true)) {
-        Some(form) => Str::from_text(vm, Text::Ucs4(&form.apply(version, text.text()))),
+        Some(form) => {
+            vm.check_memory(text.len(), 4 * size_of::<u32>())?;
+            Str::try_from_text(vm, Text::Ucs4(&form.apply(version, text.text())))?
+        }
         None => text.substring(vm, 0..text.len()),
     })
 }
