@@ -13,6 +13,7 @@ import contextlib
 import ctypes
 import decimal
 import dis
+import graphlib
 import io
 import json
 import marshal
@@ -47,11 +48,23 @@ def source(data: bytes) -> None:
     compile(data, "input", "exec")
 
 
-def can_catch_for_ever(code: types.CodeType) -> bool:
-    """A handler that leads back to itself swallows every interruption, as it does on CPython."""
+def has_unchecked_loop(code: types.CodeType) -> bool:
+    if dis.opmap["JUMP_BACKWARD_NO_INTERRUPT"] not in code.co_code[::2]:
+        return False
+    graph: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
+    for each in dis.get_instructions(code):
+        if each.opname not in {"JUMP_BACKWARD", "YIELD_VALUE", "RETURN_VALUE", "RERAISE", "RAISE_VARARGS"}:
+            graph.add(each.offset, *[] if each.opname.startswith("JUMP") else [each.end_offset])
+            graph.add(each.offset, *[] if each.jump_target is None else [each.jump_target])
+    return attempt(list, graph.static_order()) is None
+
+
+def is_unstoppable(code: types.CodeType) -> bool:
+    """As on CPython, damaged code can loop without checking for signals, or catch every interruption."""
     entries = dis._parse_exception_table(code)  # type: ignore[attr-defined]
     inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return any(entry.target < entry.end for entry in entries) or any(map(can_catch_for_ever, inner))
+    catches_itself = any(entry.target < entry.end for entry in entries)
+    return catches_itself or has_unchecked_loop(code) or any(map(is_unstoppable, inner))
 
 
 def stored_code(data: bytes) -> None:
@@ -60,7 +73,7 @@ def stored_code(data: bytes) -> None:
     marshal.dumps(value)
     if isinstance(value, types.CodeType):
         list(value.co_positions()), list(value.co_lines())
-        if not can_catch_for_ever(value):
+        if not is_unstoppable(value):
             exec(value, {"__builtins__": {}})  # noqa: S102
 
 

@@ -27,7 +27,7 @@ pub fn split_timestamp(vm: &Vm, timestamp: &Value) -> Result<(i64, i32)> {
     if !timestamp.class().has(Special::Index) {
         return Err(vm.type_error(format!("argument must be int or float, not {}", timestamp.type_name())));
     }
-    Ok((vm.index(timestamp)?.as_int().and_then(|seconds| seconds.to_i64()).ok_or_else(out_of_range)?, 0))
+    Ok((vm.index(timestamp)?.as_i64().ok_or_else(out_of_range)?, 0))
 }
 
 pub fn to_utc(vm: &Vm, seconds: i64, microsecond: i32) -> Result<(Day, Clock)> {

@@ -269,7 +269,7 @@ pub extern "C" fn int_word(value: Borrowed) -> i64 {
 
 /// The same for an instance of a subclass.
 pub extern "C" fn any_int_word(value: Borrowed) -> i64 {
-    value.as_int().and_then(|number| number.to_i64()).unwrap_or(NO_ANSWER)
+    value.as_i64().unwrap_or(NO_ANSWER)
 }
 
 /// Makes room for one more item, or for up to as many as are expected if that takes only a cell.

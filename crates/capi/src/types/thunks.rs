@@ -98,9 +98,7 @@ pub extern "C" fn hash<const SLOT: c_int, const DYNAMIC: bool>(receiver: Ref) ->
     if DYNAMIC || !receiver.class().has_flag(imugi_core::type_flags::FOREIGN) {
         return Vm::current().hash(&receiver).into_c();
     }
-    run_with::<SLOT, DYNAMIC>(0, receiver, &[])
-        .map(|hash| hash.as_int().and_then(|hash| hash.to_i64()).unwrap_or(0))
-        .into_c()
+    run_with::<SLOT, DYNAMIC>(0, receiver, &[]).map(|hash| hash.as_i64().unwrap_or(0)).into_c()
 }
 
 pub extern "C" fn finalize<const SLOT: c_int, const DYNAMIC: bool>(receiver: Ref) {

@@ -272,6 +272,12 @@ impl Value {
         self.as_small_int().map(IntRef::Small).or_else(|| self.downcast::<Int>().map(Int::value))
     }
 
+    /// The value of any int that fits. `as_small_int` is only for fast paths, since C boxes the smallest of ints.
+    #[inline]
+    pub fn as_i64(&self) -> Option<i64> {
+        self.as_int()?.to_i64()
+    }
+
     /// The value of a float or an instance of a subclass.
     #[inline]
     pub fn as_float(&self) -> Option<f64> {

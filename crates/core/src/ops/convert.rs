@@ -4,15 +4,16 @@ use super::arithmetic::int_to_float;
 use crate::{Float, Int, IntRef, Obj, Object, Result, Special, Str, Type, Value, Vm, exc, name};
 
 impl Vm {
-    /// `operator.index`: an exact int.
+    /// `operator.index`: an exact int, which is immediate if it can be.
     #[inline]
     pub fn index(&self, value: &Value) -> Result<Value> {
-        if value.is_exactly::<Int>() { Ok(value.clone()) } else { self.ask_index(value) }
+        if value.as_small_int().is_some() { Ok(value.clone()) } else { self.ask_index(value) }
     }
 
     fn ask_index(&self, value: &Value) -> Result<Value> {
         if let Some(number) = value.as_int() {
-            return Ok(number.to_value());
+            let is_long = value.is_exactly::<Int>() && number.to_i64().is_none();
+            return Ok(if is_long { value.clone() } else { number.to_value() });
         }
         let Some(result) = self.try_special(value, Special::Index, &[]).transpose()? else {
             return Err(self.type_error(format!("'{}' object cannot be interpreted as an integer", value.type_name())));
@@ -59,7 +60,7 @@ impl Vm {
         if let Some(index) = value.as_small_int() {
             return Ok(index as isize);
         }
-        let index = self.index(value)?.as_int().and_then(|number| number.to_i64()).map(|index| index as isize);
+        let index = self.index(value)?.as_i64().map(|index| index as isize);
         index.ok_or_else(|| {
             self.error(overflow, format!("cannot fit '{}' into an index-sized integer", value.type_name()))
         })

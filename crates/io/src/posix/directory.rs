@@ -175,7 +175,7 @@ impl DirEntry {
         }
         let Some(status) = vm.suppress(&exc::FileNotFoundError, self.stat(vm, follows))? else { return Ok(false) };
         // A `DT_` code is the top four bits of a mode.
-        Ok(vm.get_attr(&status, name!("st_mode"))?.as_small_int().is_some_and(|mode| mode >> 12 == kind.into()))
+        Ok(vm.get_attr(&status, name!("st_mode"))?.as_i64().is_some_and(|mode| mode >> 12 == kind.into()))
     }
 }
 

@@ -172,7 +172,7 @@ impl BufferedReader {
 
     #[method(signature = "(size=-1, /)")]
     fn read(this: &Value, vm: &Vm, size: Option<&Value>) -> Result<Value> {
-        if size.and_then(Value::as_small_int).is_some_and(|size| size < -1) {
+        if size.and_then(Value::as_i64).is_some_and(|size| size < -1) {
             return Err(vm.value_error("read length must be non-negative or -1"));
         }
         match (size_limit(vm, size)?, open(vm, this, "read of")?) {

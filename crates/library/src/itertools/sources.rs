@@ -25,7 +25,11 @@ impl Count {
         if !is_number(&start) || !is_number(&step) {
             return Err(vm.type_error("a number is required"));
         }
-        let start = if start.is_int() && step.as_small_int() == Some(1) { vm.index(&start)? } else { start };
+        let start = if start.is_int() && step.is_exactly::<Int>() && step.as_i64() == Some(1) {
+            vm.index(&start)?
+        } else {
+            start
+        };
         vm.alloc_as(class, Count { head: Header::new(), next: Field::new(start), step })
     }
 

@@ -69,9 +69,7 @@ fn to_isolation_level(vm: &Vm, value: &Value) -> Result<Option<&'static str>> {
 }
 
 fn to_autocommit(vm: &Vm, value: &Value) -> Result<Option<bool>> {
-    if value.as_bool().is_some()
-        || value.as_int().and_then(|number| number.to_i64()) == Some(LEGACY_TRANSACTION_CONTROL)
-    {
+    if value.as_bool().is_some() || value.as_i64() == Some(LEGACY_TRANSACTION_CONTROL) {
         return Ok(value.as_bool());
     }
     Err(vm.value_error("autocommit must be True, False, or sqlite3.LEGACY_TRANSACTION_CONTROL"))

@@ -148,7 +148,7 @@ fn choose_action(vm: &Vm, category: &Value, text: &Value, origin: &Origin) -> Re
 
 fn was_seen(vm: &Vm, registry: &Dict, key: &Value, remember: bool) -> Result<bool> {
     let version = vm.state::<State>().version.get();
-    if registry.get_str(name!("version")).and_then(|known| known.as_small_int()) != Some(version) {
+    if registry.get_str(name!("version")).and_then(|known| known.as_i64()) != Some(version) {
         registry.clear();
         registry.set_str(name!("version"), version.into());
     }

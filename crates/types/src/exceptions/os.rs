@@ -66,9 +66,7 @@ impl Exception {
     #[method]
     fn __new__(class: &Type, vm: &Vm, args: Args<'_>) -> Result<Obj<Exception>> {
         let errno = match args.positional() {
-            [errno, _, rest @ ..] if rest.len() <= 3 && class.is(&exc::OSError) => {
-                errno.as_int().and_then(|errno| errno.to_i64())
-            }
+            [errno, _, rest @ ..] if rest.len() <= 3 && class.is(&exc::OSError) => errno.as_i64(),
             _ => None,
         };
         let class = errno.and_then(|errno| i32::try_from(errno).ok()).map_or(class, |errno| class_for(errno));

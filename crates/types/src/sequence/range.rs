@@ -88,7 +88,7 @@ impl Range {
             [start, stop] => (vm.index(start)?, vm.index(stop)?, 1.into()),
             other => (0.into(), vm.index(&other[0])?, 1.into()),
         };
-        if step.as_int().and_then(|step| step.to_i64()) == Some(0) {
+        if step.as_i64() == Some(0) {
             return Err(vm.value_error("range() arg 3 must not be zero"));
         }
         Ok(new_range(vm, start, stop, step))

@@ -70,7 +70,7 @@ fn destination(vm: &Vm, file: Option<&Value>) -> Result<(i32, Value)> {
         let fd = Some(to_int(vm, &file)?).filter(|&fd| fd >= 0);
         return Ok((fd.ok_or_else(|| vm.value_error("file is not a valid file descriptor"))?, file));
     }
-    let fd = vm.call_method(&file, name!("fileno"), &[])?.as_small_int().and_then(|fd| i32::try_from(fd).ok());
+    let fd = vm.call_method(&file, name!("fileno"), &[])?.as_i64().and_then(|fd| i32::try_from(fd).ok());
     let fd =
         fd.filter(|&fd| fd >= 0).ok_or_else(|| vm.runtime_error("file.fileno() is not a valid file descriptor"))?;
     vm.suppress(&exc::Exception, vm.call_method(&file, name!("flush"), &[]))?;

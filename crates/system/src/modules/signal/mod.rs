@@ -180,7 +180,7 @@ fn default_int_handler(vm: &Vm, _signalnum: i32, _frame: &Value) -> Result<()> {
 fn signal(vm: &Vm, signalnum: i32, handler: &Value) -> Result<Value> {
     check_main_thread(vm, "signal")?;
     let previous = getsignal(vm, signalnum)?;
-    let action = match handler.as_small_int() {
+    let action = match handler.as_i64().filter(|_| handler.is_exactly::<imugi_core::Int>()) {
         Some(constant @ (0 | 1)) => constant as libc::sighandler_t,
         _ if handler.class().has(Special::Call) => note_signal as *const () as libc::sighandler_t,
         _ => return Err(vm.type_error("signal handler must be signal.SIG_IGN, signal.SIG_DFL, or a callable object")),

@@ -82,7 +82,7 @@ fn split_or_now(vm: &Vm, seconds: Option<&Value>, splitter: Splitter) -> Result<
         Some(seconds) => match seconds.as_float() {
             Some(seconds) if seconds.is_nan() => return Err(vm.value_error("Invalid value NaN (not a number)")),
             Some(seconds) => imugi_numeric::float::to_i64(seconds.floor()),
-            None => vm.index(seconds)?.as_int().and_then(|seconds| seconds.to_i64()),
+            None => vm.index(seconds)?.as_i64(),
         },
     };
     split(vm, seconds.ok_or_else(|| vm.overflow_error("timestamp out of range for platform time_t"))?, splitter)
@@ -112,7 +112,7 @@ fn from_tuple(vm: &Vm, caller: &str, tuple: &Value) -> Result<(libc::tm, Option<
     let mut zone = None;
     let record: Obj<Type> = STRUCT_TIME.class(vm)?;
     if tuple.class().is(&record) {
-        time.tm_gmtoff = vm.get_attr(tuple, name!("tm_gmtoff"))?.as_small_int().unwrap_or(0);
+        time.tm_gmtoff = vm.get_attr(tuple, name!("tm_gmtoff"))?.as_i64().unwrap_or(0);
         zone = vm
             .get_attr(tuple, name!("tm_zone"))?
             .downcast::<Str>()
