@@ -78,7 +78,6 @@ pub mod common_constant {
 pub mod function_attribute {
     pub const DEFAULTS: u32 = 0x01;
     pub const KWDEFAULTS: u32 = 0x02;
-    pub const ANNOTATIONS: u32 = 0x04;
     pub const CLOSURE: u32 = 0x08;
     pub const ANNOTATE: u32 = 0x10;
 }

@@ -25,7 +25,6 @@ pub const NEGATE: u32 = 21;
 pub const RANGE: u32 = 22;
 pub const REPEAT: u32 = 23;
 pub const REPEAT_ONE: u32 = 24;
-pub const SUBPATTERN: u32 = 25;
 pub const MIN_REPEAT_ONE: u32 = 26;
 pub const ATOMIC_GROUP: u32 = 27;
 pub const POSSESSIVE_REPEAT: u32 = 28;

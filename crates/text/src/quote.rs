@@ -1,4 +1,4 @@
-//! The literal forms that `repr` and `ascii` give strings and bytes.
+//! The literal forms that `repr` gives strings and bytes.
 
 use crate::search::find_char;
 use crate::{Text, TextBuilder, bytes, unicode};
@@ -6,11 +6,6 @@ use crate::{Text, TextBuilder, bytes, unicode};
 /// Appends `repr(text)`.
 pub fn repr_str(out: &mut TextBuilder, text: Text<'_>) {
     quote(out, text, false, unicode::is_printable);
-}
-
-/// Appends `ascii(text)`.
-pub fn ascii_str(out: &mut TextBuilder, text: Text<'_>) {
-    quote(out, text, false, is_printable_ascii);
 }
 
 /// Appends `repr(bytes)`.

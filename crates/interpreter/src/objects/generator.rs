@@ -1,7 +1,6 @@
 //! Generators, coroutines and asynchronous generators: a frame on the heap, and the ways to resume it.
 
 use std::cell::Cell;
-use std::mem::offset_of;
 
 use imugi_bytecode::flags;
 use imugi_core::{
@@ -121,9 +120,8 @@ impl GeneratorCore {
         self.handled.previous.set(vm.handled.replace(&raw const self.handled));
     }
 
-    /// From the object to its frame, and from the frame to the state.
+    /// From the object to its frame.
     pub const FRAME_OFFSET: usize = size_of::<Generator>();
-    pub const STATE_FROM_FRAME: isize = offset_of!(GeneratorCore, state) as isize - size_of::<GeneratorCore>() as isize;
 
     /// A generator that is about to run the instruction after `body.instrs[index]`, with null registers.
     pub extern "C" fn create(vm: &Vm, function: &Function, body: &Body, index: usize) -> Value {
