@@ -83,6 +83,20 @@ block = bytearray(30_000_000)
         assert 0.6 < lines[line]["bytes"] / expected < 1.5, (line, lines)
 
 
+def test_modules_that_have_run_are_freed_unless_sampled():
+    _, done = profile("""\
+import weakref
+def run(source, name):
+    code = compile(source, name, "exec")
+    exec(code, {})
+    return weakref.ref(code)
+run("bytes(50_000_000)", "hungry")
+codes = [run(f"x = {number}", "brief") for number in range(1000)]
+print(sum(code() is not None for code in codes))
+""")
+    assert int(done.stdout) < 500 and "50.0 MB  hungry:1" in done.stderr, done
+
+
 def test_the_program_is_left_alone():
     source = """\
 import ctypes, os, signal, sys, time

@@ -1,11 +1,14 @@
-//! Keeps alive all code that runs, so that samples and records may name its bodies by address.
+//! Keeps alive the code that runs, so that samples and records may name its bodies by address.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use imugi_core::{IntoValue, Obj, Object, Result, Value, Vm};
 use imugi_interpreter::Code;
 use imugi_interpreter::body::{Body, Op};
+
+const MOST_PASSING: usize = 64;
 
 /// An instruction of a body that is kept.
 #[derive(Clone, Copy)]
@@ -18,6 +21,8 @@ pub struct Site {
 pub struct Bodies {
     /// By address: the code, and the line of each instruction.
     known: RefCell<HashMap<usize, Kept>>,
+    /// The latest bodies of modules and classes. Most run once, and are most of the code that a short program has.
+    passing: RefCell<VecDeque<usize>>,
 }
 
 struct Kept {
@@ -57,9 +62,30 @@ impl Bodies {
         Bodies::of(vm).known.borrow_mut().insert(address(body), Kept { code: code.to_obj(), lines });
     }
 
+    /// Notes a module's or a class's body, and lets go of earlier ones that are finished with. Such a body is never
+    /// inlined, so only a sample of its own frame needs it.
+    pub fn release_passed(&self, latest: &Body, is_sampled: impl Fn(usize) -> bool) {
+        if latest.code().fields.flags & imugi_bytecode::flags::OPTIMIZED != 0 {
+            return;
+        }
+        let (mut passing, mut known) = (self.passing.borrow_mut(), self.known.borrow_mut());
+        let mut released = Vec::new();
+        passing.retain(|address| {
+            let is_over = known.get(address).is_none_or(|kept| kept.code.as_value().is_unique());
+            if is_over && !is_sampled(*address) {
+                released.push(known.remove(address));
+            }
+            !is_over
+        });
+        passing.push_front(address(latest));
+        passing.truncate(MOST_PASSING);
+        // Freeing code may discard its compilations, which looks bodies up.
+        drop((passing, known));
+    }
+
     /// The address may be anything.
     pub fn at(&self, address: usize) -> Option<&'static Body> {
-        // SAFETY: a body lives as long as its code, which is never let go.
+        // SAFETY: a body lives as long as its code, which is let go only if nothing has recorded the body.
         self.known.borrow().contains_key(&address).then(|| unsafe { &*(address as *const Body) })
     }
 

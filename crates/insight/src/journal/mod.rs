@@ -21,7 +21,7 @@ use self::listing::Stages;
 use crate::bodies::{self, Bodies, Site};
 use crate::perf_map::PerfMap;
 use crate::symbols::Symbols;
-use crate::{list, sites};
+use crate::{list, sampler, sites};
 
 /// A stretch of machine code, up to the next one.
 #[derive(Clone, Copy)]
@@ -97,7 +97,12 @@ impl Journal {
     /// Keeps what is needed to tell which line an address is for.
     pub fn keep_code(&'static self, vm: &Vm) {
         if !self.keeps_code.replace(true) {
-            tier::watch_bodies(vm, Bodies::keep);
+            tier::watch_bodies(vm, |vm, body| {
+                if !Journal::of(vm).keeps_history.get() {
+                    Bodies::of(vm).release_passed(body, |address| sampler::has_seen(vm, address));
+                }
+                Bodies::keep(vm, body);
+            });
             self.observe(vm);
         }
     }

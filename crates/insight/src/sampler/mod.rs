@@ -10,9 +10,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use imugi_core::{Result, Value, Vm};
 
-use self::stacks::{Leaf, Stacks};
+use self::stacks::{Key, Leaf, Stacks};
 use self::timers::{SIGNAL, Timer};
 use crate::journal::Journal;
 
@@ -39,6 +40,8 @@ struct Sampler {
     /// The bytes in small blocks since the last sample of them, and how many make the next one due.
     pending: Cell<usize>,
     due: Cell<usize>,
+    /// The addresses of the bodies in the stacks' first so many nodes.
+    seen: RefCell<(HashSet<usize>, usize)>,
 }
 
 /// A thread's part. It ends with the thread.
@@ -139,6 +142,20 @@ pub fn start(vm: &Vm, measures_memory: bool) {
     if measures_memory {
         vm.heap().start_meter(sample_memory);
     }
+}
+
+/// Whether any sample has a frame of the body at this address.
+pub fn has_seen(vm: &Vm, address: usize) -> bool {
+    let (bodies, count) = &mut *vm.state::<Sampler>().seen.borrow_mut();
+    // The thread that has the lock may be gone, after a fork.
+    let Ok(stacks) = STACKS.try_lock() else { return true };
+    for node in stacks.as_ref().map_or(&[][..], |stacks| &stacks.nodes[*count..]) {
+        *count += 1;
+        if let Key::Interpreted(body, _) | Key::Compiled(body, _) = node.key {
+            bodies.insert(body);
+        }
+    }
+    bodies.contains(&address)
 }
 
 pub fn stop(vm: &Vm) {

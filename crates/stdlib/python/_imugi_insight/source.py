@@ -24,7 +24,7 @@ def lines_of(code: CodeType) -> list[str]:
     name = code.co_filename
     if name.startswith("<frozen "):
         name = os.path.join(LIBRARY, name.removeprefix("<frozen ").removesuffix(">").replace(".", "/") + ".py")
-    if not os.path.isfile(name):
+    if name not in FILES and not os.path.isfile(name):
         import linecache
 
         registered: list[str] = linecache._getlines_from_code(code)  # type: ignore[attr-defined]
