@@ -28,16 +28,16 @@ thread_local! {
 }
 
 /// Prepares the main thread's allocation. No other keeps blocks, since they are never given back.
-pub fn prepare() {
-    use_huge_pages();
+pub fn prepare(keeps_code: bool) {
+    use_huge_pages(if keeps_code { 4 } else { 2 });
     LISTS.with(|lists| {
         lists.iter().zip(0..).for_each(|(list, class)| list.room.set(BYTES_PER_CLASS / size_of_class(class)))
     });
 }
 
 /// Makes `malloc` start in huge pages. Otherwise a fifth of the time that imports take goes to page faults. Few programs
-/// need less than these; a further one would be half empty.
-fn use_huge_pages() {
+/// need less than two; a further one would be half empty, unless a profiler keeps the code that imports have run.
+fn use_huge_pages(count: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     const SIZE: usize = 6 * HUGE_PAGE;
     // SAFETY: the advice changes no bytes and is for part of a block of our own, which is never used.
@@ -48,7 +48,7 @@ fn use_huge_pages() {
         let block = black_box(libc::malloc(SIZE));
         if !block.is_null() {
             let skipped = block.align_offset(HUGE_PAGE);
-            libc::madvise(block.byte_add(skipped), 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
+            libc::madvise(block.byte_add(skipped), count * HUGE_PAGE, libc::MADV_HUGEPAGE);
             black_box(libc::realloc(block, skipped.max(1)));
         }
     }

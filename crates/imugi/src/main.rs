@@ -22,7 +22,7 @@ use imugi_system::{Config, Exit};
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn run(mut config: Config, stack_size: usize) -> Exit {
-    allocator::prepare();
+    allocator::prepare(config.insight.profile || config.insight.explain.is_some());
     imugi_io::extend_types();
     imugi_library::extend_types();
     config.modules = [

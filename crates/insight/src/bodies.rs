@@ -1,12 +1,12 @@
 //! Keeps alive the code that runs, so that samples and records may name its bodies by address.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use imugi_core::{IntoValue, Obj, Object, Result, Value, Vm};
 use imugi_interpreter::Code;
-use imugi_interpreter::body::{Body, Op};
+use imugi_interpreter::body::{Body, Op, Origin};
 
 const MOST_PASSING: usize = 64;
 
@@ -21,13 +21,35 @@ pub struct Site {
 pub struct Bodies {
     /// By address: the code, and the line of each instruction.
     known: RefCell<HashMap<usize, Kept>>,
-    /// The latest bodies of modules and classes. Most run once, and are most of the code that a short program has.
+    /// The latest bodies of modules and classes. `eval` in a loop makes any number of them.
     passing: RefCell<VecDeque<usize>>,
 }
 
 struct Kept {
     code: Obj<Code>,
-    lines: Box<[u32]>,
+    lines: OnceCell<Box<[u32]>>,
+}
+
+impl Kept {
+    fn lines(&self, body: &Body) -> &[u32] {
+        self.lines.get_or_init(|| {
+            let mut line = self.code.fields.firstlineno;
+            let mut by_unit = Vec::with_capacity(self.code.bytecode().as_slice().len() / 2);
+            for entry in imugi_bytecode::location_entries(self.code.line_table().as_slice(), line) {
+                by_unit.resize(entry.end as usize, entry.location.line);
+            }
+            let follow = |origin: &Origin| {
+                let own = by_unit.get(origin.bytecode_index as usize).filter(|&&own| own > 0);
+                line = own.map_or(line, |&own| own as u32);
+                line
+            };
+            body.origins.iter().map(follow).collect()
+        })
+    }
+}
+
+fn is_function(body: &Body) -> bool {
+    body.code().fields.flags & imugi_bytecode::flags::OPTIMIZED != 0
 }
 
 pub fn address(body: &Body) -> usize {
@@ -39,33 +61,25 @@ impl Bodies {
         vm.state()
     }
 
-    /// Also has the interpreter save its counter whenever it comes to another line, for a sample to read.
+    /// Also has the interpreter save its counter whenever it comes to another line, for a sample to read. Calls save it
+    /// anyway, which is enough for a module or a class with no loop.
     pub fn keep(vm: &Vm, body: &Body) {
-        let code = body.code();
-        let first = code.fields.firstlineno;
-        let mut by_unit = Vec::new();
-        for entry in imugi_bytecode::location_entries(code.line_table().as_slice(), first) {
-            by_unit.resize(entry.end as usize, entry.location.line);
+        let kept = Kept { code: body.code().to_obj(), lines: OnceCell::new() };
+        if is_function(body) || body.instrs.iter().any(|instr| instr.op == Op::Loop) {
+            let lines = kept.lines(body);
+            for (index, instr) in body.instrs.iter().enumerate() {
+                let jump = instr.jumps().then(|| index.wrapping_add_signed(instr.x as isize));
+                let is_elsewhere = |next: &usize| lines.get(*next).is_some_and(|&line| line != lines[index]);
+                jump.into_iter().chain([index + 1]).filter(is_elsewhere).for_each(|next| body.save_counter_at(next));
+            }
         }
-        let mut line = first;
-        let follow = |origin: &imugi_interpreter::body::Origin| {
-            let own = by_unit.get(origin.bytecode_index as usize).filter(|&&own| own > 0);
-            line = own.map_or(line, |&own| own as u32);
-            line
-        };
-        let lines: Box<[u32]> = body.origins.iter().map(follow).collect();
-        for (index, instr) in body.instrs.iter().enumerate() {
-            let jump = instr.jumps().then(|| index.wrapping_add_signed(instr.x as isize));
-            let is_elsewhere = |next: &usize| lines.get(*next).is_some_and(|&line| line != lines[index]);
-            jump.into_iter().chain([index + 1]).filter(is_elsewhere).for_each(|next| body.save_counter_at(next));
-        }
-        Bodies::of(vm).known.borrow_mut().insert(address(body), Kept { code: code.to_obj(), lines });
+        Bodies::of(vm).known.borrow_mut().insert(address(body), kept);
     }
 
     /// Notes a module's or a class's body, and lets go of earlier ones that are finished with. Such a body is never
     /// inlined, so only a sample of its own frame needs it.
     pub fn release_passed(&self, latest: &Body, is_sampled: impl Fn(usize) -> bool) {
-        if latest.code().fields.flags & imugi_bytecode::flags::OPTIMIZED != 0 {
+        if is_function(latest) {
             return;
         }
         let (mut passing, mut known) = (self.passing.borrow_mut(), self.known.borrow_mut());
@@ -109,7 +123,7 @@ impl Bodies {
 
 impl Site {
     pub fn line(self, vm: &Vm) -> u32 {
-        Bodies::of(vm).known.borrow()[&address(self.body)].lines[self.index]
+        Bodies::of(vm).known.borrow()[&address(self.body)].lines(self.body)[self.index]
     }
 
     /// In bytes, as `dis` counts.

@@ -18,7 +18,7 @@ use self::timers::{SIGNAL, Timer};
 use crate::journal::Journal;
 
 /// The bytes between samples of memory are this fraction of those so far, within bounds.
-const MEMORY_SAMPLES: usize = 256;
+const MEMORY_SAMPLES: usize = 128;
 const MEMORY_INTERVALS: [usize; 2] = [128 << 10, 8 << 20];
 
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);

@@ -43,11 +43,30 @@ class Node(Entry):
     """A line that was reached in one way. A thread has no code and no parent."""
 
     def __init__(self, sample: _imugi.SampleNode, parent: Node | None) -> None:
-        code, line, _ = sample["site"] or (None, 0, 0)
-        super().__init__(code, line)
-        self.own, self.is_inlined = Cost(sample["weights"][:-1], sample["weights"][-1]), sample["is_inlined"]
-        self.parent, self.thread = parent, sample["thread"]
+        self.code, self.line, _ = sample["site"] or (None, 0, 0)
+        nanoseconds, allocated = sample["weights"][:-1], sample["weights"][-1]
+        self.own, self.total = Cost(nanoseconds, allocated), Cost(nanoseconds, allocated)
+        self.is_inlined, self.is_sampled = sample["is_inlined"], any(sample["weights"])
+        # Its size counts itself and the nodes below it.
+        self.parent, self.thread, self.size = parent, sample["thread"], 1
         self.children: list[Node] = []
+
+
+def add_up(walk: list[Node], *, by_line: bool) -> list[Entry]:
+    """The most time first. Each node is followed by those below it. What is on a stack twice is totalled once."""
+    entries: dict[tuple[int, int], Entry] = {}
+    counted_until: dict[Entry, int] = {}
+    for index, node in enumerate(walk):
+        code = node.code
+        line = node.line if by_line or not code else code.co_firstlineno
+        entry = entries.get(key := (id(code), line)) or entries.setdefault(key, Entry(code, line))
+        entry.is_inlined |= node.is_inlined
+        if node.is_sampled:
+            entry.own.add(node.own)
+        if index >= counted_until.get(entry, 0):
+            entry.total.add(node.total if code else node.own)
+            counted_until[entry] = index + node.size
+    return sorted(entries.values(), key=lambda it: (sum(it.own.nanoseconds), sum(it.total.nanoseconds)), reverse=True)
 
 
 class Profile:
@@ -63,29 +82,15 @@ class Profile:
                 parent.children.append(node)
         self.total = Cost()
         for node in reversed(self.nodes):
-            node.total.add(node.own)
             (node.parent.total if node.parent else self.total).add(node.total)
+            if node.parent:
+                node.parent.size += node.size
         self.threads = [node for node in self.nodes if not node.parent]
-        self.functions, self.lines = self.add_up(by_line=False), self.add_up(by_line=True)
-
-    def add_up(self, *, by_line: bool) -> list[Entry]:
-        """The most time first. What is on a stack twice counts once towards its total."""
-        entries: dict[tuple[int, int], Entry] = {}
-        active: dict[tuple[int, int], int] = {}
-        pending: list[tuple[Node, bool]] = [(thread, True) for thread in self.threads]
+        walk, pending = [], self.threads.copy()
         while pending:
-            node, is_entering = pending.pop()
-            line = node.line if by_line or not node.code else node.code.co_firstlineno
-            key = (id(node.code), line)
-            active[key] = active.get(key, 0) + (1 if is_entering else -1)
-            if is_entering:
-                entry = entries.get(key) or entries.setdefault(key, Entry(node.code, line))
-                entry.own.add(node.own)
-                entry.is_inlined |= node.is_inlined
-                if active[key] == 1:
-                    entry.total.add(node.total if node.code else node.own)
-                pending += [(node, False), *((child, True) for child in node.children)]
-        return sorted(entries.values(), key=lambda entry: (entry.own.seconds, entry.total.seconds), reverse=True)
+            walk.append(pending.pop())
+            pending += walk[-1].children
+        self.functions, self.lines = add_up(walk, by_line=False), add_up(walk, by_line=True)
 
     def share(self, cost: Cost) -> float:
         return cost.seconds / (self.total.seconds or 1)

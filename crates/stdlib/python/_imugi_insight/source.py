@@ -3,6 +3,7 @@
 import io
 import itertools
 import os
+import sys
 
 from _imugi import decode_source
 
@@ -25,6 +26,8 @@ def lines_of(code: CodeType) -> list[str]:
     if name.startswith("<frozen "):
         name = os.path.join(LIBRARY, name.removeprefix("<frozen ").removesuffix(">").replace(".", "/") + ".py")
     if name not in FILES and not os.path.isfile(name):
+        if name.startswith("<") and "linecache" not in sys.modules:
+            return []
         import linecache
 
         registered: list[str] = linecache._getlines_from_code(code)  # type: ignore[attr-defined]
