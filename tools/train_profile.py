@@ -48,6 +48,7 @@ def train(imugi: Path) -> None:
         run(imugi, program, folder=program.parent)
     for mode in "on", "on", "off":
         run(imugi, "-X", f"jit={mode}", "benchmarks/styles")
+    run(imugi, "--profile", "benchmarks/styles")
     python = BUILD / "venv/bin/python"
     run(imugi, "-m", "venv", "--clear", BUILD / "venv")
     run(python, "-m", "pip", "install", "--no-compile", "-r", "tests/wheels/requirements.txt")

@@ -13,3 +13,8 @@ total = 1
 for _ in range(200):
     total = total * 3 + 1
 print(total, total.bit_length(), total.bit_count())
+
+# Floats are added with compensation only if the total was within 64 bits until the first of them.
+for size in 2**61, 2**62 + 3, 2**63 - 1, 2**63:
+    print(sum([size, 0.5, 1, -size]), sum([0.5, 1, -size], size), sum([size, 0, 0.5, 1, -size]))
+print(sum([2**61] * 8 + [0.5, 1, -(2**64)]), sum([], True), sum([1, 1e100, 1.0, -1e100], True))

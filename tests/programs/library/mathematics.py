@@ -20,3 +20,5 @@ state = generator.getstate()
 first = [generator.random() for _ in range(700)][-1]
 generator.setstate(state)
 print(first, first == [generator.random() for _ in range(700)][-1], random.Random("text").randrange(10**6))
+print([math.sumprod([size, 0.5, 1.0, -1.0], [1, 1, 1, size]) for size in (2**63 - 1, 2**63)])
+print(math.sumprod([2**63, 1e16, 0.5], [2**53 + 1, -1e16, 2**63]))

@@ -161,7 +161,9 @@ fn sumprod(vm: &Vm, p: &Value, q: &Value) -> Result<Value> {
             (total, is_abandoned) = (vm.binary(BinaryOp::Add, &total, &(tiny + error + sum).into())?, true);
         }
         let Some((p, q)) = pair else { return Ok(total) };
-        is_abandoned |= !(p.is_exactly::<Int>() && q.is_exactly::<Int>());
+        // As in CPython, the precise sum can follow only ints whose own sum fits a word.
+        let word = |x: &Value| x.as_i64().filter(|_| x.is_exactly::<Int>());
+        is_abandoned |= (|| word(&p)?.checked_mul(word(&q)?)?.checked_add(word(&total)?))().is_none();
         total = vm.binary(BinaryOp::Add, &total, &vm.binary(BinaryOp::Mul, &p, &q)?)?;
     }
 }

@@ -57,8 +57,9 @@ def write(page: Page, profile: Profile, title: str) -> None:
     page.add(*((kind, f"{kind} {nanoseconds / total:.1%}   ") for kind, nanoseconds in shares))
     lines = [entry for entry in profile.lines if entry.code]
     for name, entries in [("function", profile.functions), ("line", lines)]:
+        timed = [it for it in entries if any(it.total.nanoseconds)]
         # A caller with little time of its own still shows how the time was reached.
-        costly = [it for it in entries if profile.share(it.own) >= NEGLIGIBLE or is_main_caller(profile, it)]
+        costly = [it for it in timed if profile.share(it.own) >= NEGLIGIBLE or is_main_caller(profile, it)]
         table(page, profile, f"Time by {name}", costly[:TABLE_ROWS], by_line=name == "line")
     hungry = [entry for entry in lines if entry.own.allocated > max(NEGLIGIBLE * profile.total.allocated, FEW_BYTES)]
     hungry.sort(key=lambda entry: entry.own.allocated, reverse=True)

@@ -1,7 +1,7 @@
 //! Builtins that consume a whole iterable.
 
 use imugi_core::{
-    Args, BinaryOp, Bytes, CompareOp, Complex, Float, IBig, List, Native, Obj, Range, Result, Str, Value, Vm, function,
+    Args, BinaryOp, Bytes, CompareOp, Complex, Float, Int, List, Native, Obj, Range, Result, Str, Value, Vm, function,
     functions,
 };
 
@@ -160,17 +160,21 @@ fn real_term(vm: &Vm, item: &Value) -> Result<Option<f64>> {
     item.as_int().map(|number| imugi_core::ops::arithmetic::int_to_float(vm, &number)).transpose()
 }
 
-/// Each kind of total has its own loop, which ends at the first item of a wider kind.
+#[inline(always)]
+fn word_term(item: &Value) -> Option<i64> {
+    item.as_small_int().or_else(|| item.as_i64().filter(|_| item.is_exactly::<Int>() || item.as_bool().is_some()))
+}
+
+/// Each kind of total has its own loop, which ends at the first item of a wider kind. They end where CPython's do, since
+/// that decides whether floats are added with compensation.
 #[inline(always)]
 fn add_up(vm: &Vm, mut items: impl Iterator<Item = Result<Value>>, mut total: Value) -> Result<Value> {
-    if let Some(start) = total.as_small_int() {
-        let mut sum = i128::from(start);
-        let finish = |sum: i128| i64::try_from(sum).map_or_else(|_| IBig::from(sum).into(), Value::from);
+    if let Some(mut sum) = word_term(&total).filter(|_| total.as_bool().is_none()) {
         total = loop {
-            let Some(item) = items.next().transpose()? else { return Ok(finish(sum)) };
-            match item.as_small_int().or_else(|| item.as_bool().map(i64::from)) {
-                Some(term) => sum += i128::from(term),
-                None => break vm.binary(BinaryOp::Add, &finish(sum), &item)?,
+            let Some(item) = items.next().transpose()? else { return Ok(sum.into()) };
+            match word_term(&item).and_then(|term| sum.checked_add(term)) {
+                Some(next) => sum = next,
+                None => break vm.binary(BinaryOp::Add, &sum.into(), &item)?,
             }
         };
     }
