@@ -1,7 +1,8 @@
 //! The register form of a code object.
 //!
 //! A register holds an owned reference, an immediate, or null. An instruction reads locals and constants in place,
-//! and clears a temporary that it consumes, so a frame can be traced or unwound at any point without a map.
+//! and clears a temporary that it consumes, so a frame can be traced or unwound at any point without a map. Only
+//! what needs no releasing, such as a bool, may be left behind.
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;

@@ -218,3 +218,23 @@ def collecting():
 
 
 print(total(collecting()))
+
+
+class Quiet:
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        return False
+
+
+def tested_then_entered(manager):
+    """The loop's condition and the manager's empty slot share a register."""
+    for letter in "abcdefg":
+        if letter in "abcdefg":
+            continue
+    with manager:
+        yield 1
+
+
+print(sum(len(list(map(abs, tested_then_entered(Quiet())))) for _ in range(HOT)))

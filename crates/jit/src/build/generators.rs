@@ -208,7 +208,9 @@ impl Builder<'_> {
         self.release_inputs();
         let frame = self.pure(Op::Frame, &[]);
         for (register, value) in self.path.registers.clone().into_iter().enumerate() {
-            if value != self.taken[register] {
+            // A temporary that was dead on entry may hold a spent bool, where the stack now has a null.
+            let is_live_null = self.graph.bits(value) == Some(0) && register < live_count(body, self.scope.index);
+            if value != self.taken[register] || is_live_null {
                 self.append(Op::Store(register_place(0, register)), Repr::Void, &[frame, value], None);
             } else if self.graph.bits(value).is_none() {
                 self.append(Op::Give, Repr::Void, &[value], None);
