@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "target/planted"
-PROGRAMS = 3000
+PROGRAMS = 10_000
 
 # Each bug's file, the right text, and the wrong text.
 BUGS = {

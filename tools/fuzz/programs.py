@@ -8,6 +8,9 @@ EDGES = [
     *("2**62 - 1", "-(2**62)", "2**63", "-(2**63)", "2**64 - 1", "2**53 + 1", "10**30"),
     *("-0.0", "1e308", "1e-300", "math.inf", "math.nan", "True", "False", "None", "Number(4)", "1j"),
 ]
+# Code that has seen only ints meets the largest that it still holds in a word.
+INTS = NUMBERS[:6]
+WORD_EDGES = ["2**62 - 1", "-(2**62)", "2**61 + 1", "2**53 + 1", "-(2**33)", "3"]
 CLASSES = ["Base", "Derived", "Sibling", "Noisy", "Slotted"]
 
 # A rule is text with holes, each of which names the rule that fills it. Leaves come first, for when depth runs out.
@@ -46,7 +49,7 @@ EXPRESSIONS = {
         (<s> <compare> <s>) | (<s> in 'abc1') | (<s> in ('a', 'key'))
         (<s> in <d>) | (<k> not in <l>) | (<k> in {1, 2})
         (<o> is <o>) | (<o> == <o>) | (<n> is None) | isinstance(<o>, <class>) | isinstance(<n>, (int, str))
-        (type(<o>) is <class>) | hasattr(<o>, 'z')
+        (type(<o>) is <class>) | hasattr(<o>, 'z') | (lambda z: z <compare> z)(<n> * math.inf)
         <s>.isdigit() | any(<t> for b in <items>) | ((<k>, <s>) < (<k>, <s>))
     """,
     "s": "(<s> + <s>)[:6] | <s>[<k>:] | (<s> + 'x')[<k>] | f'{<k>}{<s>}'[:6] | chr(97 + i) | ''.join(z for z in <s>)",
@@ -64,6 +67,7 @@ SIMPLE = """
     s = <s> | l = list(<l>) | d = <d> | p = <o> | <o>.x = <n> | <o>.y += <n> | <o>.z = <n> | note(len(dead), <l>)
     l[<k>] = <n> | len(l) < 6 and l.append(<n>) | l and l.pop() | d[<s>] = <n> | d.pop(<s>, 0) | p = o | note(<o>, <d>)
     poke('c', <n>) | if <t>: raise Failure(<n>) | if <t>: return<result> | if <t>: <change>
+    b = p.y; <o>.y = <n>; total = b - p.y | total = <n> * <small>
 """
 CHANGES = """
     SCALE = <edge> | SCALE = 2 | Base.limit = <edge> | Derived.limit = 0.5 | Base.step = lambda self, amount=9: amount
@@ -139,17 +143,19 @@ class Writer:
         self.kind = kind
         self.add(0, f"{'async ' * (kind == 'coroutine')}def {name}(a, b, s, l, d, o):")
         self.add(1, "global total, SCALE")
-        self.add(1, "c, i, p = 2, 1, o")
+        # The optimiser cannot tell whether `latest` is `o`.
+        self.add(1, "c, i, p = 2, 1, " + self.random.choice(["o", "latest"]))
         for _ in range(self.random.randint(1, 4)):
             self.statement(1, False)
-        self.add(1, "yield <n>" if kind == "generator" else "return <n>")
+        shown = self.random.choice(["", ", a, b, c"]) if name == "main" else ""
+        self.add(1, "yield <n>" if kind == "generator" else f"return <n>{shown}")
         self.defined[kind].append(name)
 
     def calls(self, numbers: list[str], classes: list[str], count: int) -> None:
         a, b, x = (self.random.choice(numbers) for _ in range(3))
         text, items = self.random.choice(["'ab'", "'1'", "'key'", "'€a'"]), f"[1, {x}, 3]"
         self.add(0, f"for i in range({count}):")
-        self.add(1, f"o = {self.random.choice(classes)}({x}, i)")
+        self.add(1, f"latest = o = {self.random.choice(classes)}({x}, i)")
         self.add(1, f"attempt(main, {a}, {b} if i % 4 else i, {text}, {items}, {{'a': 1, 'key': {b}}}, o)")
 
     def program(self) -> str:
@@ -157,11 +163,12 @@ class Writer:
         for index in range(self.random.randint(1, 4)):
             self.function(f"part{index}", self.random.choice(["function", "function", "generator", "coroutine"]))
         self.function("main", "function")
-        self.calls(NUMBERS, CLASSES[: self.random.randint(1, 5)], 14)
+        usual, unusual = self.random.choice([(NUMBERS, NUMBERS + EDGES)] * 2 + [(INTS, WORD_EDGES)])
+        self.calls(usual, CLASSES[: self.random.randint(1, 5)], 14)
         for _ in range(3):
             if self.random.random() < 0.6:
                 self.add(0, "<change>")
-            self.calls(self.random.choice([NUMBERS, NUMBERS + EDGES]), CLASSES, self.random.choice([2, 8]))
+            self.calls(self.random.choice([usual, unusual]), CLASSES, self.random.choice([2, 8]))
         return "\n".join(self.lines) + "\n"
 
 
