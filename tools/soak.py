@@ -21,13 +21,14 @@ SAMPLES = 15
 # The last third of a run may peak this much higher than the middle third.
 TOLERANCE = 1.05
 SLACK_KB = 512
+NAMES = 1000
 
 DEFINITIONS = """
 class Base{n}:
     def __init__(self, x): self.x{n}, self.link = x, self
     def size(self): return self.x{n} * scale{n}
 class Derived{n}(Base{n}):
-    def size(self): return super().size() + {n}
+    def size(self): return super().size() + {number}
 def items(count):
     for number in range(count): yield (Derived{n} if number % 3 else Base{n})(number)
 scale{n} = 2
@@ -70,9 +71,9 @@ def service() -> Iterator[None]:
 
 
 def definitions() -> Iterator[None]:
-    """New classes and functions, with new names, are compiled, deoptimised and dropped."""
+    """New classes and functions are compiled, deoptimised and dropped. Their names recur, since none is ever freed."""
     for number in range(sys.maxsize):
-        exec(DEFINITIONS.format(n=number), {})  # noqa: S102
+        exec(DEFINITIONS.format(n=number % NAMES, number=number), {})  # noqa: S102
         yield
 
 
