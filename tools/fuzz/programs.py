@@ -68,6 +68,7 @@ SIMPLE = """
     l[<k>] = <n> | len(l) < 6 and l.append(<n>) | l and l.pop() | d[<s>] = <n> | d.pop(<s>, 0) | p = o | note(<o>, <d>)
     poke('c', <n>) | if <t>: raise Failure(<n>) | if <t>: return<result> | if <t>: <change>
     b = p.y; <o>.y = <n>; total = b - p.y | total = <n> * <small>
+    held = {'a': <o>}; held.clear(); total = len(dead) | held = [Noisy(<n>)]; held *= 0; total = len(dead)
 """
 CHANGES = """
     SCALE = <edge> | SCALE = 2 | Base.limit = <edge> | Derived.limit = 0.5 | Base.step = lambda self, amount=9: amount
