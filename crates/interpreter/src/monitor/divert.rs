@@ -57,6 +57,17 @@ impl Body {
         }
     }
 
+    fn is_local(&self, entry: Operand) -> bool {
+        entry.as_register().is_some_and(|register| register < self.local_count)
+    }
+
+    /// Whether a running frame has yet to leave it because of `divert_if_pending`.
+    fn is_being_left(&self, vm: &Vm) -> bool {
+        let frames = |thread| std::iter::successors(Frame::top(thread), |frame| frame.below());
+        let mut all = vm.interpreter.threads.all().into_iter().flat_map(frames);
+        all.any(|frame| !frame.is_compiled() && std::ptr::eq(frame.body(), self) && frame.has_displaced())
+    }
+
     fn boundaries(&self) -> &[Boundary] {
         self.boundaries.get_or_init(|| translate::boundaries(self))
     }
@@ -90,6 +101,33 @@ impl Body {
 }
 
 impl Frame {
+    /// The stack reads variables in place, so one that `f_locals` overwrites may have loads pending. Returns their
+    /// positions, and has the frame move to a translation that can hold the old value.
+    pub(crate) fn divert_if_pending(&self, variable: usize) -> Vec<usize> {
+        let body = self.body();
+        let (all, index) = (body.boundaries(), body.index_of(self.pc.get()) as u32);
+        let Some(next) = all.get(all.partition_point(|each| each.instr <= index)) else { return Vec::new() };
+        // The top entry is the instruction's own result, if that goes straight to a variable.
+        let loaded = 0..next.stack.len().saturating_sub(usize::from(!next.is_enterable));
+        let pending: Vec<_> = loaded.filter(|&position| next.stack[position].as_register() == Some(variable)).collect();
+        if !pending.is_empty() {
+            body.divert();
+        }
+        pending
+    }
+
+    fn has_displaced(&self) -> bool {
+        self.object.get().is_some_and(|object| object.has_displaced())
+    }
+
+    /// Whether the variables that an entrance reads in place have the stack's values.
+    fn agrees_with(&self, entrance: &Boundary, stack: &[Option<Value>]) -> bool {
+        entrance.stack.iter().zip(stack).all(|(&entry, value)| {
+            !self.body().is_local(entry)
+                || self.optional(entry).as_ref().map(Value::word) == value.as_ref().map(Value::word)
+        })
+    }
+
     pub(super) fn read_stack(&self, stack: &[Operand]) -> Vec<Option<Value>> {
         stack.iter().map(|&entry| self.optional(entry).clone()).collect()
     }
@@ -113,8 +151,13 @@ impl Frame {
 /// Returns false if the instruction has to run where it is first.
 pub(crate) fn redirect(vm: &Vm, frame: &Frame) -> Result<bool> {
     let (monitoring, body) = (Monitoring::of(vm), frame.body());
-    let wanted = monitoring.wanted(body.code());
-    if wanted == body.events {
+    let is_displaced = frame.has_displaced();
+    // With a probe before each instruction, every entry of the stack has a register of its own.
+    let wanted = monitoring.wanted(body.code()) | if is_displaced { Events::LOCAL } else { Events::NONE };
+    if wanted == body.events && !is_displaced {
+        if body.is_being_left(vm) {
+            return Ok(false);
+        }
         body.is_diverted.set(false);
         body.instrs.iter().for_each(|instr| instr.handler.set(run::own_handler(instr, body.local_count)));
         if !wanted.is_empty() {
@@ -124,6 +167,18 @@ pub(crate) fn redirect(vm: &Vm, frame: &Frame) -> Result<bool> {
     }
     let (target, all, index) = (body.raising(vm, wanted)?, body.boundaries(), body.index_of(frame.pc.get()) as u32);
     let mut here = all[all.partition_point(|each| each.instr < index)..].iter().take_while(|each| each.instr == index);
-    let way = here.find_map(|exit| Some((exit, target.entrance(exit.place)?)));
-    Ok(way.map(|(exit, entrance)| frame.move_to(target, entrance, frame.read_stack(&exit.stack))).is_some())
+    let way = here.find_map(|exit| {
+        let (entrance, mut stack) = (target.entrance(exit.place)?, frame.read_stack(&exit.stack));
+        for (position, old) in frame.object.get().map(|object| object.take_displaced()).unwrap_or_default() {
+            // After an exception, the entry is gone.
+            if exit.stack.get(position).is_some_and(|&entry| body.is_local(entry)) {
+                stack[position] = old;
+            }
+        }
+        frame.agrees_with(entrance, &stack).then_some((entrance, stack))
+    });
+    if is_displaced {
+        target.divert();
+    }
+    Ok(way.map(|(entrance, stack)| frame.move_to(target, entrance, stack)).is_some())
 }

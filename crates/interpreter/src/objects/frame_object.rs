@@ -28,6 +28,8 @@ pub struct FrameObject {
     pub extra_locals: Field<Option<Obj<Dict>>>,
     /// What `f_locals` has overwritten, since the running instruction may be borrowing it.
     overwritten: RefCell<Vec<Value>>,
+    /// The positions in the operand stack that still stand for such a value, each with its index in `overwritten`.
+    displaced: RefCell<Vec<(usize, usize)>>,
     /// Whether an exception has left it, and `back` is to be the next frame that this passes through.
     awaits_caller: Cell<bool>,
 }
@@ -96,6 +98,7 @@ impl FrameObject {
             is_cleared: Cell::new(false),
             extra_locals: Field::empty(),
             overwritten: RefCell::default(),
+            displaced: RefCell::default(),
             awaits_caller: Cell::new(false),
         })
     }
@@ -238,8 +241,22 @@ impl FrameObject {
         if let Some(cell) = self.cell(index) {
             cell.value.set(Some(value));
         } else if let Some(register) = frame.registers()[..frame.body().variable_count].get(index) {
-            self.overwritten.borrow_mut().extend(register.replace(Some(value)).filter(|old| old.header().is_some()));
+            let Some(old) = register.replace(Some(value)) else { return };
+            let positions = if self.is_running() { frame.divert_if_pending(index) } else { Vec::new() };
+            let mut overwritten = self.overwritten.borrow_mut();
+            self.displaced.borrow_mut().extend(positions.iter().map(|&position| (position, overwritten.len())));
+            overwritten.extend(Some(old).filter(|old| old.header().is_some() || !positions.is_empty()));
         }
+    }
+
+    pub(crate) fn has_displaced(&self) -> bool {
+        !self.displaced.borrow().is_empty()
+    }
+
+    /// Positions and their values. Where a position comes twice, the last has the value that was loaded.
+    pub(crate) fn take_displaced(&self) -> Vec<(usize, Option<Value>)> {
+        let overwritten = self.overwritten.borrow();
+        self.displaced.take().into_iter().rev().map(|(at, index)| (at, overwritten.get(index).cloned())).collect()
     }
 
     /// `frame.clear()`.
