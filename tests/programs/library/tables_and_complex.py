@@ -1,6 +1,7 @@
 import cmath
 import csv
 import io
+import math
 
 
 def attempt(action):
@@ -26,3 +27,8 @@ print(cmath.sqrt(complex(-4, -0.0)), cmath.polar(2j), cmath.rect(2, 0), cmath.is
 print([f"{function(1 + 2j):.10f}" for function in (cmath.acos, cmath.tanh, cmath.log10)])
 for function, argument in (cmath.log, 0), (cmath.exp, 1000), (cmath.atanh, 1), (cmath.sin, cmath.inf):
     attempt(lambda: function(argument))
+
+# The last digits follow from the formulas, and from the C library's real functions.
+print(cmath.tan(-1) == math.tan(-1), cmath.tanh(3) == math.tanh(3), cmath.tan(2j).imag == math.tanh(2))
+for function in cmath.sqrt, cmath.log, cmath.acos, cmath.acosh, cmath.asin, cmath.asinh, cmath.atan, cmath.atanh:
+    print([function(z) for z in (-2.5, 0.3 - 0.9j, -3j, complex(-0.5, -0.0))])

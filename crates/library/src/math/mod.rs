@@ -10,12 +10,14 @@ use imugi_core::*;
 use imugi_numeric::{float, int};
 
 /// The C library's functions that Rust lacks or computes in its own way.
-mod c {
+pub mod c {
     // SAFETY: these have C99's signatures, and accept every argument.
     unsafe extern "C" {
         pub safe fn acosh(x: f64) -> f64;
         pub safe fn asinh(x: f64) -> f64;
         pub safe fn atanh(x: f64) -> f64;
+        // Under its usual name, the linker would take Rust's own, whose last digit differs.
+        #[link_name = "cbrtf64"]
         pub safe fn cbrt(x: f64) -> f64;
         pub safe fn erf(x: f64) -> f64;
         pub safe fn erfc(x: f64) -> f64;

@@ -1,4 +1,6 @@
-//! `cmath`. The C library computes the functions, with the branch cuts and special values of C99's Annex G.
+//! `cmath`. The C library supplies the special values of C99's Annex G, and the results for extreme arguments.
+
+mod kahan;
 
 use std::f64::consts;
 
@@ -42,7 +44,7 @@ fn check(vm: &Vm, z: Number, result: Number, has_poles: bool) -> Result<Number> 
 }
 
 macro_rules! unary {
-    ($($name:ident: $c_name:ident $has_poles:literal $doc:literal,)*) => {
+    ($($name:ident: $c_name:ident $formula:path, $has_poles:literal $doc:literal,)*) => {
         // SAFETY: these accept every argument. On x86-64 and AArch64, `double complex` is passed as two doubles are.
         unsafe extern "C" {
             safe fn clog(z: Number) -> Number;
@@ -54,31 +56,32 @@ macro_rules! unary {
             #[doc = $doc]
             #[function]
             fn $name(vm: &Vm, z: Argument) -> Result<Obj<Complex>> {
-                Ok(Complex::new(vm, check(vm, z.0, $c_name(z.0), $has_poles)?))
+                let result = kahan::if_moderate(|z| $formula(z), z.0).unwrap_or_else(|| $c_name(z.0));
+                Ok(Complex::new(vm, check(vm, z.0, result, $has_poles)?))
             }
         )*
     };
 }
 
 unary! {
-    acos: cacos false "The arc cosine of z.",
-    acosh: cacosh false "The inverse hyperbolic cosine of z.",
-    asin: casin false "The arc sine of z.",
-    asinh: casinh false "The inverse hyperbolic sine of z.",
-    atan: catan true "The arc tangent of z.",
-    atanh: catanh true "The inverse hyperbolic tangent of z.",
-    cos: ccos false "The cosine of z.",
-    cosh: ccosh false "The hyperbolic cosine of z.",
-    exp: cexp false "e to the power of z.",
-    sin: csin false "The sine of z.",
-    sinh: csinh false "The hyperbolic sine of z.",
-    sqrt: csqrt false "The square root of z.",
-    tan: ctan false "The tangent of z.",
-    tanh: ctanh false "The hyperbolic tangent of z.",
+    acos: cacos kahan::acos, false "The arc cosine of z.",
+    acosh: cacosh kahan::acosh, false "The inverse hyperbolic cosine of z.",
+    asin: casin kahan::asin, false "The arc sine of z.",
+    asinh: casinh kahan::asinh, false "The inverse hyperbolic sine of z.",
+    atan: catan kahan::atan, true "The arc tangent of z.",
+    atanh: catanh kahan::atanh, true "The inverse hyperbolic tangent of z.",
+    cos: ccos ccos, false "The cosine of z.",
+    cosh: ccosh ccosh, false "The hyperbolic cosine of z.",
+    exp: cexp cexp, false "e to the power of z.",
+    sin: csin csin, false "The sine of z.",
+    sinh: csinh csinh, false "The hyperbolic sine of z.",
+    sqrt: csqrt kahan::sqrt, false "The square root of z.",
+    tan: ctan kahan::tan, false "The tangent of z.",
+    tanh: ctanh kahan::tanh, false "The hyperbolic tangent of z.",
 }
 
 fn natural_log(vm: &Vm, z: Number) -> Result<Number> {
-    check(vm, z, clog(z), true)
+    check(vm, z, kahan::if_moderate(kahan::log, z).unwrap_or_else(|| clog(z)), true)
 }
 
 /// The logarithm of z, by default the natural one.
