@@ -300,4 +300,24 @@ impl Delta {
         let (quotient, rest) = div_mod(vm, self.length(), other.length())?;
         Ok(tuple!(vm, IBig::from(quotient), Delta::new(vm, rest)?))
     }
+
+    #[method]
+    fn __rtruediv__(this: &Value, vm: &Vm, other: &Value) -> Result<Value> {
+        other.downcast::<Delta>().map_or(Ok(Value::not_implemented()), |other| other.__truediv__(vm, this))
+    }
+
+    #[method]
+    fn __rfloordiv__(this: &Value, vm: &Vm, other: &Value) -> Result<Value> {
+        other.downcast::<Delta>().map_or(Ok(Value::not_implemented()), |other| other.__floordiv__(vm, this))
+    }
+
+    #[method]
+    fn __rmod__(this: &Value, vm: &Vm, other: &Value) -> Result<Value> {
+        other.downcast::<Delta>().map_or(Ok(Value::not_implemented()), |other| other.__mod__(vm, this))
+    }
+
+    #[method]
+    fn __rdivmod__(this: &Value, vm: &Vm, other: &Value) -> Result<Value> {
+        other.downcast::<Delta>().map_or(Ok(Value::not_implemented()), |other| other.__divmod__(vm, this))
+    }
 }

@@ -219,8 +219,21 @@ impl Type {
             let doc = self.spec.doc;
             dict.set_str(name!("__doc__"), if doc.is_empty() { Value::none() } else { Str::new(vm, doc).into() });
         }
+        if let Some(module) = module_seen_by_instances(self.spec.name)
+            && dict.get_str(name!("__module__")).is_none()
+        {
+            dict.set_str(name!("__module__"), Str::new(vm, module).into());
+        }
         dict
     }
+}
+
+/// Most of CPython's modules make their types at run time, which puts `__module__` in the type's dict.
+fn module_seen_by_instances(class: &str) -> Option<&str> {
+    const STATIC: [&str; 8] =
+        ["Token", "_contextvars", "datetime", "pickle", "string.templatelib", "types", "typing", "weakref"];
+    let (module, name) = class.rsplit_once('.')?;
+    (!STATIC.contains(&module) && name != "OrderedDict").then_some(module)
 }
 
 /// The special methods that CPython shows as ordinary ones, because programs often pass them around bound.

@@ -10,7 +10,7 @@ use super::template::Template;
 use crate::support::{GENERIC, SELF_COPY};
 
 /// The result of a successful match or search.
-#[class(name = "re.Match", methods = [MATCH, GENERIC, SELF_COPY], gc)]
+#[class(name = "re.Match", methods = [MATCH, GENERIC, SELF_COPY], gc, keyed)]
 pub struct Match {
     pub pattern: Obj<Pattern>,
     pub string: Value,

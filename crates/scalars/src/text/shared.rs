@@ -139,11 +139,13 @@ fn split_at(vm: &Vm, this: &Value, sep: Option<&Value>, limit: isize, backward: 
 #[inline(always)]
 fn partition_at(vm: &Vm, this: &Value, sep: &Value, backward: bool) -> Result<Obj<Tuple>> {
     let this = View::of(this);
-    let (text, sep) = (this.text(), separator(vm, &this, sep)?);
+    let (text, given, sep) = (this.text(), sep, separator(vm, &this, sep)?);
     let found = if backward { search::rfind(text, sep.text()) } else { search::find(text, sep.text()) };
     let edge = if backward { 0 } else { text.len() };
     let (start, end) = found.map_or((edge, edge), |start| (start, start + sep.text().len()));
-    Ok(Tuple::new(vm, [this.part(vm, 0..start)?, this.part(vm, start..end)?, this.part(vm, end..text.len())?]))
+    let is_mutable = matches!(this, View::Held(_));
+    let middle = if found.is_some() && !is_mutable { given.clone() } else { this.part(vm, start..end)? };
+    Ok(Tuple::new(vm, [this.part(vm, 0..start)?, middle, this.part(vm, end..text.len())?]))
 }
 
 fn strip_ends(vm: &Vm, this: &Value, name: &str, chars: Option<&Value>, ends: Ends) -> Result<Value> {
