@@ -104,7 +104,10 @@ def main() -> int:
             wrong = [
                 runtime for runtime, logs in zip(runtimes[1:], others, strict=True) if logs[index] != expected[index]
             ]
-            if wrong:
+            if expected[index].startswith('["exit '):
+                print(f"{reference.name} crashed or hung on seed {first + index}\n{program}", flush=True)
+                differences += 1
+            elif wrong:
                 report(first + index, program, reference, wrong[0])
                 differences += 1
             if differences == options.reports:

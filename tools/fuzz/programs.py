@@ -23,7 +23,7 @@ LEAVES = {
     "d": ["d", "d", "{'a': a, 'key': b}"],
     "o": ["o", "o", "p"],
     "t": ["a", "l", "o", "s", "a < b", "i == 1", "True"],
-    "items": ["l", "range(3)", "range(i, 4)", "d.values()", "Countdown(2)"],
+    "items": ["l", "range(3)", "range(i % 5, 4)", "d.values()", "Countdown(2)"],
     "variable": ["a", "b", "c"],
     "class": CLASSES,
     "compare": ["<", "<=", "==", "!=", ">", ">="],
